@@ -1,0 +1,36 @@
+/* Under private names, so that they clash with nothing that the user's file declares or includes. */
+extern char *loopsmith_getenv(const char *) __asm__("getenv");
+extern int loopsmith_creat(const char *, unsigned) __asm__("creat");
+extern long loopsmith_pwrite(int, const void *, unsigned long, long) __asm__("pwrite");
+extern int loopsmith_ftruncate(int, long) __asm__("ftruncate");
+extern int loopsmith_close(int) __asm__("close");
+extern int loopsmith_rename(const char *, const char *) __asm__("rename");
+
+static char loopsmith_final_path[4096], loopsmith_partial_path[4200];
+static int loopsmith_file, loopsmith_is_whole;
+static long loopsmith_position;
+
+static void loopsmith_capture_open(const char *ls_region) {
+  __builtin_snprintf(loopsmith_final_path, 4096, "%s/%s", loopsmith_getenv("LOOPSMITH_CAPTURE"), ls_region);
+  __builtin_snprintf(loopsmith_partial_path, 4200, "%s.partial", loopsmith_final_path);
+  loopsmith_file = loopsmith_creat(loopsmith_partial_path, 0600);
+  loopsmith_is_whole = 1;
+  loopsmith_position = 0;
+}
+
+/* Writes at ls_place bytes past the current position, which does not move. */
+static void loopsmith_capture_write(const void *ls_data, long ls_length, long ls_place) {
+  for (long ls_done = 0, ls_more; loopsmith_is_whole && ls_done < ls_length; ls_done += ls_more) {
+    const long ls_at = loopsmith_position + ls_place + ls_done;
+    ls_more = loopsmith_pwrite(loopsmith_file, (const char *)ls_data + ls_done, ls_length - ls_done, ls_at);
+    loopsmith_is_whole = ls_more > 0;
+  }
+}
+
+static void loopsmith_capture_advance(long ls_length) { loopsmith_position += ls_length; }
+
+static void loopsmith_capture_close(void) {
+  loopsmith_is_whole &= !loopsmith_ftruncate(loopsmith_file, loopsmith_position);
+  if (!loopsmith_close(loopsmith_file) && loopsmith_is_whole)
+    loopsmith_rename(loopsmith_partial_path, loopsmith_final_path);
+}

@@ -1,0 +1,109 @@
+//! A region's functions for the CPU: the transformed loops, and the guard that allocates their buffers and calls them.
+
+use super::guard::{self, parameter_list, pointer_type};
+use super::printer::{Dialect, Printer, vector_name};
+use super::stem;
+use crate::frontend::Region;
+use crate::ir::Storage;
+use crate::lowering::Loops;
+use crate::math::Name;
+use crate::model::{Model, Role};
+use crate::names;
+
+pub fn functions(region: &Region, loops: &Loops) -> String {
+    let (model, name) = (&region.model, format!("{}_loops", stem(region)));
+    let mut body = Printer::new(&loops.arrays, Dialect::C);
+    body.block(&loops.body);
+    let used = body.used.take();
+
+    let mut out = Printer::new(&model.arrays, Dialect::C);
+    let needs_inspector = model.inspector.iter().any(|inspector| {
+        inspector.results.iter().any(|name| used.integers.contains(name) || heap_size_mentions(loops, name))
+            || inspector.arrays.iter().any(|array| may_overlap(model, array))
+    });
+    guard::print_prologue(&mut out, model, needs_inspector);
+    let has_bounds =
+        |array: &Name| needs_inspector || !model.inspector.iter().any(|inspector| inspector.arrays.contains(array));
+    guard::print_memory_tests(&mut out, model, &has_bounds);
+    out.line("const int loopsmith_threads = loopsmith_thread_count();");
+
+    // Each parameter of the loops, with the value that the guard passes for it.
+    let mut parameters = vec![("int loopsmith_threads".to_owned(), "loopsmith_threads".to_owned())];
+    parameters
+        .extend(used.integers.iter().map(|name| (format!("long {}", names::integer(name)), names::integer(name))));
+    parameters.extend(
+        used.inputs.iter().map(|(name, ty)| (format!("{} {}", ty.c_name(), names::array(name)), names::array(name))),
+    );
+    let mut allocations = Vec::new();
+    for array in used.arrays.iter().map(|name| &loops.arrays[name]) {
+        let (name, element) = (names::array(&array.name), array.element.c_name());
+        match &array.storage {
+            Storage::Outside | Storage::RowPointers => {
+                parameters.push((
+                    format!("{}__restrict {name}", pointer_type(array, element, model.writes(&array.name))),
+                    name,
+                ));
+            }
+            Storage::Heap { size, per_thread } => {
+                let (threads, suffix) = if *per_thread { ("loopsmith_threads * ", "_all") } else { ("", "") };
+                out.line(format!(
+                    "void *{name} = __builtin_calloc({threads}loopsmith_share({}) + 64, sizeof({element}));",
+                    out.index(size)
+                ));
+                parameters
+                    .push((format!("{element} *__restrict {name}{suffix}"), format!("loopsmith_aligned({name})")));
+                allocations.push(name);
+            }
+            _ => {}
+        }
+    }
+    let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
+    let call = format!("{name}({});", values.join(", "));
+    if allocations.is_empty() {
+        out.line(call);
+    } else {
+        out.line(format!(
+            "const int loopsmith_has_memory = {};",
+            allocations.iter().map(|it| format!("{it} != 0")).collect::<Vec<_>>().join(" && ")
+        ));
+        out.line(format!("if (loopsmith_has_memory) {call}"));
+        allocations.iter().for_each(|name| out.line(format!("__builtin_free({name});")));
+        out.line("if (!loopsmith_has_memory) return 0;");
+    }
+    // `long long` data is reached as `long`, so the caller must not assume that the call leaves it alone.
+    out.line("__asm__ __volatile__(\"\" ::: \"memory\");");
+
+    let typedef = |(ty, lanes): &(crate::ir::Type, i64)| {
+        format!(
+            "  typedef {} {} __attribute__((vector_size({}), aligned({})));\n",
+            ty.c_name(),
+            vector_name(*ty, *lanes),
+            ty.bytes() * lanes,
+            ty.bytes()
+        )
+    };
+    let (typedefs, parameters) =
+        (used.vectors.iter().map(typedef).collect::<String>(), parameter_list(declarations.into_iter()));
+    format!(
+        "\n__attribute__((noinline)) static void {name}({parameters}) {{\n{typedefs}{}}}\n{}",
+        body.text,
+        guard::finish(out, region)
+    )
+}
+
+fn heap_size_mentions(loops: &Loops, name: &str) -> bool {
+    loops.arrays.values().any(|array| matches!(&array.storage, Storage::Heap { size, .. } if size.mentions(name)))
+}
+
+/// Whether only a test at run time can tell that `array` overlaps neither itself nor anything that is written.
+fn may_overlap(model: &Model, array: &Name) -> bool {
+    let is_restrict = |name: &str| matches!(model.argument(name).map(|it| &it.role), Some(Role::Array(contents)) if contents.is_restrict);
+    let conflicts =
+        |other: &Name| other != array && (model.writes(array) || model.writes(other)) && !is_restrict(other);
+    model.arrays[array].rank() > 1
+        || (!is_restrict(array)
+            && model
+                .arguments
+                .iter()
+                .any(|other| matches!(other.role, Role::Array(_) | Role::Watched { .. }) && conflicts(&other.name)))
+}

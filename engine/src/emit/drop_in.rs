@@ -1,0 +1,73 @@
+//! Rewrites the user's file: a call in front of each region, prototypes at the top, and the functions at the end.
+
+use super::guard::{parameter, signature};
+use super::{comment_text, stem};
+use crate::frontend::{BYTE_ORDER_MARK, Program, Region};
+use crate::model::Role;
+use crate::recipe::Recipe;
+
+const PRELUDE: &str = "\
+#ifndef LOOPSMITH_TEXT
+#define LOOPSMITH_QUOTE(...) #__VA_ARGS__
+#define LOOPSMITH_TEXT(...) LOOPSMITH_QUOTE(__VA_ARGS__)
+LOOPSMITH_UNUSED static int loopsmith_is_set(const void *ls_pointer) { return ls_pointer != 0; }
+#endif
+";
+
+pub fn rewrite(program: &Program, recipe: &Recipe, functions: &str) -> Vec<u8> {
+    let header = format!(
+        "/* Tuned by Loopsmith; its functions are at the end of this file. Build with:\n   {} */\n",
+        comment_text(&recipe.build)
+    );
+    let opening = |region: &Region| {
+        format!(
+            "{{ const int loopsmith_done = {};\n#ifdef LOOPSMITH_TRACE\n  if (loopsmith_done) {{ LOOPSMITH_TRACE(1); }} else {{ LOOPSMITH_TRACE(0); }}\n#endif\n  if (!loopsmith_done) {{\n",
+            call(region, &stem(region))
+        )
+    };
+    splice(program, &header, &|region| signature(region, &stem(region)), &opening, "\n  } }", functions)
+}
+
+/// A C expression that calls `function` with the region's arguments if its types and macros are as analysed, else 0.
+pub fn call(region: &Region, function: &str) -> String {
+    let arguments =
+        region.model.arguments.iter().map(|argument| match (&argument.role, parameter(&region.model, argument).0) {
+            (Role::Watched { .. }, _) => argument.text.clone(),
+            (Role::Array(_), ty) => format!("({ty}){}", argument.text),
+            (_, ty) => format!("({ty})({})", argument.text),
+        });
+    let tests: String = region.static_tests.iter().map(|test| format!("{test} &&\n      ")).collect();
+    format!("{tests}{function}({})", arguments.collect::<Vec<_>>().join(", "))
+}
+
+/// The user's bytes, with each region between its `opening` and `closing`, and the other texts around the whole.
+pub fn splice(
+    program: &Program,
+    header: &str,
+    prototype: &dyn Fn(&Region) -> String,
+    opening: &dyn Fn(&Region) -> String,
+    closing: &str,
+    functions: &str,
+) -> Vec<u8> {
+    let source = &program.source;
+    let is_crlf = source.iter().position(|byte| *byte == b'\n').is_some_and(|at| source[..at].ends_with(b"\r"));
+    let own = |text: &str| if is_crlf { text.replace('\n', "\r\n") } else { text.to_owned() }.into_bytes();
+    let mut copied = if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+    let prototypes: String =
+        program.regions.iter().map(|region| format!("LOOPSMITH_UNUSED {};\n", prototype(region))).collect();
+    let top = format!("{header}{PRELUDE}{prototypes}\n").replace("LOOPSMITH_UNUSED", "__attribute__((unused))");
+    let mut out = [&source[..copied], &own(&top)].concat();
+    for region in &program.regions {
+        out.extend(&source[copied..region.span.start]);
+        out.extend(own(&opening(region)));
+        // The first line of the region keeps its indentation.
+        let line_start = source[..region.span.start].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        out.extend(source[line_start..region.span.start].iter().take_while(|byte| byte.is_ascii_whitespace()));
+        out.extend(&source[region.span.clone()]);
+        out.extend(own(closing));
+        copied = region.span.end;
+    }
+    out.extend(&source[copied..]);
+    out.extend(own(&format!("\n\n{functions}")));
+    out
+}

@@ -1,0 +1,144 @@
+//! The C that only the tuner compiles: entry points, the original behind the same interface, and data capture.
+
+use super::drop_in::{call, splice};
+use super::guard::{self, parameter, print_for_each_row, signature};
+use super::printer::{Dialect, Printer};
+use super::{entry_point, stem};
+use crate::frontend::{Program, Region};
+use crate::ir::Storage;
+use crate::math::{Index, Name, Values};
+use crate::model::{Footprint, Role};
+use crate::names;
+
+/// `int ENTRY(void **arguments)`, where each argument is the address of a number, or is itself the address to pass.
+pub fn entry(region: &Region) -> String {
+    let arguments =
+        region.model.arguments.iter().enumerate().map(|(at, argument)| match parameter(&region.model, argument).0 {
+            ty if ty.ends_with('*') => format!("loopsmith_arguments[{at}]"),
+            ty => format!("*({ty} *)loopsmith_arguments[{at}]"),
+        });
+    let (entry, arguments) = (entry_point(&region.name), arguments.collect::<Vec<_>>().join(", "));
+    format!("\nint {entry}(void **loopsmith_arguments) {{ return {}({arguments}); }}\n", stem(region))
+}
+
+/// A C file with the region's own text behind its entry point, unless that text cannot be lifted out. The sizes
+/// `constants` are constants in the user's program, and are so here too whenever they have those values.
+pub fn original_source(region: &Region, constants: &Values) -> Option<String> {
+    let (original, model, name) = (region.original.as_ref()?, &region.model, stem(region));
+    let mut out = Printer::new(&model.arrays, Dialect::C);
+    for array in model.footprints.keys().map(|name| &model.arrays[name]) {
+        out.line(format!(
+            "{0} *{1} = ({0} *)loopsmith_at_{2};",
+            array.element.c_name(),
+            names::array(&array.name),
+            array.name
+        ));
+    }
+    let pass = |fix: bool| {
+        let value = |argument: &crate::model::Argument| {
+            constants.get(&argument.name).filter(|_| fix).map_or(parameter(model, argument).1, i64::to_string)
+        };
+        model.arguments.iter().map(value).collect::<Vec<_>>().join(", ")
+    };
+    let are_fixed: String =
+        constants.iter().map(|(name, value)| format!(" && {} == {value}", names::integer(name))).collect();
+    Some(format!(
+        "{}\n__attribute__((always_inline)) inline {} {{\n{}{}  return 1;\n}}\n{} {{\n  return {}{are_fixed} ? {name}_text({}) : {name}_text({});\n}}\n{}",
+        original.declarations,
+        signature(region, &format!("{name}_text")),
+        out.text,
+        original.body,
+        signature(region, &name),
+        u8::from(!constants.is_empty()),
+        pass(true),
+        pass(false),
+        entry(region),
+    ))
+}
+
+/// The user's file, changed to write the inputs of each region's largest call to `$LOOPSMITH_CAPTURE/REGION`.
+///
+/// That file has each integer and real argument in order, the derived and measured sizes, and then for each array
+/// that is used the elements of its box, with zeros for those outside the user's memory.
+pub fn capture_source(program: &Program) -> Vec<u8> {
+    let name = |region: &Region| format!("{}_capture", stem(region));
+    let functions: String = program.regions.iter().map(|region| capture_function(region, &name(region))).collect();
+    let functions = guard::with_support(&format!("{}{functions}", include_str!("capture.h")), false);
+    let opening = |region: &Region| format!("{{ (void)({});\n", call(region, &name(region)));
+    splice(program, "", &|region| signature(region, &name(region)), &opening, "\n}", &functions)
+}
+
+fn capture_function(region: &Region, name: &str) -> String {
+    let model = &region.model;
+    let mut out = Printer::new(&model.arrays, Dialect::C);
+    guard::print_prologue(&mut out, model, true);
+    guard::print_memory_tests(&mut out, model, &|_| true);
+    let arrays: Vec<&Name> = model
+        .arguments
+        .iter()
+        .map(|argument| &argument.name)
+        .filter(|name| model.footprints.contains_key(*name))
+        .collect();
+    let widths = |footprint: &Footprint| {
+        footprint
+            .upper
+            .iter()
+            .zip(&footprint.lower)
+            .map(|(high, low)| high.clone() - low.clone() + 1)
+            .collect::<Vec<_>>()
+    };
+    let size = |name: &&Name| {
+        Index::select(
+            model.footprints[*name].is_used.clone(),
+            Index::product(widths(&model.footprints[*name])),
+            0.into(),
+        )
+    };
+    out.line("static long loopsmith_largest;");
+    out.line(format!("const long loopsmith_size = {};", out.index(&arrays.iter().map(size).sum())));
+    out.line("if (loopsmith_size <= loopsmith_largest) return 0;");
+    out.line("loopsmith_largest = loopsmith_size;");
+    out.line(format!("loopsmith_capture_open(\"{}\");", region.name));
+    let numbers = model
+        .arguments
+        .iter()
+        .filter(|it| !matches!(it.role, Role::Array(_) | Role::Watched { .. }))
+        .map(|it| parameter(model, it).1);
+    for number in numbers.chain(model.computed_sizes().map(|name| names::integer(name))) {
+        out.line(format!("loopsmith_capture_write(&{number}, sizeof {number}, 0);"));
+        out.line(format!("loopsmith_capture_advance(sizeof {number});"));
+    }
+    for name in arrays {
+        let (array, footprint, elements) =
+            (&model.arrays[name], &model.footprints[name], model.footprint_elements(name));
+        let bytes = array.element.bytes();
+        let write = |out: &Printer, pointer: &str, first: &Index, last: Index, place: Index| {
+            let (length, place) = (out.index(&((last - first.clone() + 1) * bytes)), out.index(&(place * bytes)));
+            format!("loopsmith_capture_write({pointer} + ({}), {length}, {place});", out.index(first))
+        };
+        let length = if array.storage == Storage::RowPointers {
+            let dense = footprint.dense(array);
+            print_for_each_row(&mut out, array, footprint, &elements, &|out, row| {
+                let place = dense.offset(row.leading.iter().cloned().chain([row.first.clone()]))
+                    - dense.offset(footprint.lower.clone());
+                write(out, &row.pointer, &row.first, row.last.clone(), place)
+            });
+            Index::product(widths(footprint))
+        } else {
+            let overhang = model.argument(name).map_or(0, |argument| argument.role.overhang(array.element));
+            let (first, last) = guard::touched_span(array, footprint, &elements);
+            let line =
+                write(&out, &names::array(name), &first, last + overhang, first.clone() - footprint.first.clone());
+            out.line(format!("if ({}) {line}", out.cond(&footprint.is_used)));
+            footprint.last.clone() - footprint.first.clone() + 1 + overhang
+        };
+        out.line(format!(
+            "if ({}) loopsmith_capture_advance({});",
+            out.cond(&footprint.is_used),
+            out.index(&(length * bytes))
+        ));
+    }
+    out.line("loopsmith_capture_close();");
+    out.line("return 0;");
+    format!("\n{} {{\n{}}}\n", signature(region, name), out.text)
+}

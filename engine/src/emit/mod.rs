@@ -1,0 +1,71 @@
+//! Prints C and CUDA. `printer` prints the IR; the rest puts functions and files around what it prints.
+
+mod cpu;
+mod cuda;
+mod drop_in;
+mod guard;
+mod harness;
+mod printer;
+
+pub use harness::{capture_source, original_source};
+
+use crate::Result;
+use crate::frontend::{Program, Region};
+use crate::lowering::Loops;
+use crate::recipe::{Recipe, Target};
+use serde::{Deserialize, Serialize};
+
+/// All that is generated for one recipe.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Code {
+    /// The user's file with its regions replaced; for a recipe without steps, as it is.
+    pub drop_in: Vec<u8>,
+    /// The functions that `drop_in` adds, alone, with an entry point for each region: `int NAME(void **arguments)`.
+    pub harness: String,
+    pub cuda: Option<CudaCode>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CudaCode {
+    /// Device code that needs no header.
+    pub kernels: String,
+    /// The launchers, in C++, against the calls of `runtime.h`.
+    pub host: String,
+    /// Both, bound to the CUDA runtime: the file to ship.
+    pub export: String,
+}
+
+/// The name of the harness's entry point for the region `name`.
+pub fn entry_point(name: &str) -> String {
+    format!("loopsmith_entry_{name}")
+}
+
+/// What the names of a region's generated functions start with.
+fn stem(region: &Region) -> String {
+    let function: String =
+        region.function.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect();
+    format!("loopsmith_{function}_{}", region.name)
+}
+
+/// `text` as it can stand inside a C comment.
+fn comment_text(text: &str) -> String {
+    text.replace("*/", "* /").replace("/*", "/ *").replace(['\n', '\r'], " ").replace("??", "? ?")
+}
+
+/// `regions` has the loops of each region of `program`.
+pub fn emit(program: &Program, recipe: &Recipe, regions: &[Loops]) -> Result<Code> {
+    let (mut functions, mut kernels, mut host) = (String::new(), String::new(), String::new());
+    for (region, loops) in program.regions.iter().zip(regions) {
+        let at_region = |error: crate::Error| error.at(region.place.clone());
+        functions += &match recipe.target {
+            Target::Cpu => cpu::functions(region, loops),
+            Target::Cuda => cuda::functions(region, loops, recipe.exact, &mut kernels, &mut host).map_err(at_region)?,
+        };
+    }
+    let helpers = guard::with_support(&functions, recipe.exact);
+    let cuda = (recipe.target == Target::Cuda).then(|| cuda::assemble(recipe, kernels, host));
+    let harness = helpers.clone() + &program.regions.iter().map(harness::entry).collect::<String>();
+    let drop_in =
+        if recipe.steps.is_empty() { program.source.clone() } else { drop_in::rewrite(program, recipe, &helpers) };
+    Ok(Code { drop_in, harness, cuda })
+}

@@ -1,0 +1,360 @@
+//! Ties a region's arrays and sizes to the user's variables: the arguments of the generated function, and the
+//! compile-time tests that they still have the types that were analysed.
+
+use super::constants::evaluate;
+use super::ctype::CType;
+use super::liveness::Liveness;
+use super::lower::{Lowered, Memory, Path};
+use super::raise::Sizes;
+use super::region::Site;
+use super::scope::Symbol;
+use crate::ir::{
+    Access, Array, Arrays, BinaryOp, Block, Expr, Stmt, Storage, Type, for_each_stmt, map_exprs, references,
+};
+use crate::math::{Cond, Index, Name, Names, fresh_name};
+use crate::model::{Argument, Contents, Role};
+use lang_c::ast::{Expression, Initializer};
+use std::ops::Range;
+
+pub struct Binding<'a, 'u> {
+    site: &'u Site<'a, 'u>,
+    lowered: &'u Lowered<'a>,
+    pub arrays: Arrays,
+    pub arguments: Vec<Argument>,
+    /// The arrays whose final contents matter.
+    pub live: Names,
+    /// Reads that stand for an argument.
+    inputs: Vec<(Access, Expr)>,
+    tests: Vec<String>,
+}
+
+fn has_type(expression: &str, ty: &str) -> String {
+    format!("__builtin_types_compatible_p(__typeof__({expression}), {ty})")
+}
+
+/// `text[0]…[0]`.
+pub fn element(text: &str, subscripts: usize) -> String {
+    format!("{text}{}", "[0]".repeat(subscripts))
+}
+
+impl<'a, 'u> Binding<'a, 'u> {
+    pub fn new(site: &'u Site<'a, 'u>, lowered: &'u Lowered<'a>, liveness: &Liveness) -> Result<Self, String> {
+        let (arrays, live) = (Arrays::new(), Names::new());
+        let mut binding =
+            Binding { site, lowered, arrays, arguments: Vec::new(), live, inputs: Vec::new(), tests: Vec::new() };
+        for (name, constant) in &lowered.constants {
+            binding.tests.push(has_type(&constant.spelling, constant.ty.c_name()));
+            let role = Role::Integer { ty: constant.ty, guess: Some(constant.value.into()), shapes_loops: false };
+            binding.pass(name, constant.spelling.clone(), role);
+        }
+        for (name, memory) in &lowered.memory {
+            match &memory.path.root {
+                Some(_) => binding.bind(name, memory, liveness)?,
+                None => {
+                    let array = Array::new(name, memory.element, Storage::Temporary);
+                    binding.arrays.insert(name.clone(), Array { strides: vec![0.into(); memory.rank], ..array });
+                }
+            }
+        }
+        binding.pass_loop_bounds_from_memory();
+        Ok(binding)
+    }
+
+    fn fresh(&self, wanted: &str) -> Name {
+        fresh_name(wanted, |name| {
+            self.lowered.memory.contains_key(name) || self.arguments.iter().any(|it| it.name == name)
+        })
+    }
+
+    fn pass(&mut self, name: &str, text: String, role: Role) {
+        self.arguments.push(Argument { name: name.to_owned(), text, role });
+    }
+
+    /// Has the guard test that the region does not write to the variable `text` through a pointer.
+    fn watch(&mut self, text: &str, bytes: i64) {
+        if !self.arguments.iter().any(|argument| argument.text == format!("&{text}")) {
+            self.pass(&self.fresh("watched"), format!("&{text}"), Role::Watched { bytes });
+        }
+    }
+
+    fn bind(&mut self, name: &Name, memory: &Memory<'a>, liveness: &Liveness) -> Result<(), String> {
+        let (path, text) = (&memory.path, &memory.path.text);
+        let (is_written, is_exposed) =
+            (self.lowered.body.iter().any(|stmt| stmt.writes(name)), liveness.is_exposed(path));
+        let is_const = path.through.is_empty() && path.root.as_ref().is_some_and(|root| root.is_const);
+        let is_register = path.root.as_ref().is_some_and(|root| root.is_register);
+        self.tests.extend(path.through.iter().map(|pointer| format!("loopsmith_is_set({pointer})")));
+        self.test_layout(path, memory);
+        if is_exposed && !is_const && !is_register && (path.is_pointer() || (memory.rank == 0 && !is_written)) {
+            self.watch(text, if path.is_pointer() { 8 } else { memory.element.bytes() });
+        }
+        if memory.rank == 0 && !is_written {
+            let ty = memory.element;
+            let guess = path.is_plain().then(|| self.guess_variable(text)).flatten();
+            let (role, value) = match ty.is_integer() {
+                true => (Role::Integer { ty, guess, shapes_loops: false }, Expr::Index(Index::var(name), ty)),
+                false => (Role::Real(ty), Expr::Input(name.clone(), ty)),
+            };
+            self.pass(name, text.clone(), role);
+            self.inputs.push((Access::scalar(name, ty), value));
+            return Ok(());
+        }
+        if path.is_pointer() || liveness.is_read_later(path) || (liveness.repeats() && memory.rank > 0) {
+            if is_register && memory.rank == 0 {
+                return Err(format!(
+                    "`{text}` is a register variable that is used after the region; remove `register`"
+                ));
+            }
+            self.live.insert(name.clone());
+        }
+        let array = self.outside_array(name, memory);
+        let contents = Contents {
+            fields: fields(path.ty.leaf(), memory.element),
+            item: path.ty.leaf().layout().map_or(1, |(size, _)| size / memory.element.bytes()),
+            is_reachable: path.is_pointer() || is_exposed,
+            is_own_object: !path.is_pointer() && array.storage == Storage::Outside && path.through.is_empty(),
+            is_restrict: matches!(path.ty, CType::Pointer { restrict: true, .. }) && array.storage == Storage::Outside,
+            rows: path.ty.levels().first().and_then(|level| self.guess_extent(level)),
+        };
+        self.pass(name, if memory.rank == 0 { format!("&{text}") } else { text.clone() }, Role::Array(contents));
+        self.arrays.insert(name.clone(), array);
+        Ok(())
+    }
+
+    fn outside_array(&mut self, name: &Name, memory: &Memory<'a>) -> Array {
+        let (levels, text) = (memory.path.ty.levels(), &memory.path.text);
+        let has_tables = matches!(levels.get(1), Some(CType::Pointer { .. }));
+        let mut extents = vec![Index::default(); memory.rank.min(1)];
+        for (dimension, level) in levels.iter().enumerate().skip(1) {
+            let (row, item) = (element(text, dimension), element(text, dimension + 1));
+            let is_pointer = has_type(&row, &format!("__typeof__(&{item})"));
+            self.tests.push(if has_tables { is_pointer } else { format!("!{is_pointer}") });
+            if has_tables {
+                extents.push(0.into());
+                continue;
+            }
+            let extent = self.fresh(&format!("{name}_extent{dimension}"));
+            let divisor = if dimension + 1 < levels.len() {
+                format!("(sizeof {item} + !sizeof {item})")
+            } else {
+                format!("sizeof {item}")
+            };
+            let role = Role::Extent { array: name.clone(), dimension, guess: self.guess_extent(level) };
+            self.pass(&extent, format!("sizeof {row} / {divisor}"), role);
+            extents.push(Index::var(&extent));
+        }
+        if let (true, Some((size, _))) = (memory.rank > levels.len(), memory.path.ty.leaf().layout()) {
+            extents.push((size / memory.element.bytes()).into());
+        }
+        let storage = if has_tables { Storage::RowPointers } else { Storage::Outside };
+        Array { strides: Array::dense(&extents).0, ..Array::new(name, memory.element, storage) }
+    }
+
+    fn test_layout(&mut self, path: &Path<'a>, memory: &Memory) {
+        let (leaf, first) = (path.ty.leaf(), element(&path.text, path.ty.levels().len()));
+        for (offset, ty, designator) in leaf.scalars(false).unwrap_or_default() {
+            if let CType::Scalar(_, spelling) = ty {
+                self.tests.push(has_type(&format!("{first}{designator}"), spelling));
+            }
+            if let Some(member) = designator.strip_prefix('.') {
+                self.tests.push(format!("__builtin_offsetof(__typeof__({first}), {member}) == {offset}"));
+            }
+        }
+        if let (true, Some((size, _))) = (memory.rank > path.ty.levels().len(), leaf.layout()) {
+            self.tests.push(format!("sizeof {first} == {size}"));
+        }
+    }
+
+    /// A fixed element such as `dims[0]` or `*n` in the test of a loop is a size like any other.
+    fn pass_loop_bounds_from_memory(&mut self) {
+        let mut reads: Vec<Access> = Vec::new();
+        for_each_stmt(&self.lowered.body, &mut |stmt| {
+            if let Stmt::While { test, .. } = stmt {
+                test.for_each(&mut |expr| {
+                    reads.extend(if let Expr::Load(read) = expr { Some(read.clone()) } else { None })
+                });
+            }
+        });
+        for read in reads {
+            let ([only], Some(array)) = (&read.subscripts[..], self.arrays.get(&read.array)) else { continue };
+            let is_input = array.is_outside() && !self.lowered.body.iter().any(|stmt| stmt.writes(&read.array));
+            let is_new = !self.inputs.iter().any(|(known, _)| *known == read);
+            if let (Some(at), true) = (only.as_int(), is_input && is_new && read.ty.is_integer()) {
+                let pointer = &self.lowered.memory[&read.array].path.text;
+                let (name, text) = (self.fresh(&format!("{}_{}", read.array, at.abs())), format!("{pointer}[{at}]"));
+                self.tests.push(format!("loopsmith_is_set({pointer})"));
+                self.watch(&text, read.ty.bytes());
+                self.pass(&name, text, Role::Integer { ty: read.ty, guess: None, shapes_loops: false });
+                self.inputs.push((read.clone(), Expr::Index(Index::var(&name), read.ty)));
+            }
+        }
+    }
+
+    /// Whether a read of an array's element has become an argument of its own.
+    pub fn reads_sizes_from_arrays(&self) -> bool {
+        self.inputs.iter().any(|(read, _)| !read.subscripts.is_empty())
+    }
+
+    /// `body`, with each read of an argument replaced by that argument.
+    pub fn with_inputs(&self, body: &[Stmt]) -> Block {
+        let mut body = body.to_vec();
+        map_exprs(&mut body, &mut |expr| {
+            expr.rewrite(&mut |inner| {
+                if let Some((_, value)) =
+                    self.inputs.iter().find(|(read, _)| matches!(inner, Expr::Load(it) if it == read))
+                {
+                    *inner = value.clone();
+                }
+            });
+        });
+        body
+    }
+
+    pub fn sizes(&self) -> Sizes {
+        let mut sizes = Sizes::default();
+        for argument in &self.arguments {
+            if let Role::Integer { ty, .. } = argument.role {
+                let (value, (low, high)) = (Index::var(&argument.name), ty.range());
+                sizes.facts.push(match ty {
+                    Type::I64 => Cond::TRUE,
+                    Type::U64 => Cond::at_most(0, value),
+                    _ => Cond::between(low as i64, value, high as i64),
+                });
+            }
+            if matches!(argument.role, Role::Integer { .. } | Role::Extent { .. }) {
+                sizes.names.insert(argument.name.clone());
+            }
+        }
+        sizes
+    }
+
+    /// Turns the size macros `fixed` from arguments into compile-time tests.
+    pub fn fix(&mut self, fixed: &Names) {
+        self.arguments.retain(|argument| !fixed.contains(&argument.name));
+        let constants = fixed.iter().map(|name| &self.lowered.constants[name]);
+        self.tests.extend(constants.map(|constant| format!("({}) == {}", constant.spelling, constant.value)));
+    }
+
+    /// Bounds the subscripts that are not affine by declared extents, where those are binding. Returns the other
+    /// dimensions, each with the extent that a parameter's declaration suggests.
+    pub fn declare_limits(&mut self, body: &[Stmt], sizes: &Sizes) -> Vec<(Name, usize, Option<Index>)> {
+        let mut unbounded = Vec::new();
+        for Access { array: name, subscripts, .. } in references(body).into_iter().map(|reference| reference.access) {
+            let (path, array) = (&self.lowered.memory[&name].path, self.arrays[&name].clone());
+            // Splitting a flat subscript adds dimensions in front.
+            let added = array.rank() - self.lowered.memory[&name].rank;
+            for dimension in (0..subscripts.len()).filter(|at| subscripts[*at].as_affine().is_none()) {
+                let level = path.ty.levels().get(dimension.saturating_sub(added)).copied();
+                let is_size = |name: &Name| sizes.names.contains(name) || self.lowered.constants.contains_key(name);
+                let declared = level
+                    .and_then(|level| self.guess_extent(level))
+                    .filter(|extent| extent.is_affine() && extent.vars().iter().all(is_size));
+                let declared = declared.map(|it| it.map_vars(&|name| self.fixed_value(name)));
+                let own = self.arguments.iter().find(|it| matches!(&it.role, Role::Extent { array, dimension: at, .. } if *array == name && *at + added == dimension));
+                let extent = match (level, own) {
+                    (None, _) => path.ty.leaf().layout().map(|(size, _)| (size / array.element.bytes()).into()),
+                    (_, Some(own)) => Some(Index::var(&own.name)),
+                    _ if path.root.is_none() => declared.clone(),
+                    _ if dimension == 0 && !path.is_pointer() => {
+                        let own = self.fresh(&format!("{name}_extent0"));
+                        let role = Role::Extent { array: name.clone(), dimension, guess: declared.clone() };
+                        self.pass(&own, format!("sizeof {0} / sizeof {0}[0]", path.text), role);
+                        Some(Index::var(&own))
+                    }
+                    _ => None,
+                };
+                match (extent, self.arrays.get_mut(&name)) {
+                    (Some(extent), Some(array)) => drop(array.limits.insert(dimension, (0.into(), extent - 1))),
+                    _ => unbounded.push((name.clone(), dimension, declared)),
+                }
+            }
+        }
+        unbounded.sort();
+        unbounded.dedup();
+        unbounded
+    }
+
+    fn fixed_value(&self, name: &str) -> Option<Index> {
+        let is_passed = self.arguments.iter().any(|argument| argument.name == name);
+        self.lowered.constants.get(name).filter(|_| !is_passed).map(|constant| constant.value.into())
+    }
+
+    fn guess_extent(&self, level: &CType) -> Option<Index> {
+        let CType::Array { extent, .. } = level else { return None };
+        extent.value.map(Index::from).or_else(|| self.guess(extent.text?, 0))
+    }
+
+    /// What a variable was initialised to, in terms of the function's parameters.
+    fn guess_variable(&self, name: &str) -> Option<Index> {
+        self.guess_name(name, 0).filter(|value| value.as_var().is_none_or(|own| own != name))
+    }
+
+    fn guess_name(&self, name: &str, depth: usize) -> Option<Index> {
+        match self.site.scopes.find(name).map(|(symbol, _)| symbol) {
+            Some(Symbol::Enumerator(value)) if !self.lowered.constants.contains_key(name) => value.map(Index::from),
+            Some(Symbol::Variable(variable)) if depth < 8 => match variable.initializer {
+                Some(Initializer::Expression(value)) => self.guess(&value.node, depth + 1).or(Some(Index::var(name))),
+                _ => Some(Index::var(name)),
+            },
+            _ => Some(Index::var(name)),
+        }
+    }
+
+    fn guess(&self, expression: &Expression, depth: usize) -> Option<Index> {
+        fn as_index(expr: &Expr) -> Option<Index> {
+            match expr {
+                Expr::Int(value, _) => i64::try_from(*value).ok().map(Index::from),
+                Expr::Index(value, _) => Some(value.clone()),
+                Expr::Cast(inner, _) => as_index(inner),
+                Expr::Binary(BinaryOp::Add, left, right) => Some(as_index(left)? + as_index(right)?),
+                Expr::Binary(BinaryOp::Subtract, left, right) => Some(as_index(left)? - as_index(right)?),
+                Expr::Binary(BinaryOp::Multiply, left, right) => {
+                    Some(Index::product([as_index(left)?, as_index(right)?]))
+                }
+                Expr::Binary(BinaryOp::Divide, left, right) => Some(Index::quotient(as_index(left)?, as_index(right)?)),
+                _ => None,
+            }
+        }
+        as_index(&evaluate(expression, &|name| self.guess_name(name, depth).map(Expr::index))?)
+    }
+
+    /// The tests for types and macros, given the region's tokens in the unit and in the user's file.
+    pub fn static_tests(&self, tokens: Range<usize>, in_source: Range<usize>) -> Vec<String> {
+        let Site { source, unit, scopes, .. } = self.site;
+        let (at, mut tests) = (in_source.start, self.tests.clone());
+        let (mut names, mut tested) = (unit.macros.used_in(source, in_source.clone()), source.tested_macros(in_source));
+        let mut words: Names = tokens.map(|token| unit.spelling(token).to_owned()).collect();
+        for function in &self.lowered.inlined {
+            let own = unit.tokens_in(function.span.start..function.span.end);
+            words.extend(own.clone().map(|token| unit.spelling(token).to_owned()));
+            match (unit.tokens[own.start].starts, unit.tokens[own.end - 1].ends) {
+                (Some(start), Some(end)) if unit.in_main_file(function.span.start) => {
+                    names.extend(unit.macros.used_in(source, start..end));
+                    tested.extend([source.tested_macros(start..end), source.enclosing_tests(start)].concat());
+                }
+                _ => names.extend(unit.macros.all(at).into_iter().filter(|name| !name.starts_with('_'))),
+            }
+        }
+        names.retain(|name| !self.lowered.constants.values().any(|constant| constant.spelling == *name));
+        names.extend(unit.macros.reached_from(tested.clone(), at).into_iter().chain(tested));
+        tests.extend(names.iter().filter_map(|name| unit.macros.unchanged(name, at)));
+        for word in words {
+            if let Some((Symbol::Type(CType::Scalar(_, spelling)), _)) = scopes.find(&word) {
+                tests.push(has_type(&word, spelling));
+            }
+        }
+        let mut seen = Names::new();
+        tests.retain(|test| seen.insert(test.clone()));
+        tests
+    }
+}
+
+/// The scalars in one item of an array, each with its offset in elements.
+fn fields(leaf: &CType, element: Type) -> Vec<(i64, Type)> {
+    let scalars = leaf.scalars(true).unwrap_or_default().into_iter();
+    scalars
+        .filter_map(
+            |(offset, ty, _)| if let CType::Scalar(ty, _) = ty { Some((offset / element.bytes(), ty)) } else { None },
+        )
+        .collect()
+}

@@ -1,0 +1,177 @@
+//! Lowers the statements of a region to IR that means the same, with no analysis.
+//!
+//! Afterwards every variable is an array, every loop a [`Stmt::While`], helper functions are inlined, and pointers
+//! have become an array with integer subscripts.
+
+mod calls;
+mod expressions;
+mod objects;
+mod statements;
+
+pub use objects::Path;
+
+use super::ctype::CType;
+use super::scope::Scopes;
+use super::unit::Unit;
+use crate::ir::{Access, Block, Expr, Stmt, Type};
+use crate::math::{Name, fresh_name};
+use lang_c::ast::FunctionDefinition;
+use lang_c::span::Node;
+use objects::Pointer;
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use statements::Piece;
+
+/// Why some text cannot be in a region.
+pub struct Obstacle {
+    /// In the preprocessed text: the innermost statement of the region's own function that is to blame.
+    pub offset: usize,
+    /// `None` where nothing is wrong, but the parts on either side and inside are better regions of their own.
+    pub reason: Option<String>,
+}
+
+pub type Lowering<T> = Result<T, Obstacle>;
+
+/// A variable, or a field of one, that the region uses as an array.
+pub struct Memory<'a> {
+    pub path: Path<'a>,
+    pub element: Type,
+    pub rank: usize,
+}
+
+#[derive(Default)]
+pub struct Lowered<'a> {
+    pub body: Block,
+    pub memory: BTreeMap<Name, Memory<'a>>,
+    /// The size macros and enumerators that it names, which stand in the body as [`Expr::Index`] variables.
+    pub constants: BTreeMap<Name, Constant>,
+    /// The variables from outside that it names, with their types, by the offset of their declaration.
+    pub named: BTreeMap<usize, Path<'a>>,
+    /// Pointers from outside that it changes.
+    pub moved_pointers: Vec<Path<'a>>,
+    pub inlined: Vec<&'a Node<FunctionDefinition>>,
+    /// Its text would not mean the same in another function that declares `named` and `constants`.
+    pub needs_its_context: bool,
+}
+
+pub struct Constant {
+    pub spelling: String,
+    pub value: i64,
+    pub ty: Type,
+}
+
+struct Lowerer<'a, 'u> {
+    unit: &'u Unit,
+    /// The token of the user's file at which the region starts.
+    source_token: usize,
+    scopes: Scopes<'a>,
+    /// The scopes around the region.
+    outside: Scopes<'a>,
+    done: Lowered<'a>,
+    /// Statements that run before all others.
+    prologue: Block,
+    /// The statements of the block under construction.
+    block: Block,
+    /// The paths of the variables declared inside, by the offset of the declaration.
+    locals: BTreeMap<usize, Path<'a>>,
+    /// Scalar parameters of inlined functions that need no variable.
+    aliases: BTreeMap<usize, Expr>,
+    /// The value of each pointer variable; `None` once it is no longer known.
+    pointers: BTreeMap<String, Option<Pointer<'a>>>,
+    /// The names that are assigned to, in the region or an inlined function.
+    assigned: BTreeSet<String>,
+    names: BTreeMap<String, Name>,
+    targets: Targets<'a>,
+    call_depth: usize,
+    counter: usize,
+    offset: usize,
+}
+
+/// Where `break`, `continue` and `return` lead.
+#[derive(Clone, Default)]
+struct Targets<'a> {
+    on_break: Option<usize>,
+    on_continue: Option<usize>,
+    on_return: Option<(usize, Option<objects::Object<'a>>)>,
+}
+
+pub fn lower<'a>(unit: &Unit, scopes: &Scopes<'a>, pieces: &[Piece<'a>], source_token: usize) -> Lowering<Lowered<'a>> {
+    let mut lowerer = Lowerer {
+        unit,
+        source_token,
+        scopes: scopes.clone(),
+        outside: scopes.clone(),
+        done: Lowered::default(),
+        prologue: Vec::new(),
+        block: Vec::new(),
+        locals: BTreeMap::new(),
+        aliases: BTreeMap::new(),
+        pointers: BTreeMap::new(),
+        assigned: pieces.iter().flat_map(|piece| piece.assigned_names()).collect(),
+        names: BTreeMap::new(),
+        targets: Targets::default(),
+        call_depth: 0,
+        counter: 0,
+        offset: 0,
+    };
+    lowerer.scopes.enter();
+    pieces.iter().try_for_each(|piece| lowerer.piece(*piece))?;
+    Ok(Lowered { body: [lowerer.prologue, lowerer.block].concat(), ..lowerer.done })
+}
+
+impl<'a> Lowerer<'a, '_> {
+    fn refuse<T>(&self, reason: impl Into<String>) -> Lowering<T> {
+        Err(Obstacle { offset: self.offset, reason: Some(reason.into()) })
+    }
+
+    fn unsupported<T>(&self, what: &str) -> Lowering<T> {
+        self.refuse(format!("{what} is not supported in a region; move it out"))
+    }
+
+    fn number(&mut self) -> usize {
+        self.counter += 1;
+        self.counter
+    }
+
+    /// The name in the IR of the thing that `key` identifies, as near to `wanted` as is free.
+    fn name(&mut self, key: &str, wanted: &str) -> Name {
+        if !self.names.contains_key(key) {
+            let words = wanted.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+            let plain = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+            let name = fresh_name(if plain.is_empty() { "v" } else { &plain }, |name| {
+                self.names.values().any(|it| it == name)
+            });
+            self.names.insert(key.to_owned(), name);
+        }
+        self.names[key].clone()
+    }
+
+    fn assign(&mut self, target: Access, value: Expr) {
+        self.block.push(Stmt::Assign { value: value.cast(target.ty), target, origin: self.offset });
+    }
+
+    /// A new scalar variable.
+    fn temporary(&mut self, wanted: &str, ty: Type) -> Lowering<Access> {
+        let object = self.local(wanted, CType::scalar(ty))?;
+        self.access(&object)
+    }
+
+    /// An expression that keeps the value that `value` has now.
+    fn snapshot(&mut self, wanted: &str, value: Expr) -> Lowering<Expr> {
+        let copy = self.temporary(wanted, value.ty())?;
+        self.assign(copy.clone(), value);
+        Ok(Expr::Load(copy))
+    }
+
+    /// The statements that `build` adds, as a block of their own that may or may not run.
+    fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> Lowering<T>) -> Lowering<(Block, T)> {
+        let (outer, known) = (std::mem::take(&mut self.block), self.pointers.clone());
+        let result = build(self);
+        for (key, pointer) in &mut self.pointers {
+            if !known.contains_key(key) && pointer.as_ref().is_some_and(|it| it.is_block_scoped) {
+                *pointer = None;
+            }
+        }
+        Ok((std::mem::replace(&mut self.block, outer), result?))
+    }
+}

@@ -1,0 +1,330 @@
+//! Lvalues and pointers, and how they become arrays with subscripts.
+
+use super::{Lowerer, Lowering, Memory};
+use crate::frontend::ctype::CType;
+use crate::frontend::scope::Variable;
+use crate::ir::{Access, BinaryOp, Expr, Stmt, Type};
+use std::rc::Rc;
+
+/// An object that has a name, such as `a` or `grid->rows`.
+#[derive(Clone)]
+pub struct Path<'a> {
+    /// Tells it from others of the same spelling.
+    key: String,
+    pub text: String,
+    pub ty: CType<'a>,
+    /// The variable that it starts from, unless that is declared in the region.
+    pub root: Option<Rc<Variable<'a>>>,
+    /// The pointers that lead to it.
+    pub through: Vec<String>,
+    /// It is a pointer, although declared as an array.
+    is_parameter: bool,
+}
+
+/// An address in the memory that `base` is, or points to.
+#[derive(Clone)]
+pub struct Pointer<'a> {
+    base: Path<'a>,
+    /// Empty for the address of `base` itself. Arithmetic changes the last.
+    subscripts: Vec<Expr>,
+    /// Inside an array of structs, the bytes in a unit of the last subscript.
+    word: Option<i64>,
+    pub to: CType<'a>,
+    /// It was first stored in a block, and means nothing once that block is left.
+    pub is_block_scoped: bool,
+}
+
+#[derive(Clone)]
+pub enum Object<'a> {
+    Named(Path<'a>),
+    At(Pointer<'a>),
+}
+
+#[derive(Clone)]
+pub enum Value<'a> {
+    Number(Expr),
+    Pointer(Pointer<'a>),
+    Object(Object<'a>),
+    Nothing,
+}
+
+const ZERO: Expr = Expr::Int(0, Type::I64);
+
+fn add(left: Expr, right: Expr) -> Expr {
+    if left == ZERO { right } else { Expr::binary(BinaryOp::Add, left.cast(Type::I64), right.cast(Type::I64)) }
+}
+
+/// The element type that an array of `leaf` is seen as: the type of all its fields, or else their common unit.
+fn word_type(leaf: &CType) -> Option<Type> {
+    let mut types = leaf.scalars(false)?.into_iter().filter_map(|(_, ty, _)| match ty {
+        CType::Scalar(ty, _) => Some(ty),
+        _ => None,
+    });
+    let first = types.next()?;
+    let unit = |bytes: i64| [Type::U8, Type::U16, Type::U32, Type::U64][bytes.ilog2() as usize];
+    let common =
+        types.fold(first, |word, ty| if ty == word { word } else { unit(ty.part().bytes().min(word.part().bytes())) });
+    (leaf.layout()?.0 % common.bytes() == 0).then_some(common)
+}
+
+impl<'a> Path<'a> {
+    pub fn outside(variable: &Rc<Variable<'a>>) -> Path<'a> {
+        let (text, ty, is_parameter) = (variable.name.clone(), variable.ty.clone(), variable.is_parameter);
+        Path {
+            key: format!("@{}", variable.offset),
+            text,
+            ty,
+            root: Some(variable.clone()),
+            through: Vec::new(),
+            is_parameter,
+        }
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.ty, CType::Pointer { .. }) || (self.is_parameter && matches!(self.ty, CType::Array { .. }))
+    }
+
+    /// Whether it is a whole variable, not a field.
+    pub fn is_plain(&self) -> bool {
+        self.root.as_ref().is_some_and(|root| root.name == self.text)
+    }
+}
+
+impl<'a> Object<'a> {
+    pub fn ty(&self) -> &CType<'a> {
+        match self {
+            Object::Named(path) => &path.ty,
+            Object::At(pointer) => &pointer.to,
+        }
+    }
+
+    pub fn address(self) -> Pointer<'a> {
+        match self {
+            Object::Named(path) => Pointer { subscripts: Vec::new(), to: path.ty.clone(), ..Pointer::start_of(path) },
+            Object::At(pointer) => pointer,
+        }
+    }
+}
+
+impl<'a> Pointer<'a> {
+    fn start_of(base: Path<'a>) -> Pointer<'a> {
+        let to = base.ty.inner().cloned().unwrap_or(CType::Void);
+        Pointer { base, subscripts: vec![ZERO], word: None, to, is_block_scoped: false }
+    }
+
+    pub fn target(self) -> Object<'a> {
+        if self.subscripts.is_empty() { Object::Named(self.base) } else { Object::At(self) }
+    }
+
+    /// The distance in elements from `other`, if both are in one row of one array.
+    pub fn minus(&self, other: &Pointer) -> Option<Expr> {
+        let ((own, row), (theirs, their_row)) = (self.subscripts.split_last()?, other.subscripts.split_last()?);
+        let comparable = self.base.key == other.base.key && row == their_row && self.word.is_none();
+        comparable
+            .then(|| Expr::binary(BinaryOp::Subtract, own.clone().cast(Type::I64), theirs.clone().cast(Type::I64)))
+    }
+}
+
+impl<'a> Lowerer<'a, '_> {
+    /// Declares a variable in the region.
+    pub(super) fn local(&mut self, text: &str, ty: CType<'a>) -> Lowering<Object<'a>> {
+        let key = format!("#{}", self.number());
+        let path = Path { key, text: text.to_owned(), ty, root: None, through: Vec::new(), is_parameter: false };
+        self.declare_parts(&path)?;
+        Ok(Object::Named(path))
+    }
+
+    fn declare_parts(&mut self, path: &Path<'a>) -> Lowering<()> {
+        match &path.ty {
+            CType::Struct(record) => {
+                for (name, _) in record.fields.borrow().iter() {
+                    if let Object::Named(field) = self.member(Object::Named(path.clone()), name)? {
+                        self.declare_parts(&field)?;
+                    }
+                }
+            }
+            CType::Pointer { .. } => {}
+            _ => {
+                let name = self.memory(path)?;
+                self.block.push(Stmt::Declare(name));
+            }
+        }
+        Ok(())
+    }
+
+    /// The array that stands for `path`, or for what it points to.
+    fn memory(&mut self, path: &Path<'a>) -> Lowering<String> {
+        let leaf = path.ty.leaf();
+        if let CType::Unsupported(what) = leaf {
+            return self.refuse(format!("`{}` is {what}; keep it out of the region", path.text));
+        }
+        let Some(element) = word_type(leaf) else { return self.unsupported(&format!("the type of `{}`", path.text)) };
+        let levels = path.ty.levels();
+        let tables = levels.iter().skip(1).filter(|level| matches!(level, CType::Pointer { .. })).count();
+        let is_record = matches!(leaf, CType::Struct(_));
+        if tables > 0 && (tables + 1 < levels.len() || is_record || path.root.is_none()) {
+            return self.unsupported(&format!("the mix of pointers, arrays and structs in `{}`", path.text));
+        }
+        let name = self.name(&path.key, &path.text);
+        let memory = Memory { path: path.clone(), element, rank: levels.len() + usize::from(is_record) };
+        self.done.memory.entry(name.clone()).or_insert(memory);
+        Ok(name)
+    }
+
+    /// The element that a scalar object is.
+    pub(super) fn access(&mut self, object: &Object<'a>) -> Lowering<Access> {
+        let Pointer { base, subscripts, to, .. } = object.clone().address();
+        let array = self.memory(&base)?;
+        match to {
+            CType::Scalar(ty, _) if subscripts.len() == self.done.memory[&array].rank => {
+                Ok(Access { array, subscripts, ty, lanes: 1 })
+            }
+            CType::Unsupported(what) => {
+                self.refuse(format!("a part of `{}` is {what}; keep it out of the region", base.text))
+            }
+            _ => self.unsupported(&format!("this use of `{}`", base.text)),
+        }
+    }
+
+    pub(super) fn member(&mut self, object: Object<'a>, name: &str) -> Lowering<Object<'a>> {
+        let field = if let CType::Struct(record) = object.ty() { record.field(name) } else { None };
+        let Some((ty, offset)) = field else { return self.unsupported(&format!("the member `{name}` of this type")) };
+        let field_of = |path: Path<'a>, operator: &str| {
+            let through = path.through.iter().cloned().chain((operator == "->").then(|| path.text.clone())).collect();
+            let (key, text) = (format!("{}.{name}", path.key), format!("{}{operator}{name}", path.text));
+            Object::Named(Path { key, text, ty: ty.clone(), root: path.root, through, is_parameter: false })
+        };
+        let mut pointer = match object {
+            Object::Named(path) => return Ok(field_of(path, ".")),
+            Object::At(pointer) => pointer,
+        };
+        // Literally `p->field`, as opposed to `p[0].field`, whose subscript is an `int`.
+        if pointer.subscripts == [ZERO] && pointer.base.is_pointer() {
+            return Ok(field_of(pointer.base, "->"));
+        }
+        let (Some(offset), Some(word)) = (offset, word_type(pointer.base.ty.leaf()).map(Type::bytes)) else {
+            return self.unsupported(&format!("the layout of the structs in `{}`", pointer.base.text));
+        };
+        let outer = if pointer.word.is_some() { pointer.subscripts.pop() } else { None };
+        pointer.subscripts.push(add(outer.unwrap_or(ZERO), Expr::Int((offset / word).into(), Type::I64)));
+        Ok(Object::At(Pointer { word: Some(word), to: ty, ..pointer }))
+    }
+
+    pub(super) fn advance(&mut self, mut pointer: Pointer<'a>, mut steps: Expr) -> Lowering<Pointer<'a>> {
+        if let (Some(word), Some((size, _))) = (pointer.word, pointer.to.layout()) {
+            steps = Expr::binary(BinaryOp::Multiply, steps.cast(Type::I64), Expr::Int((size / word).into(), Type::I64));
+        }
+        match pointer.subscripts.pop() {
+            Some(last) => pointer.subscripts.push(add(last, steps)),
+            None if steps.as_int() == Some(0) => {}
+            None => return self.unsupported("arithmetic on the address of a variable"),
+        }
+        Ok(pointer)
+    }
+
+    /// The value of an object: scalars are loaded and arrays decay, while structs stay where they are.
+    pub(super) fn load(&mut self, value: Value<'a>) -> Lowering<Value<'a>> {
+        let Value::Object(object) = value else { return Ok(value) };
+        Ok(match (object.ty().clone(), object) {
+            (CType::Struct(_), object) => Value::Object(object),
+            (_, Object::Named(path)) if path.is_pointer() => Value::Pointer(self.pointer_in(path)?),
+            (CType::Array { .. }, Object::Named(path)) => Value::Pointer(Pointer::start_of(path)),
+            (CType::Pointer { .. }, Object::At(pointer)) if pointer.word.is_some() => {
+                return self.unsupported("a pointer in an array of structs");
+            }
+            (CType::Array { of: to, .. } | CType::Pointer { to, .. }, Object::At(mut pointer)) => {
+                pointer.subscripts.extend(pointer.word.is_none().then_some(ZERO));
+                Value::Pointer(Pointer { to: *to, ..pointer })
+            }
+            (_, object) => Value::Number(Expr::Load(self.access(&object)?)),
+        })
+    }
+
+    fn pointer_in(&mut self, path: Path<'a>) -> Lowering<Pointer<'a>> {
+        match self.pointers.get(&path.key) {
+            Some(Some(pointer)) => return Ok(Pointer { is_block_scoped: false, ..pointer.clone() }),
+            None if path.root.is_some() => {}
+            _ => {
+                return self
+                    .refuse(format!("it is not known where `{}` points; set it where it is declared", path.text));
+            }
+        }
+        let mut pointer = Pointer::start_of(path.clone());
+        if path.is_plain() && self.assigned.contains(&path.text) {
+            std::mem::swap(&mut self.block, &mut self.prologue);
+            let offset = self.snapshot(&format!("{}_at", path.text), ZERO);
+            std::mem::swap(&mut self.block, &mut self.prologue);
+            pointer.subscripts = vec![offset?];
+        }
+        self.pointers.insert(path.key, Some(pointer.clone()));
+        Ok(pointer)
+    }
+
+    /// `target = value`, for any type.
+    pub(super) fn store(&mut self, target: &Object<'a>, value: Value<'a>) -> Lowering<()> {
+        match (target, target.ty(), self.load(value)?) {
+            (Object::Named(path), _, Value::Pointer(pointer)) if path.is_pointer() => self.point(path, pointer),
+            (_, CType::Struct(record), Value::Object(source)) => {
+                record.fields.borrow().iter().try_for_each(|(name, _)| {
+                    let (to, from) = (self.member(target.clone(), name)?, self.member(source.clone(), name)?);
+                    self.store(&to, Value::Object(from))
+                })
+            }
+            (_, CType::Scalar(..) | CType::Unsupported(_), Value::Number(value)) => {
+                let target = self.access(target)?;
+                self.assign(target, value);
+                Ok(())
+            }
+            _ => self.unsupported("an assignment of this type"),
+        }
+    }
+
+    /// A pointer variable stays in one array, so its value is a variable for each subscript.
+    fn point(&mut self, path: &Path<'a>, mut pointer: Pointer<'a>) -> Lowering<()> {
+        let moves = self.assigned.contains(&path.text);
+        if !path.ty.inner().is_some_and(|to| same_shape(to, &pointer.to)) || (path.root.is_some() && !path.is_plain()) {
+            return self.unsupported(&format!("this assignment to the pointer `{}`", path.text));
+        } else if path.root.is_some() {
+            self.done.moved_pointers.push(path.clone());
+        }
+        if let Some(Some(known)) = self.pointers.get(&path.key).cloned() {
+            if !moves || known.base.key != pointer.base.key || known.subscripts.len() != pointer.subscripts.len() {
+                return self.unsupported(&format!("pointing `{}` at another array", path.text));
+            }
+            for (variable, value) in known.subscripts.into_iter().zip(pointer.subscripts) {
+                match variable {
+                    Expr::Load(variable) if Expr::Load(variable.clone()) != value => self.assign(variable, value),
+                    _ => {}
+                }
+            }
+            return Ok(());
+        }
+        for subscript in &mut pointer.subscripts {
+            if moves || subscript.reads_memory() {
+                *subscript = self.snapshot(&format!("{}_at", path.text), subscript.clone().cast(Type::I64))?;
+            }
+        }
+        pointer.is_block_scoped = true;
+        self.pointers.insert(path.key.clone(), Some(pointer));
+        Ok(())
+    }
+
+    /// A pointer that keeps the value that `pointer` has now.
+    pub(super) fn snapshot_pointer(&mut self, mut pointer: Pointer<'a>) -> Lowering<Pointer<'a>> {
+        for subscript in pointer.subscripts.iter_mut().filter(|subscript| subscript.reads_memory()) {
+            *subscript = self.snapshot("at", subscript.clone())?;
+        }
+        Ok(pointer)
+    }
+}
+
+/// Whether a pointer to one type may stand for a pointer to the other, with the same subscripts.
+pub fn same_shape<'a>(left: &CType<'a>, right: &CType<'a>) -> bool {
+    match (left, right) {
+        (CType::Scalar(left, _), CType::Scalar(right, _)) => left == right,
+        (CType::Struct(left), CType::Struct(right)) => Rc::ptr_eq(left, right),
+        (CType::Pointer { to: left, .. }, CType::Pointer { to: right, .. }) => same_shape(left, right),
+        (CType::Array { of: left, .. }, CType::Array { of: right, .. }) => same_shape(left, right),
+        _ => false,
+    }
+}

@@ -1,0 +1,97 @@
+//! Lifts the region's own text into a function of its arguments, to check and time candidates against.
+
+use super::Original;
+use super::binding::Binding;
+use super::ctype::CType;
+use super::lower::{Lowered, Path};
+use super::region::Site;
+use super::scope::Symbol;
+use crate::model::{Model, Role};
+use crate::names;
+use std::ops::Range;
+
+/// `None` where the text needs more from its function than plain variables: fields, local types, or globals that
+/// it reaches through a call.
+pub fn lift(
+    site: &Site,
+    lowered: &Lowered,
+    binding: &Binding,
+    model: &Model,
+    tokens: Range<usize>,
+) -> Option<Original> {
+    let unit = site.unit;
+    let is_local_type = |name: &str| matches!(site.scopes.find(name), Some((Symbol::Type(_), 1..)));
+    let names_local_type = |token: usize| {
+        is_local_type(unit.spelling(token))
+            || is_local_type(&format!("{} {}", unit.spelling(token - 1), unit.spelling(token)))
+    };
+    let uses_fields = lowered.memory.values().any(|memory| memory.path.root.is_some() && !memory.path.is_plain());
+    if lowered.needs_its_context
+        || uses_fields
+        || binding.reads_sizes_from_arrays()
+        || tokens.clone().any(names_local_type)
+    {
+        return None;
+    }
+    let (mut before, mut after) = (String::new(), String::new());
+    for (name, constant) in &lowered.constants {
+        let value = model.argument(name).map_or(constant.value.to_string(), |_| names::integer(name));
+        before += &format!("  const {} {} = {value};\n", constant.ty.c_name(), constant.spelling);
+    }
+    for path in lowered.named.values() {
+        let name = lowered
+            .memory
+            .iter()
+            .find(|(_, it)| it.path.root.is_some() && it.path.text == path.text)
+            .map(|(name, _)| name);
+        let (declaration, text) = (declaration(path, name, model)?, &path.text);
+        before += &match name.and_then(|name| model.argument(name)).map(|argument| (&argument.name, &argument.role)) {
+            None => format!("  {declaration} = 0;\n"),
+            Some((name, Role::Integer { .. })) => format!("  {declaration} = {};\n", names::integer(name)),
+            Some((name, Role::Real(_))) => format!("  {declaration} = {};\n", names::array(name)),
+            Some((name, _)) if path.ty.inner().is_some() => {
+                format!("  {declaration} = (void *){};\n", names::array(name))
+            }
+            Some((name, _)) => {
+                after += &format!("  *{} = {text};\n", names::array(name));
+                format!("  {declaration} = *{};\n", names::array(name))
+            }
+        };
+    }
+    let is_needed =
+        |span: &Range<usize>| lowered.inlined.iter().any(|function| span.contains(&function.node.statement.span.start));
+    let items = unit.items().into_iter().map(|item| (unit.span_of(&item.tokens), item));
+    let kept = items.filter(|(span, item)| match item.body {
+        Some(_) => is_needed(span),
+        None => {
+            unit.in_system_header(span.start)
+                || !item.tokens.clone().any(|at| unit.spelling(at) == "=")
+                || item.tokens.clone().any(|at| unit.spelling(at) == "enum")
+        }
+    });
+    let declarations = kept.map(|(span, _)| format!("{}\n", &unit.text[span])).collect();
+    Some(Original { declarations, body: format!("{before}  {{\n{}\n  }}\n{after}", &unit.text[unit.span_of(&tokens)]) })
+}
+
+/// A declaration of the variable in which an array is a pointer, with its inner extents taken from the arguments.
+fn declaration(path: &Path, name: Option<&String>, model: &Model) -> Option<String> {
+    let leaf = match path.ty.leaf() {
+        CType::Scalar(_, spelling) => (*spelling).to_owned(),
+        CType::Struct(record) => record.spelling.borrow().clone()?,
+        _ => return None,
+    };
+    let levels = path.ty.levels();
+    let restrict = if matches!(path.ty, CType::Pointer { restrict: true, .. }) { "__restrict " } else { "" };
+    let mut declarator = if levels.is_empty() { path.text.clone() } else { format!("(*{restrict}{})", path.text) };
+    for (at, level) in levels.iter().enumerate().skip(1) {
+        let is_its_extent = |role: &Role| matches!(role, Role::Extent { array, dimension, .. } if Some(array) == name && *dimension == at);
+        declarator = match level {
+            CType::Pointer { .. } => format!("(*{declarator})"),
+            _ => format!(
+                "{declarator}[{}]",
+                names::integer(&model.arguments.iter().find(|it| is_its_extent(&it.role))?.name)
+            ),
+        };
+    }
+    Some(format!("{leaf} {declarator}"))
+}

@@ -1,0 +1,217 @@
+//! Builds one region from a run of statements.
+
+use super::Region;
+use super::binding::Binding;
+use super::liveness::{Liveness, Surroundings};
+use super::lower::{Lowered, Lowering, Obstacle, Piece, lower};
+use super::raise::{Sizes, delinearize, raise};
+use super::scope::Scopes;
+use super::source::Source;
+use super::unit::Unit;
+use crate::ir::{Block, Expr, Stmt, for_each_stmt, map_exprs, remove_dead_stores, split_off_final_values};
+use crate::math::{Cond, Names};
+use crate::model::{Draft, Model};
+use std::ops::Range;
+
+const MAX_STATEMENTS: usize = 500;
+const MAX_LOOP_DEPTH: usize = 12;
+
+/// A macro of at most this value is a shape, such as a filter's width, unless it bounds an outermost loop.
+const SMALL_CONSTANT: i64 = 7;
+
+/// The place where a region may be.
+pub struct Site<'a, 'u> {
+    pub source: &'u Source,
+    pub unit: &'u Unit,
+    pub scopes: &'u Scopes<'a>,
+    pub around: &'u Surroundings,
+}
+
+fn obstacle<T>(offset: usize, reason: impl Into<String>) -> Lowering<T> {
+    Err(Obstacle { offset, reason: Some(reason.into()) })
+}
+
+impl<'a> Site<'a, '_> {
+    pub fn region(&self, run: &[Piece<'a>], number: usize, first_statement: usize) -> Lowering<Region> {
+        let (start, last) = (run[0].span().start, run[run.len() - 1].span());
+        let tokens = self.with_loop_pragmas(self.unit.tokens_in(start..last.end))?;
+        let source_tokens = self.in_source(self.unit.tokens_in(start..last.end), last.start)?;
+        let lowered = lower(self.unit, self.scopes, run, source_tokens.start)?;
+        check_limits(&lowered.body, start)?;
+        let liveness = Liveness { unit: self.unit, around: self.around, region: self.unit.span_of(&tokens) };
+        if let Some(path) =
+            lowered.moved_pointers.iter().find(|path| liveness.repeats() || liveness.is_read_later(path))
+        {
+            return obstacle(
+                start,
+                format!("the pointer `{}` moves here and is used later; move a copy of it", path.text),
+            );
+        }
+        let mut binding = Binding::new(self, &lowered, &liveness).or_else(|reason| obstacle(start, reason))?;
+        let (body, mut sizes) = raise_with_fixed_constants(&lowered, &mut binding);
+        let mut body = remove_dead_stores(&body, binding.live.clone());
+        let finals = split_off_final_values(&mut body);
+        check_loops_are_visible(&body, start)?;
+        for array in
+            binding.arrays.values_mut().filter(|array| array.storage == crate::ir::Storage::Outside && array.rank() > 0)
+        {
+            if !delinearize(array, &mut body, &mut sizes) && run.len() > 1 {
+                return Err(Obstacle { offset: last.start, reason: None });
+            }
+        }
+        let unbounded = binding.declare_limits(&body, &sizes);
+        let line_of = |offset: usize| self.unit.place(if offset == 0 { start } else { offset }).line;
+        let draft = Draft {
+            body,
+            finals,
+            arrays: binding.arrays.clone(),
+            arguments: binding.arguments.clone(),
+            live: binding.live.clone(),
+            derived: sizes.derived,
+            assumptions: Cond::all(sizes.assumptions),
+            narrow_subscripts: sizes.narrow_subscripts,
+            unbounded,
+        };
+        let model = Model::new(draft, first_statement, &line_of).or_else(|reason| obstacle(start, reason))?;
+        let span =
+            self.source.tokens[source_tokens.start].span.start..self.source.tokens[source_tokens.end - 1].span.end;
+        Ok(Region {
+            name: format!("R{number}"),
+            function: self.around.function.clone(),
+            place: self.unit.place(start),
+            span,
+            static_tests: binding.static_tests(tokens.clone(), source_tokens),
+            original: super::original::lift(self, &lowered, &binding, &model, tokens),
+            model,
+        })
+    }
+
+    /// Extends `tokens` over the pragmas of the first loop, and refuses OpenMP that is not a whole parallel loop.
+    fn with_loop_pragmas(&self, mut tokens: Range<usize>) -> Lowering<Range<usize>> {
+        while tokens.start > 0 && is_loop_pragma(&self.unit.pragma(tokens.start - 1)) {
+            tokens.start -= 1;
+        }
+        let mut in_parallel_loop = false;
+        for token in tokens.clone() {
+            let words = self.unit.pragma(token);
+            match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+                ["omp", "parallel", "for", ..] if !words.contains(&"firstprivate".to_owned()) => {
+                    in_parallel_loop = true
+                }
+                ["omp", "simd", ..] => {}
+                ["omp", "atomic" | "critical", ..] if in_parallel_loop => {}
+                ["omp" | "acc", ..] => {
+                    let reason = "of OpenMP and OpenACC, only `omp parallel for` and `omp simd` can be tuned; remove this pragma";
+                    return obstacle(self.unit.tokens[token].span.start, reason);
+                }
+                _ => {}
+            }
+        }
+        Ok(tokens)
+    }
+
+    /// The tokens of the user's file that expand to `tokens`, with the pragmas of the first loop.
+    fn in_source(&self, tokens: Range<usize>, last_statement: usize) -> Lowering<Range<usize>> {
+        let (first, last) = (&self.unit.tokens[tokens.start], &self.unit.tokens[tokens.end - 1]);
+        // The marker stands before a `_Pragma`, or a macro that holds one.
+        let pragmas = (0..tokens.start).rev().take_while(|token| is_loop_pragma(&self.unit.pragma(*token)));
+        let marked = pragmas.filter_map(|token| self.unit.tokens[token].starts).last().or(first.starts);
+        let reason = "a macro or an included file holds the start or the end of this region; write it out";
+        let Some(mut start) = marked else { return obstacle(first.span.start, reason) };
+        let Some(end) = last.ends.map(|end| end + 1) else { return obstacle(last_statement, reason) };
+        let mut expected =
+            (0..tokens.start).rev().take_while(|token| is_loop_pragma(&self.unit.pragma(*token))).count();
+        let mut reach = start;
+        while reach > 0 && (expected > 0 || !self.source.is_self_contained(start..end)) {
+            let words = self.source.directive(reach - 1);
+            match words.split_first().map(|(first, rest)| (first.as_str(), rest)) {
+                Some(("pragma", rest)) if is_loop_pragma(rest) => {
+                    (start, expected) = (reach - 1, expected.saturating_sub(1))
+                }
+                Some(("if" | "ifdef" | "ifndef", _)) if !self.source.is_self_contained(start..end) => start = reach - 1,
+                Some(("endif" | "else", _)) => {}
+                _ => break,
+            }
+            reach -= 1;
+        }
+        if !self.source.is_self_contained(start..end) {
+            let reason = "a #define, an #include or half of an #if stands in this region; move it out";
+            return obstacle(last_statement, reason);
+        }
+        Ok(start..end)
+    }
+}
+
+fn is_loop_pragma(words: &[String]) -> bool {
+    words.first().is_some_and(|word| word != "scop" && word != "endscop")
+        && !words.iter().any(|word| matches!(word.as_str(), "diagnostic" | "push_macro" | "pop_macro" | "barrier"))
+}
+
+fn check_limits(body: &[Stmt], start: usize) -> Lowering<()> {
+    fn depth(block: &[Stmt]) -> usize {
+        let of = |stmt: &Stmt| {
+            usize::from(matches!(stmt, Stmt::While { .. }))
+                + stmt.blocks().into_iter().map(|it| depth(it)).max().unwrap_or(0)
+        };
+        block.iter().map(of).max().unwrap_or(0)
+    }
+    let mut assignments = 0;
+    for_each_stmt(body, &mut |stmt| assignments += usize::from(matches!(stmt, Stmt::Assign { .. })));
+    if assignments > MAX_STATEMENTS {
+        return obstacle(start, format!("the region has over {MAX_STATEMENTS} assignments; mark smaller parts of it"));
+    } else if depth(body) > MAX_LOOP_DEPTH {
+        return obstacle(start, format!("loops are nested more than {MAX_LOOP_DEPTH} deep; mark the inner ones"));
+    }
+    Ok(())
+}
+
+/// Raises the body with size macros as symbols, except those that are small or keep something from being affine.
+fn raise_with_fixed_constants(lowered: &Lowered, binding: &mut Binding) -> (Block, Sizes) {
+    let bounds_outer_loop =
+        |name: &str| lowered.body.iter().any(|it| matches!(it, Stmt::While { test, .. } if test.mentions(name)));
+    let small = lowered.constants.iter().filter(|(name, it)| it.value <= SMALL_CONSTANT && !bounds_outer_loop(name));
+    let mut fixed: Names = small.map(|(name, _)| name.clone()).collect();
+    loop {
+        let mut body = binding.with_inputs(&lowered.body);
+        map_exprs(&mut body, &mut |expr| {
+            expr.rewrite(&mut |inner| {
+                let name = inner.as_affine().and_then(|value| value.as_var()).filter(|name| fixed.contains(*name));
+                if let Some(constant) = name.map(|name| &lowered.constants[name]) {
+                    *inner = Expr::Int(constant.value.into(), constant.ty);
+                }
+            });
+        });
+        let mut sizes = binding.sizes();
+        sizes.fixable = lowered.constants.keys().filter(|name| !fixed.contains(*name)).cloned().collect();
+        let body = raise(&body, &mut sizes, &|name| lowered.memory[name].path.text.clone());
+        if sizes.in_the_way.is_empty() {
+            binding.fix(&fixed);
+            return (body, sizes);
+        }
+        fixed.extend(sizes.in_the_way);
+    }
+}
+
+/// An outermost statement that stays opaque would hide the loops in it, which then make better regions.
+fn check_loops_are_visible(body: &[Stmt], start: usize) -> Lowering<()> {
+    fn hides_loops(block: &[Stmt]) -> Option<usize> {
+        block.iter().find_map(|stmt| match stmt {
+            Stmt::If { then, otherwise, .. } => hides_loops(then).or(hides_loops(otherwise)),
+            Stmt::While { .. } | Stmt::Scope { .. } if stmt.any(&|inner| matches!(inner, Stmt::For(_))) => {
+                let mut first = None;
+                for_each_stmt(std::slice::from_ref(stmt), &mut |inner| {
+                    if let Stmt::Assign { origin, .. } | Stmt::While { origin, .. } = inner {
+                        first.get_or_insert(*origin);
+                    }
+                });
+                first
+            }
+            _ => None,
+        })
+    }
+    let has_loop = body.iter().any(|stmt| stmt.any(&|inner| matches!(inner, Stmt::For(_))));
+    match hides_loops(body).or((!has_loop).then_some(start)) {
+        Some(offset) => Err(Obstacle { offset, reason: None }),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,248 @@
+//! Chooses the regions: the marked ones, or else the longest runs of loops that can be modelled.
+
+use super::Region;
+use super::liveness::Surroundings;
+use super::lower::{Obstacle, Piece};
+use super::scope::{Scopes, declared_name};
+use super::source::Source;
+use super::unit::Unit;
+use crate::{Error, Place, Result};
+use lang_c::ast::{ExternalDeclaration, ForInitializer, Statement, TranslationUnit};
+use std::ops::Range;
+
+#[derive(Default)]
+pub struct Found {
+    pub regions: Vec<Region>,
+    pub notes: Vec<String>,
+    pub has_main: bool,
+}
+
+struct Walker<'a, 'u> {
+    source: &'u Source,
+    unit: &'u Unit,
+    scopes: Scopes<'a>,
+    /// The spans between `#pragma scop` and `#pragma endscop`.
+    marks: Vec<Range<usize>>,
+    around: Surroundings,
+    regions: Vec<Region>,
+    skipped: Vec<Error>,
+}
+
+pub fn find(
+    source: &Source,
+    unit: &Unit,
+    tree: &TranslationUnit,
+    unread: Vec<(Range<usize>, Error)>,
+    only: Option<&str>,
+) -> Result<Found> {
+    let (marks, around) = (marks(unit)?, Surroundings::default());
+    let mut walker =
+        Walker { source, unit, scopes: Scopes::new(), marks, around, regions: Vec::new(), skipped: Vec::new() };
+    for (span, error) in unread {
+        if walker.marks.iter().any(|mark| span.contains(&mark.start)) {
+            return Err(error);
+        }
+        walker.skipped.push(error);
+    }
+    // Functions first, since a region may call one that is defined further down.
+    let functions = tree.0.iter().filter_map(|item| match &item.node {
+        ExternalDeclaration::FunctionDefinition(function) => Some(function),
+        _ => None,
+    });
+    functions.for_each(|function| walker.scopes.define_function(function));
+    let mut names = Vec::new();
+    for item in &tree.0 {
+        match &item.node {
+            ExternalDeclaration::Declaration(declaration) => drop(walker.scopes.declare(&declaration.node)),
+            ExternalDeclaration::FunctionDefinition(function)
+                if unit.in_main_file(function.node.statement.span.start) =>
+            {
+                let name = declared_name(&function.node.declarator.node).unwrap_or_default();
+                names.push(name);
+                if only.map_or(name != "main" || !walker.marks.is_empty(), |only| only == name) {
+                    let body = Piece::Statement(&function.node.statement);
+                    walker.around = Surroundings { function: name.to_owned(), body: body.span(), outermost_loop: None };
+                    walker.scopes.enter_function(&function.node);
+                    walker.descend(body)?;
+                    walker.scopes.leave();
+                }
+            }
+            _ => {}
+        }
+    }
+    let first_line =
+        Place { file: source.file.clone(), line: walker.marks.first().map_or(1, |mark| unit.place(mark.start).line) };
+    let Walker { regions, mut skipped, .. } = walker;
+    if regions.is_empty() && !skipped.is_empty() {
+        return Err(skipped.remove(0));
+    } else if let Some(name) = only.filter(|name| !names.contains(name)) {
+        return Err(Error::unknown("function", name, names).at(first_line));
+    } else if regions.is_empty() {
+        let advice = "loops in `main` need `#pragma scop` and `#pragma endscop` around them, or --function main";
+        return Err(Error::refused(format!("there is no counted loop with an effect to tune; {advice}")).at(first_line));
+    }
+    let notes = skipped.iter().map(|error| format!("{error} (this loop is left as it is)")).collect();
+    Ok(Found { regions, notes, has_main: names.contains(&"main") })
+}
+
+fn marks(unit: &Unit) -> Result<Vec<Range<usize>>> {
+    let (mut marks, mut open) = (Vec::new(), None);
+    let unclosed =
+        |start: usize| Error::refused("this region is never closed; add `#pragma endscop`").at(unit.place(start));
+    for (number, token) in unit.tokens.iter().enumerate() {
+        match (unit.pragma(number).first().map(String::as_str), open) {
+            (Some("scop"), Some(start)) => return Err(unclosed(start)),
+            (Some("scop"), None) => open = Some(token.span.start),
+            (Some("endscop"), Some(start)) => {
+                marks.extend(unit.in_main_file(start).then_some(start..token.span.start));
+                open = None;
+            }
+            (Some("endscop"), None) => {
+                return Err(
+                    Error::refused("no region is open here; add `#pragma scop`").at(unit.place(token.span.start))
+                );
+            }
+            _ => {}
+        }
+    }
+    open.map_or(Ok(marks), |start| Err(unclosed(start)))
+}
+
+impl<'a> Walker<'a, '_> {
+    fn span(&self, piece: Piece) -> Range<usize> {
+        self.unit.span_of(&self.unit.tokens_in(piece.span()))
+    }
+
+    /// Looks for regions among the statements inside `piece`, and brings into scope what it declares.
+    fn descend(&mut self, piece: Piece<'a>) -> Result<()> {
+        let statement = match piece {
+            Piece::Declaration(declaration) => {
+                self.scopes.declare(&declaration.node);
+                return Ok(());
+            }
+            Piece::Statement(statement) => statement,
+        };
+        let outermost_loop = self.around.outermost_loop.clone();
+        self.scopes.enter();
+        if matches!(statement.node, Statement::For(_) | Statement::While(_) | Statement::DoWhile(_)) {
+            self.around.outermost_loop.get_or_insert(piece.span());
+        }
+        let bodies = match &statement.node {
+            // An OpenMP pragma may bind the loops inside to this one.
+            _ if self.pragmas_before(piece).iter().any(|words| words.contains(&"collapse".to_owned())) => Vec::new(),
+            Statement::Compound(_) => vec![statement],
+            Statement::For(each) => {
+                if let ForInitializer::Declaration(declaration) = &each.node.initializer.node {
+                    self.scopes.declare(&declaration.node);
+                }
+                vec![&*each.node.statement]
+            }
+            Statement::While(each) => vec![&*each.node.statement],
+            Statement::DoWhile(each) => vec![&*each.node.statement],
+            Statement::If(it) => {
+                [Some(&*it.node.then_statement), it.node.else_statement.as_deref()].into_iter().flatten().collect()
+            }
+            Statement::Switch(it) => vec![&*it.node.statement],
+            Statement::Labeled(it) => vec![&*it.node.statement],
+            _ => Vec::new(),
+        };
+        for body in bodies {
+            self.scopes.enter();
+            self.block(&Piece::items_of(body))?;
+            self.scopes.leave();
+        }
+        self.scopes.leave();
+        self.around.outermost_loop = outermost_loop;
+        Ok(())
+    }
+
+    fn pragmas_before(&self, piece: Piece) -> Vec<Vec<String>> {
+        let earlier = (0..self.unit.tokens_in(piece.span()).start).rev();
+        earlier.map(|token| self.unit.pragma(token)).take_while(|words| !words.is_empty()).collect()
+    }
+
+    fn block(&mut self, pieces: &[Piece<'a>]) -> Result<()> {
+        let mut runs: Vec<(Option<usize>, Vec<Piece>)> = Vec::new();
+        for piece in pieces {
+            let span = self.span(*piece);
+            let straddles = |mark: &&Range<usize>| span.contains(&mark.start) != span.contains(&mark.end);
+            if let Some(mark) = self.marks.iter().find(straddles) {
+                let message = "the region must start and end in the same block; move one of its pragmas";
+                return Err(Error::refused(message).at(self.unit.place(mark.start)));
+            }
+            let mark = if self.marks.is_empty() {
+                Some(0)
+            } else {
+                self.marks.iter().position(|mark| mark.contains(&span.start))
+            };
+            match runs.last_mut() {
+                Some((last, run)) if *last == mark => run.push(*piece),
+                _ => runs.push((mark, vec![*piece])),
+            }
+        }
+        runs.into_iter().try_for_each(|(mark, run)| match mark {
+            Some(_) => self.run(&run),
+            None => run.into_iter().try_for_each(|piece| self.descend(piece)),
+        })
+    }
+
+    /// Makes one region of as much of `pieces` as it can, and recurs on the rest.
+    fn run(&mut self, pieces: &[Piece<'a>]) -> Result<()> {
+        let is_marked = !self.marks.is_empty();
+        let belongs = |piece: &Piece| matches!(piece, Piece::Statement(_)) && (is_marked || piece.has_loop());
+        let (Some(first), Some(last), true) = (
+            pieces.iter().position(belongs),
+            pieces.iter().rposition(belongs),
+            pieces.iter().any(|piece| piece.has_loop()),
+        ) else {
+            return pieces.iter().try_for_each(|piece| self.descend(*piece));
+        };
+        pieces[..first].iter().try_for_each(|piece| self.descend(*piece))?;
+        let (run, rest) = (&pieces[first..=last], &pieces[last + 1..]);
+        let end = self.span(pieces[last]).end;
+        let attempt = match run.iter().find(|piece| self.declares_for_later(**piece, end)) {
+            Some(piece) => Err(Obstacle { offset: piece.span().start, reason: None }),
+            None => self.attempt(run)?,
+        };
+        match attempt {
+            Ok(region) => self.regions.push(region),
+            Err(Obstacle { offset, reason }) => {
+                let culprit = run.iter().rposition(|piece| piece.span().start <= offset).unwrap_or(0);
+                if reason.is_none() && run.len() > 1 && matches!(run[culprit], Piece::Statement(_)) {
+                    // It may do well enough on its own.
+                    [&run[..culprit], &run[culprit..=culprit], &run[culprit + 1..]]
+                        .iter()
+                        .try_for_each(|part| self.run(part))?;
+                } else {
+                    let error = reason.map(|reason| Error::refused(reason).at(self.unit.place(offset)));
+                    if let (Some(error), true) = (&error, is_marked) {
+                        return Err(error.clone());
+                    }
+                    self.run(&run[..culprit])?;
+                    let is_news = |error: &Error| !self.skipped.iter().any(|known| known.place == error.place);
+                    self.skipped.extend(error.filter(|error| run[culprit].has_loop() && is_news(error)));
+                    self.descend(run[culprit])?;
+                    self.run(&run[culprit + 1..])?;
+                }
+            }
+        }
+        rest.iter().try_for_each(|piece| self.descend(*piece))
+    }
+
+    fn attempt(&self, run: &[Piece<'a>]) -> Result<std::result::Result<Region, Obstacle>> {
+        let first_statement = self.regions.iter().map(|region| region.model.statements.len()).sum();
+        let site =
+            super::region::Site { source: self.source, unit: self.unit, scopes: &self.scopes, around: &self.around };
+        crate::isl::limited(|| Ok(site.region(run, self.regions.len(), first_statement)))
+            .map_err(|error| error.at(self.unit.place(run[0].span().start)))
+    }
+
+    /// An export wraps a region in braces, so a name that is used after `end` cannot be declared in it.
+    fn declares_for_later(&self, piece: Piece, end: usize) -> bool {
+        let Piece::Declaration(declaration) = piece else { return false };
+        let names: Vec<&str> =
+            declaration.node.declarators.iter().filter_map(|it| declared_name(&it.node.declarator.node)).collect();
+        names.is_empty()
+            || self.unit.tokens_in(end..self.around.body.end).any(|token| names.contains(&self.unit.spelling(token)))
+    }
+}

@@ -1,0 +1,130 @@
+//! The user's file, and the marked copy of it that goes through the preprocessor.
+//!
+//! The preprocessor keeps lines but not columns. So a marker word goes before each token that may start a statement
+//! and after each that may end one; where a marker comes out, the position in the user's text is known to the byte.
+
+use super::tokens::{BYTE_ORDER_MARK, Kind, Token, tokenize, words};
+use crate::{Error, Place, Result};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+pub const MAX_BYTES: usize = 4 << 20;
+const MAX_NESTING: usize = 100;
+pub const START_MARKER: &str = "__loopsmith_start_";
+pub const END_MARKER: &str = "__loopsmith_end_";
+
+pub struct Source {
+    pub file: String,
+    pub bytes: Vec<u8>,
+    pub tokens: Vec<Token>,
+}
+
+impl Source {
+    pub fn new(file: &str, bytes: Vec<u8>) -> Result<Source> {
+        let at_line = |line: usize, message: String| Error::refused(message).at(Place { file: file.to_owned(), line });
+        if bytes.len() > MAX_BYTES {
+            return Err(at_line(
+                1,
+                format!("the file is over {} MiB; move the kernel to its own file", MAX_BYTES >> 20),
+            ));
+        } else if bytes.contains(&0) {
+            return Err(at_line(1, "the file has NUL bytes, as UTF-16 has; save it as UTF-8".to_owned()));
+        }
+        let tokens = tokenize(&bytes);
+        let mut depth = 0usize;
+        for token in &tokens {
+            match bytes[token.span.start] {
+                b'(' | b'[' | b'{' => depth += 1,
+                b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            if depth > MAX_NESTING {
+                return Err(at_line(
+                    token.line,
+                    format!("brackets are nested more than {MAX_NESTING} deep; flatten them"),
+                ));
+            }
+        }
+        Ok(Source { file: file.to_owned(), bytes, tokens })
+    }
+
+    /// The text with its markers, and with the lines `inserted` at their byte offsets.
+    pub fn marked(&self, inserted: &BTreeMap<usize, String>) -> Vec<u8> {
+        let file = self.file.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let mut out = format!("#line 1 \"{file}\"\n").into_bytes();
+        let mut copied = if self.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        let (mut parentheses, mut may_start) = (0usize, true);
+        for (number, token) in self.tokens.iter().enumerate() {
+            let text = &self.bytes[token.span.clone()];
+            out.extend(&self.bytes[copied..token.span.start]);
+            // After `)` a parenthesis may open the arguments of a macro, and must stay next to it.
+            let after_call = number > 0 && self.bytes[self.tokens[number - 1].span.start] == b')';
+            if may_start && parentheses == 0 && token.kind != Kind::Directive && !(after_call && text == b"(") {
+                let continues_operator = token.kind == Kind::Mark && after_call && text != b"{";
+                if !continues_operator {
+                    out.extend(format!(" {START_MARKER}{number} ").bytes());
+                }
+            }
+            out.extend(text);
+            match text {
+                b"(" => parentheses += 1,
+                b")" => parentheses = parentheses.saturating_sub(1),
+                b";" | b"{" | b"}" if parentheses == 0 => out.extend(format!(" {END_MARKER}{number} ").bytes()),
+                _ => {}
+            }
+            if let Some(lines) = inserted.get(&token.span.end) {
+                out.extend(format!("\n{lines}#line {}\n", token.line).bytes());
+            }
+            may_start =
+                token.kind == Kind::Directive || matches!(text, b";" | b"{" | b"}" | b")" | b":" | b"else" | b"do");
+            copied = token.span.end;
+        }
+        out.extend(&self.bytes[copied..]);
+        out.push(b'\n');
+        out
+    }
+
+    /// The words of a directive after its `#`; none for any other token.
+    pub fn directive(&self, token: usize) -> Vec<String> {
+        let Token { kind, span, .. } = &self.tokens[token];
+        if *kind == Kind::Directive { words(&self.bytes[span.start + 1..span.end]) } else { Vec::new() }
+    }
+
+    /// The macros that the conditional directives among `tokens` test.
+    pub fn tested_macros(&self, tokens: Range<usize>) -> Vec<String> {
+        let directives = tokens.map(|token| self.directive(token));
+        let tests = directives
+            .filter(|words| words.first().is_some_and(|word| word.trim_start_matches("el").starts_with("if")));
+        tests.flat_map(|words| words.into_iter().skip(1)).filter(|word| word != "defined").collect()
+    }
+
+    /// The macros that decide whether `token` is compiled at all.
+    pub fn enclosing_tests(&self, token: usize) -> Vec<String> {
+        let mut open: Vec<Vec<String>> = Vec::new();
+        for at in 0..token {
+            match self.directive(at).first().map_or("", String::as_str) {
+                "if" | "ifdef" | "ifndef" => open.push(self.tested_macros(at..at + 1)),
+                "elif" => open.last_mut().into_iter().for_each(|tests| tests.extend(self.tested_macros(at..at + 1))),
+                "endif" => drop(open.pop()),
+                _ => {}
+            }
+        }
+        open.concat()
+    }
+
+    /// Whether `tokens` can be wrapped in braces and skipped: every conditional in them is whole, and no other
+    /// directive but a pragma is among them.
+    pub fn is_self_contained(&self, tokens: Range<usize>) -> bool {
+        let mut open = 0;
+        for token in tokens {
+            match self.directive(token).first().map_or("pragma", String::as_str) {
+                "pragma" => {}
+                "if" | "ifdef" | "ifndef" => open += 1,
+                "elif" | "else" if open > 0 => {}
+                "endif" if open > 0 => open -= 1,
+                _ => return false,
+            }
+        }
+        open == 0
+    }
+}

@@ -1,0 +1,199 @@
+//! The preprocessed translation unit: clean text for the parser, and the way back from it to the user's lines.
+
+use super::macros::Macros;
+use super::source::{END_MARKER, START_MARKER, Source};
+use super::tokens::{Kind, tokenize};
+use crate::{Place, Result};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// Runs `cc -E -dD` on a text as if it stood in the user's file.
+pub type Preprocessor<'a> = &'a dyn Fn(&[u8]) -> Result<Vec<u8>>;
+
+pub struct Unit {
+    /// Tokens and pragmas alone.
+    pub text: String,
+    pub tokens: Vec<UnitToken>,
+    files: Vec<File>,
+    pub macros: Macros,
+}
+
+struct File {
+    name: String,
+    is_system: bool,
+}
+
+pub struct UnitToken {
+    pub span: Range<usize>,
+    pub kind: Kind,
+    file: usize,
+    line: usize,
+    /// The token of the user's file whose expansion starts with this one.
+    pub starts: Option<usize>,
+    /// The token of the user's file that this `;` or brace is.
+    pub ends: Option<usize>,
+}
+
+/// A declaration or a function definition at file scope, as a range of tokens.
+pub struct Item {
+    pub tokens: Range<usize>,
+    /// The brace that opens a function's body.
+    pub body: Option<usize>,
+}
+
+const MAIN_FILE: usize = 0;
+
+impl Unit {
+    /// Preprocesses the file so that, inside its functions, macros that stand for one integer stay names.
+    pub fn new(source: &Source, preprocess: Preprocessor) -> Result<Unit> {
+        let plain = Unit::read(source, &preprocess(&source.marked(&BTreeMap::new()))?);
+        let mut inserted = BTreeMap::new();
+        for item in plain.items() {
+            let brace = |token: usize| plain.tokens[token].ends;
+            let (Some(open), Some(close)) = (item.body.and_then(brace), brace(item.tokens.end - 1)) else { continue };
+            let sizes = plain.macros.sizes_in(source, open..close);
+            if !sizes.is_empty() {
+                let lines = |line: &dyn Fn(&String) -> String| sizes.iter().map(line).collect::<String>();
+                let hide = lines(&|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
+                inserted.insert(source.tokens[open].span.end, hide);
+                inserted
+                    .insert(source.tokens[close].span.end, lines(&|name| format!("#pragma pop_macro(\"{name}\")\n")));
+            }
+        }
+        if inserted.is_empty() {
+            return Ok(plain);
+        }
+        Ok(Unit { macros: plain.macros, ..Unit::read(source, &preprocess(&source.marked(&inserted))?) })
+    }
+
+    fn read(source: &Source, output: &[u8]) -> Unit {
+        let files = vec![File { name: source.file.clone(), is_system: false }];
+        let mut unit = Unit { text: String::new(), tokens: Vec::new(), files, macros: Macros::default() };
+        let (mut file, mut line_shift) = (MAIN_FILE, 0isize);
+        let (mut starts, mut reached, mut previous_end) = (None, 0, 0);
+        for token in tokenize(output) {
+            let text = token.text(output);
+            let marker = |prefix: &str| text.strip_prefix(prefix).and_then(|number| number.parse::<usize>().ok());
+            if let Some(number) = marker(START_MARKER) {
+                (starts, reached) = (Some(number), number);
+            } else if let Some(number) = marker(END_MARKER) {
+                unit.tokens.last_mut().into_iter().for_each(|last| last.ends = Some(number));
+                reached = number;
+            } else if let Some((line, name, is_system)) = line_marker(&text) {
+                line_shift = line - token.line as isize - 1;
+                // A system macro that expands in the user's file is flagged too, under that file's name.
+                file = unit.files.iter().position(|known| known.name == name).unwrap_or_else(|| {
+                    unit.files.push(File { is_system: is_system || name == "<built-in>", name });
+                    unit.files.len() - 1
+                });
+            } else if token.kind == Kind::Directive && !text.starts_with("#pragma") {
+                unit.macros.record(&text, reached, unit.files[file].is_system);
+            } else {
+                let is_pragma = token.kind == Kind::Directive;
+                unit.text.push_str(if is_pragma {
+                    "\n"
+                } else if token.span.start > previous_end {
+                    " "
+                } else {
+                    ""
+                });
+                let span = unit.text.len()..unit.text.len() + text.len();
+                unit.text.push_str(&text);
+                unit.text.push_str(if is_pragma { "\n" } else { "" });
+                let line = token.line.saturating_add_signed(line_shift);
+                unit.tokens.push(UnitToken { span, kind: token.kind, file, line, starts: starts.take(), ends: None });
+                previous_end = token.span.end;
+            }
+        }
+        unit
+    }
+
+    pub fn spelling(&self, token: usize) -> &str {
+        &self.text[self.tokens[token].span.clone()]
+    }
+
+    /// The tokens between two offsets, without pragmas at the end.
+    pub fn tokens_in(&self, span: Range<usize>) -> Range<usize> {
+        let first_from = |offset: usize| self.tokens.partition_point(|token| token.span.start < offset);
+        let (start, mut end) = (first_from(span.start), first_from(span.end));
+        while end > start && self.tokens[end - 1].kind == Kind::Directive {
+            end -= 1;
+        }
+        start..end
+    }
+
+    pub fn span_of(&self, tokens: &Range<usize>) -> Range<usize> {
+        self.tokens[tokens.start].span.start..self.tokens[tokens.end - 1].span.end
+    }
+
+    fn token_at(&self, offset: usize) -> &UnitToken {
+        &self.tokens[self.tokens.partition_point(|token| token.span.end <= offset).min(self.tokens.len() - 1)]
+    }
+
+    pub fn place(&self, offset: usize) -> Place {
+        let token = self.token_at(offset);
+        Place { file: self.files[token.file].name.clone(), line: token.line }
+    }
+
+    pub fn in_main_file(&self, offset: usize) -> bool {
+        self.token_at(offset).file == MAIN_FILE
+    }
+
+    pub fn in_system_header(&self, offset: usize) -> bool {
+        self.files[self.token_at(offset).file].is_system
+    }
+
+    /// The words of a pragma after `#pragma`; none for any other token.
+    pub fn pragma(&self, token: usize) -> Vec<String> {
+        self.spelling(token).strip_prefix("#pragma").map_or(Vec::new(), |rest| super::tokens::words(rest.as_bytes()))
+    }
+
+    pub fn items(&self) -> Vec<Item> {
+        let (mut items, mut start, mut depth, mut body) = (Vec::new(), 0, 0usize, None);
+        for at in 0..self.tokens.len() {
+            let ends = match self.spelling(at) {
+                open @ ("(" | "[" | "{") => {
+                    let after_parameters = at > start && self.spelling(at - 1) == ")";
+                    let is_data =
+                        || (start..at).any(|token| self.spelling(token) == "=") || self.spelling(start) == "typedef";
+                    if depth == 0 && open == "{" && after_parameters && !is_data() {
+                        body = Some(at);
+                    }
+                    depth += 1;
+                    false
+                }
+                ")" | "]" | "}" => {
+                    depth = depth.saturating_sub(1);
+                    depth == 0 && body.is_some()
+                }
+                ";" => depth == 0,
+                _ => at == start && self.tokens[at].kind == Kind::Directive,
+            };
+            if ends {
+                items.push(Item { tokens: start..at + 1, body: body.take() });
+                start = at + 1;
+            }
+        }
+        items
+    }
+}
+
+/// The line, the file and the system flag of `# 12 "file" 3`.
+fn line_marker(text: &str) -> Option<(isize, String, bool)> {
+    let (line, rest) = text.strip_prefix("# ")?.split_once(" \"")?;
+    let (quoted, flags) = rest.rsplit_once('"')?;
+    let (mut name, mut rest) = (Vec::new(), quoted.as_bytes());
+    while let [first, tail @ ..] = rest {
+        let (byte, tail) = match (first, tail) {
+            (b'\\', [a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..]) => {
+                ((a & 3) << 6 | (b & 7) << 3 | c & 7, tail)
+            }
+            (b'\\', [b'n', tail @ ..]) => (b'\n', tail),
+            (b'\\', [escaped, tail @ ..]) => (*escaped, tail),
+            _ => (*first, tail),
+        };
+        name.push(byte);
+        rest = tail;
+    }
+    Some((line.parse().ok()?, String::from_utf8_lossy(&name).into_owned(), flags.contains('3')))
+}

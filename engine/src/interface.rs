@@ -1,0 +1,149 @@
+//! What a caller must know to make arguments for a region's entry point: plain data, with no isl in it.
+
+use crate::Place;
+use crate::frontend::Region;
+use crate::ir::{Expr, Stmt, Storage, Type, is_correctly_rounded};
+use crate::math::{Cond, Index, Name, Names, Values};
+use crate::model::{Argument, Footprint};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Interface {
+    pub name: String,
+    pub function: String,
+    pub place: Place,
+    pub arguments: Vec<Argument>,
+    pub arrays: BTreeMap<Name, ArrayUse>,
+    pub derived: Vec<(Name, Index)>,
+    /// The sizes that the inspector measures, each least subscript followed by the greatest.
+    pub measured: Vec<Name>,
+    /// The sizes that bound some loop.
+    pub loop_sizes: Names,
+    /// The narrowest floating type that the region computes in.
+    pub precision: Type,
+    /// It calls a math function that a GPU rounds differently.
+    pub calls_math: bool,
+    /// Whether a sum or a product may be reordered.
+    pub has_reductions: bool,
+    /// For each statement, its counters and its domain.
+    domains: Vec<(Vec<Name>, Cond)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ArrayUse {
+    pub element: Type,
+    /// For row pointers, those of the box as a dense array.
+    pub strides: Vec<Index>,
+    pub has_row_pointers: bool,
+    pub footprint: Footprint,
+    /// The region may read what it holds on entry.
+    pub is_input: bool,
+    pub is_written: bool,
+    /// The region writes it, and it is read afterwards.
+    pub is_output: bool,
+    pub steers: Option<Steers>,
+}
+
+/// What the values in an array of integers decide.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Steers {
+    Subscripts,
+    /// Where loops start and end, as the row starts of a sparse matrix do.
+    Loops,
+}
+
+impl Interface {
+    pub fn of(region: &Region) -> Interface {
+        let model = &region.model;
+        let references: Vec<_> = model.statements.iter().flat_map(|statement| statement.references()).collect();
+        let steers = |name: &str| {
+            let bounds_loop = |stmt: &Stmt| matches!(stmt, Stmt::While { test, .. } if test.reads(name));
+            let is_inspected = model.inspector.iter().flat_map(|it| &it.body).any(|stmt| stmt.reads(name));
+            let is_subscript =
+                references.iter().any(|it| it.access.subscripts.iter().any(|subscript| subscript.reads(name)));
+            match is_inspected || is_subscript {
+                _ if !model.arrays[name].element.is_integer() => None,
+                true if model.statements.iter().flat_map(|it| &it.body).any(|stmt| stmt.any(&bounds_loop)) => {
+                    Some(Steers::Loops)
+                }
+                steers => steers.then_some(Steers::Subscripts),
+            }
+        };
+        let describe = |(name, footprint): (&Name, &Footprint)| {
+            let array = &model.arrays[name];
+            let has_row_pointers = array.storage == Storage::RowPointers;
+            let own = ArrayUse {
+                element: array.element,
+                strides: if has_row_pointers { footprint.dense(array).strides } else { array.strides.clone() },
+                has_row_pointers,
+                footprint: footprint.clone(),
+                is_input: model.is_live_in(name),
+                is_written: model.writes(name),
+                is_output: model.writes(name) && model.live.contains(name),
+                steers: steers(name),
+            };
+            (name.clone(), own)
+        };
+        let in_domains = model
+            .statements
+            .iter()
+            .flat_map(|it| it.domain.vars())
+            .chain(references.iter().flat_map(|it| it.when.vars()));
+        let mut loop_sizes: Names = in_domains.filter(|name| model.is_size(name)).collect();
+        for (name, definition) in model.derived.iter().rev() {
+            if loop_sizes.remove(name) {
+                definition.add_vars(&mut loop_sizes);
+            }
+        }
+        let any_expr = |test: &dyn Fn(&Expr) -> bool| {
+            let has = |stmt: &Stmt| stmt.exprs().into_iter().any(|expr| expr.any(test));
+            model.statements.iter().flat_map(|statement| &statement.body).any(|stmt| stmt.any(&has))
+        };
+        Interface {
+            name: region.name.clone(),
+            function: region.function.clone(),
+            place: region.place.clone(),
+            arguments: model.arguments.clone(),
+            arrays: model.footprints.iter().map(describe).collect(),
+            derived: model.derived.clone(),
+            measured: model.inspector.iter().flat_map(|inspector| inspector.results.clone()).collect(),
+            loop_sizes,
+            precision: if any_expr(&|expr| expr.ty().part() == Type::F32) { Type::F32 } else { Type::F64 },
+            calls_math: any_expr(&|expr| matches!(expr, Expr::Call(name, ..) if !is_correctly_rounded(name))),
+            has_reductions: references.iter().any(|reference| reference.reduction.is_some()),
+            domains: model.statements.iter().map(|it| (it.counters.clone(), it.domain.clone())).collect(),
+        }
+    }
+
+    /// Adds the derived sizes to `sizes`.
+    pub fn derive(&self, sizes: &mut Values) {
+        for (name, definition) in &self.derived {
+            sizes.extend(definition.evaluate(sizes).map(|value| (name.clone(), value)));
+        }
+    }
+
+    /// Roughly how many statement instances run at these sizes: the trip counts through the middle of each nest.
+    pub fn work(&self, sizes: &Values) -> f64 {
+        let of_statement = |(counters, domain): &(Vec<Name>, Cond)| {
+            let (mut values, mut work) = (sizes.clone(), 1.0);
+            for counter in counters {
+                let (lower, upper, _) = domain
+                    .clone()
+                    .disjuncts()
+                    .first()
+                    .map(|piece| piece.bounds_on(counter))
+                    .unwrap_or((vec![], vec![], Cond::TRUE));
+                let known = |bounds: Vec<Index>| {
+                    bounds.into_iter().filter_map(|bound| bound.evaluate(&values)).collect::<Vec<_>>()
+                };
+                let (low, high) =
+                    (known(lower).into_iter().max().unwrap_or(0), known(upper).into_iter().min().unwrap_or(0));
+                work *= (high as f64 - low as f64 + 1.0).max(1.0);
+                values.insert(counter.clone(), low.midpoint(high));
+            }
+            work
+        };
+        self.domains.iter().map(of_statement).sum()
+    }
+}

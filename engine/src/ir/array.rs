@@ -1,0 +1,71 @@
+//! Memory that statements read and write. A scalar variable is an array of rank 0.
+
+use super::Type;
+use crate::math::{Index, Name};
+use std::collections::BTreeMap;
+
+pub type Arrays = BTreeMap<Name, Array>;
+
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub name: Name,
+    /// The name that recipes use: the variable in the user's text that this array is, or is a copy of.
+    pub origin: Name,
+    pub element: Type,
+    /// The distance in elements between neighbours in each dimension.
+    pub strides: Vec<Index>,
+    /// For each dimension with a subscript that is not affine, the least and the greatest that it can be.
+    pub limits: BTreeMap<usize, (Index, Index)>,
+    pub storage: Storage,
+    /// Above 1, the variable holds a vector.
+    pub lanes: i64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Storage {
+    /// The caller's memory, behind one pointer.
+    Outside,
+    /// The caller's memory, behind a table of pointers for each dimension but the last.
+    RowPointers,
+    /// Dead outside the region. Lowering gives it a place once the schedule is known.
+    Temporary,
+    /// An automatic variable of this many elements.
+    Local { size: i64, zeroed: bool },
+    /// Allocated once for each call; on a GPU, in its global memory.
+    Heap { size: Index, per_thread: bool },
+    /// In the shared memory of a CUDA block.
+    Shared { size: i64 },
+}
+
+impl Array {
+    pub fn new(name: &str, element: Type, storage: Storage) -> Array {
+        Array {
+            name: name.to_owned(),
+            origin: name.to_owned(),
+            element,
+            strides: Vec::new(),
+            limits: BTreeMap::new(),
+            storage,
+            lanes: 1,
+        }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.strides.len()
+    }
+
+    pub fn is_outside(&self) -> bool {
+        matches!(self.storage, Storage::Outside | Storage::RowPointers)
+    }
+
+    /// The distance in elements from element zero.
+    pub fn offset(&self, subscripts: impl IntoIterator<Item = Index>) -> Index {
+        subscripts.into_iter().zip(&self.strides).map(|(at, stride)| Index::product([at, stride.clone()])).sum()
+    }
+
+    /// The strides and the size of a dense row-major array.
+    pub fn dense(extents: &[Index]) -> (Vec<Index>, Index) {
+        let from = |first: usize| Index::product(extents[first..].iter().cloned());
+        ((1..=extents.len()).map(from).collect(), from(0))
+    }
+}

@@ -1,0 +1,36 @@
+//! The functions of `math.h`, `complex.h` and `stdlib.h` that have no side effects.
+
+use super::Type;
+
+const UNARY: &str = "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor log log10 \
+                     log1p log2 logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc";
+const BINARY: &str = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder";
+
+/// The parameter types and the result type of the function `name`.
+pub fn math_signature(name: &str) -> Option<(Vec<Type>, Type)> {
+    let of_precision = |stem: &str, real: Type| {
+        let among = |names: &str| names.split(' ').any(|name| name == stem);
+        Some(match stem {
+            _ if among(UNARY) => (vec![real], real),
+            _ if among(BINARY) => (vec![real; 2], real),
+            "fma" => (vec![real; 3], real),
+            "ldexp" | "scalbn" => (vec![real, Type::I32], real),
+            "lround" | "lrint" | "llround" | "llrint" => (vec![real], Type::I64),
+            "creal" | "cimag" | "cabs" | "carg" => (vec![real.complex()], real),
+            "conj" | "cexp" => (vec![real.complex()], real.complex()),
+            _ => return None,
+        })
+    };
+    match name {
+        "abs" => Some((vec![Type::I32], Type::I32)),
+        "labs" | "llabs" => Some((vec![Type::I64], Type::I64)),
+        _ => of_precision(name, Type::F64).or_else(|| of_precision(name.strip_suffix('f')?, Type::F32)),
+    }
+}
+
+/// Whether every implementation of the function gives the same result.
+pub fn is_correctly_rounded(name: &str) -> bool {
+    let exact =
+        "abs labs llabs ceil copysign creal cimag conj fabs fdim floor fma fmax fmin fmod ldexp rint round sqrt trunc";
+    exact.split(' ').any(|stem| name == stem || name.strip_suffix('f') == Some(stem))
+}

@@ -1,0 +1,22 @@
+//! The loop IR: typed expressions and structured statements, as plain data.
+//!
+//! The front end lowers C to it, the statements of the model are pieces of it, and the scanner builds the
+//! transformed loops in it. Every conversion is explicit, and expressions have no side effects.
+
+mod array;
+mod expr;
+mod math_functions;
+mod reduction;
+mod references;
+mod slice;
+mod stmt;
+mod types;
+
+pub use array::{Array, Arrays, Storage};
+pub use expr::{Access, BinaryOp, Expr, UnaryOp};
+pub use math_functions::{is_correctly_rounded, math_signature};
+pub use reduction::Reduction;
+pub use references::{Reference, references};
+pub use slice::{arrays_read, remove_dead_stores, slice, split_off_final_values};
+pub use stmt::{Block, For, LoopKind, Stmt, for_each_access, for_each_stmt, map_exprs, substitute};
+pub use types::Type;

@@ -1,0 +1,122 @@
+//! Recognises assignments that accumulate into their target.
+
+use super::{Access, BinaryOp, Expr, Type};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reduction {
+    Sum,
+    Product,
+    Min,
+    Max,
+}
+
+impl Reduction {
+    /// The reduction that `target = value` performs, and whether its result is the same in any order, rounding
+    /// apart. It is not for `m = m > x ? m : x` on floating values, where a NaN makes `m` start again.
+    pub fn of(target: &Access, value: &Expr) -> Option<(Reduction, bool)> {
+        let mut value = value;
+        if let Expr::Cast(wide, _) = value {
+            value = wide;
+        }
+        // An integer accumulator truncates every floating partial result, and a Boolean one saturates.
+        if value.ty().is_integer() != target.ty.is_integer() || target.ty == Type::Bool {
+            return None;
+        }
+        let own = Operand(target);
+        match value {
+            Expr::Binary(BinaryOp::Add | BinaryOp::Subtract, ..) => own.is_term_of(value).then_some(Reduction::Sum),
+            Expr::Binary(BinaryOp::Multiply, ..) => own.is_factor_of(value).then_some(Reduction::Product),
+            Expr::Call(name, arguments, ty) if arguments.len() == 2 && *ty == target.ty => {
+                let chain = own.in_exactly_one(&arguments[0], &arguments[1], Operand::is);
+                match name.trim_end_matches('f') {
+                    "fmin" if chain => Some(Reduction::Min),
+                    "fmax" if chain => Some(Reduction::Max),
+                    _ => None,
+                }
+            }
+            Expr::Select(test, then, otherwise) => return own.extreme(test, then, otherwise),
+            _ => None,
+        }
+        .map(|reduction| (reduction, true))
+    }
+
+    /// The value that changes no accumulator.
+    pub fn identity(self, ty: Type) -> Expr {
+        let real = |text: &str| Expr::Float(text.to_owned(), ty.part()).cast(ty);
+        match (self, ty.is_integer()) {
+            (Reduction::Sum, true) => Expr::Int(0, ty),
+            (Reduction::Product, true) => Expr::Int(1, ty),
+            (Reduction::Min, true) => Expr::Int(ty.range().1, ty),
+            (Reduction::Max, true) => Expr::Int(ty.range().0, ty),
+            (Reduction::Sum, false) => real("-0.0"),
+            (Reduction::Product, false) => real("1.0"),
+            (Reduction::Min, false) => real("inf"),
+            (Reduction::Max, false) => real("-inf"),
+        }
+    }
+
+    /// `total` with the partial result `part` folded in.
+    pub fn combine(self, total: Expr, part: Expr) -> Expr {
+        let less = |low: &Expr, high: &Expr| Expr::binary(BinaryOp::Less, low.clone(), high.clone());
+        match self {
+            Reduction::Sum => Expr::binary(BinaryOp::Add, total, part),
+            Reduction::Product => Expr::binary(BinaryOp::Multiply, total, part),
+            Reduction::Min => Expr::select(less(&part, &total), part, total),
+            Reduction::Max => Expr::select(less(&total, &part), part, total),
+        }
+    }
+}
+
+/// The target of an assignment, as looked for in its value.
+struct Operand<'a>(&'a Access);
+
+impl Operand<'_> {
+    fn is(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Load(access) => access == self.0,
+            Expr::Cast(inner, wide) => {
+                *wide > inner.ty() && wide.is_integer() == inner.ty().is_integer() && self.is(inner)
+            }
+            _ => false,
+        }
+    }
+
+    fn is_absent(&self, expr: &Expr) -> bool {
+        !expr.any(&|inner| matches!(inner, Expr::Load(access) if access == self.0))
+    }
+
+    fn in_exactly_one(&self, left: &Expr, right: &Expr, is_in: fn(&Self, &Expr) -> bool) -> bool {
+        (is_in(self, left) && self.is_absent(right)) || (is_in(self, right) && self.is_absent(left))
+    }
+
+    fn is_term_of(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Binary(BinaryOp::Add, left, right) => self.in_exactly_one(left, right, Self::is_term_of),
+            Expr::Binary(BinaryOp::Subtract, left, right) => self.is_term_of(left) && self.is_absent(right),
+            _ => self.is(expr),
+        }
+    }
+
+    fn is_factor_of(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Binary(BinaryOp::Multiply, left, right) => self.in_exactly_one(left, right, Self::is_factor_of),
+            _ => self.is(expr),
+        }
+    }
+
+    fn extreme(&self, test: &Expr, then: &Expr, otherwise: &Expr) -> Option<(Reduction, bool)> {
+        let Expr::Binary(BinaryOp::Less | BinaryOp::AtMost, low, high) = test else { return None };
+        let reduction = match (then, otherwise) {
+            _ if (then, otherwise) == (&**low, &**high) => Reduction::Min,
+            _ if (then, otherwise) == (&**high, &**low) => Reduction::Max,
+            _ => return None,
+        };
+        // Storing a wider candidate would round or wrap it after the comparison.
+        let fits =
+            |side: &Expr| side.ty() == self.0.ty || matches!(side, Expr::Cast(inner, _) if inner.ty() == self.0.ty);
+        (fits(then) && fits(otherwise) && self.in_exactly_one(then, otherwise, Self::is))
+            .then_some((reduction, self.0.ty.is_integer() || self.is(otherwise)))
+    }
+}

@@ -1,0 +1,68 @@
+//! Cuts a block down to the statements that bear on some of its variables.
+
+use super::{Block, Expr, Stmt, for_each_stmt};
+use crate::math::{Name, Names};
+
+/// The statements of `block` that `keep` accepts, with the control flow that leads to them.
+pub fn slice(block: &[Stmt], keep: &dyn Fn(&Stmt) -> bool) -> Block {
+    let mut kept = Vec::new();
+    for stmt in block {
+        let mut stmt = stmt.clone();
+        stmt.blocks_mut().into_iter().for_each(|inner| *inner = slice(inner, keep));
+        let has_effect = stmt.escapes() || stmt.any(&|inner| matches!(inner, Stmt::Assign { .. }));
+        if if matches!(stmt, Stmt::Assign { .. } | Stmt::Declare(_)) { keep(&stmt) } else { has_effect } {
+            kept.push(stmt);
+        }
+    }
+    kept
+}
+
+/// The variable that a statement assigns or declares.
+fn subject(stmt: &Stmt) -> Option<&Name> {
+    match stmt {
+        Stmt::Assign { target, .. } => Some(&target.array),
+        Stmt::Declare(name) => Some(name),
+        _ => None,
+    }
+}
+
+pub fn arrays_read(block: &[Stmt]) -> Names {
+    let mut read = Names::new();
+    for_each_stmt(block, &mut |stmt| {
+        for expr in stmt.exprs() {
+            expr.for_each(&mut |inner| {
+                read.extend(if let Expr::Load(access) = inner { Some(access.array.clone()) } else { None })
+            });
+        }
+    });
+    read
+}
+
+/// `body` without the stores that have no bearing on the arrays in `needed`.
+pub fn remove_dead_stores(body: &[Stmt], mut needed: Names) -> Block {
+    loop {
+        let kept = slice(body, &|stmt| subject(stmt).is_some_and(|name| needed.contains(name)));
+        let read = arrays_read(&kept);
+        if read.is_subset(&needed) {
+            return kept;
+        }
+        needed.extend(read);
+    }
+}
+
+/// Takes out of `body` the stores to integer scalars, such as counters, that it never reads and that do not depend
+/// on data. They come back as loops of their own, to be run after the region.
+pub fn split_off_final_values(body: &mut Block) -> Block {
+    let (read, mut chosen) = (arrays_read(body), Names::new());
+    for_each_stmt(body, &mut |stmt| match stmt {
+        Stmt::Assign { target, .. } if target.subscripts.is_empty() && target.ty.is_integer() => {
+            chosen.extend((!read.contains(&target.array)).then(|| target.array.clone()));
+        }
+        _ => {}
+    });
+    chosen.retain(|name| arrays_read(&slice(body, &|stmt| subject(stmt) == Some(name))).is_empty());
+    let is_chosen = |stmt: &Stmt| subject(stmt).is_some_and(|name| chosen.contains(name));
+    let finals = slice(body, &is_chosen);
+    *body = slice(body, &|stmt| !is_chosen(stmt));
+    finals
+}

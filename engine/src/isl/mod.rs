@@ -1,0 +1,35 @@
+//! The integer set library, and all of the engine's `unsafe`.
+//!
+//! Every variable is an isl parameter, found by name, so the rest of the engine never counts dimensions. Objects
+//! belong to the context of the thread that made them. A call that fails unwinds to the nearest [`limited`].
+
+mod convert;
+mod ffi;
+mod scheduler;
+mod set;
+
+pub use scheduler::{Dependence, Instances, compute_schedule, read_schedule};
+pub use set::Set;
+
+use crate::{Error, Result};
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+/// isl counts allocations and pivots. This many take some ten seconds.
+const OPERATION_LIMIT: u64 = 60_000_000;
+
+/// Runs `work` with a fresh allowance of isl operations, and turns a failure inside isl into an error.
+pub fn limited<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    ffi::allow_operations(OPERATION_LIMIT);
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| Err(explain(payload)))
+}
+
+fn explain(payload: Box<dyn Any + Send>) -> Error {
+    match payload.downcast::<ffi::Failure>() {
+        Ok(failure) if failure.over_limit => {
+            Error::refused("isl passed its limit of operations; use a smaller region or a simpler recipe")
+        }
+        Ok(failure) => Error::internal(format!("isl: {}", failure.message)),
+        Err(panic) => resume_unwind(panic),
+    }
+}

@@ -1,0 +1,222 @@
+//! The one legality check: every dependence must run forwards, and no loop whose iterations run at once may carry one.
+
+use crate::ir::{LoopKind, Reduction};
+use crate::isl::Set;
+use crate::math::{Cond, Index, Name, Substitution, Values};
+use crate::model::{Dependence, DependenceKind, Model, primed};
+use crate::recipe::Target;
+use crate::schedule::{Leaf, Loop, Schedule};
+use crate::{Error, Result, refuse};
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub model: &'a Model,
+    pub target: Target,
+    pub exact: bool,
+}
+
+/// The reductions that a parallel or vector loop carries, and that so need private accumulators: for each, a leaf in
+/// the loop, the loop's depth and the array.
+pub type CarriedReductions = BTreeSet<(usize, usize, Name)>;
+
+/// Pairs of instances that a schedule would run in the wrong order, or at once.
+pub struct Violation {
+    source: usize,
+    sink: usize,
+    array: Name,
+    kind: DependenceKind,
+    pairs: Set,
+    /// The loop that would run them at once.
+    concurrent_in: Option<Name>,
+}
+
+impl Rules<'_> {
+    pub fn may_reorder(&self, reduction: Reduction, array: &str) -> bool {
+        let is_integer = self.model.arrays.get(array).is_some_and(|array| array.element.is_integer());
+        let has_one_type = self.model.argument(array).is_none_or(|it| it.role.has_one_type());
+        !self.exact || (is_integer && has_one_type) || matches!(reduction, Reduction::Min | Reduction::Max)
+    }
+
+    /// Checks the whole schedule, and explains what is wrong with it.
+    pub fn check(&self, schedule: &Schedule) -> Result<CarriedReductions> {
+        self.check_mapping(schedule, schedule.all())?;
+        self.check_dependences(schedule, schedule.all()).map_err(|violation| self.explain(schedule, &violation))
+    }
+
+    /// Checks that the kinds of the loops around `leaves` suit the target, and form whole kernels on a GPU.
+    pub fn check_mapping(&self, schedule: &Schedule, leaves: Range<usize>) -> Result<()> {
+        schedule.leaves[leaves.clone()].iter().try_for_each(|leaf| self.check_shape(leaf))?;
+        leaves.skip(1).try_for_each(|second| self.check_same_block(schedule, second - 1..second + 1))
+    }
+
+    fn check_shape(&self, leaf: &Leaf) -> Result<()> {
+        let letter = |kind: &LoopKind| match kind {
+            LoopKind::Grid { .. } => 'g',
+            LoopKind::Thread { .. } => 't',
+            LoopKind::Parallel { .. } | LoopKind::Vector => 'c',
+            _ => '.',
+        };
+        let shape: String = leaf.loops.iter().map(|each| letter(&each.kind)).collect();
+        let (name, mapped) = (&self.model.statements[leaf.statement].name, shape.trim_matches('.'));
+        let axes: Vec<_> =
+            leaf.loops.iter().filter(|each| matches!(each.kind, LoopKind::Grid { axis: 0, .. })).collect();
+        match self.target {
+            Target::Cpu if shape.contains(['g', 't']) => refuse!("`map` is for --target cuda"),
+            Target::Cuda if shape.contains('c') => {
+                refuse!("`parallel` and `vectorize` are for --target cpu; use `map`")
+            }
+            Target::Cuda if axes.len() > 1 => refuse!("{name} is mapped twice"),
+            Target::Cuda if !mapped.is_empty() => {
+                let after_grid = mapped.trim_start_matches('g');
+                if after_grid.len() == mapped.len() || after_grid.trim_start_matches('.').contains(['g', '.']) {
+                    refuse!(
+                        "around {name}, the grid loops must come first and together, and the thread loops together"
+                    );
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Two neighbours in one kernel must agree on its grid and its block.
+    fn check_same_block(&self, schedule: &Schedule, pair: Range<usize>) -> Result<()> {
+        let (first, second) = (&schedule.leaves[pair.start], &schedule.leaves[pair.end - 1]);
+        let shared = schedule.shared_depth(pair);
+        let is_grid = |each: &Loop| matches!(each.kind, LoopKind::Grid { .. });
+        let is_thread = |each: &Loop| matches!(each.kind, LoopKind::Thread { .. });
+        let block = |leaf: &Leaf| {
+            leaf.loops.iter().filter(|it| is_thread(it)).map(|it| (it.kind.clone(), it.extent)).collect::<Vec<_>>()
+        };
+        let splits = |is_mapped: &dyn Fn(&Loop) -> bool| {
+            first.loops[..shared].iter().any(is_mapped)
+                && [first, second].iter().any(|leaf| leaf.loops[shared..].iter().any(is_mapped))
+        };
+        if splits(&is_grid)
+            || splits(&is_thread)
+            || (first.loops[..shared].iter().any(is_grid) && block(first) != block(second))
+        {
+            let [first, second] = [first, second].map(|leaf| &self.model.statements[leaf.statement].name);
+            refuse!(
+                "{first} and {second} share some of their grid or thread loops and not others; fuse or distribute them"
+            );
+        }
+        Ok(())
+    }
+
+    /// Checks the dependences among `leaves`.
+    pub fn check_dependences(
+        &self,
+        schedule: &Schedule,
+        leaves: Range<usize>,
+    ) -> std::result::Result<CarriedReductions, Box<Violation>> {
+        let mut carried = CarriedReductions::new();
+        for (source, sink) in leaves.clone().flat_map(|source| leaves.clone().map(move |sink| (source, sink))) {
+            let (first, second) = (&schedule.leaves[source], &schedule.leaves[sink]);
+            let depth = schedule.shared_depth(source.min(sink)..source.max(sink) + 1);
+            if depth == 0 && source <= sink {
+                continue;
+            }
+            let dependences = self.model.dependences(first.statement, second.statement);
+            for dependence in dependences.iter() {
+                self.check_pair(schedule, (source, sink), depth, dependence, &mut carried)?;
+            }
+        }
+        Ok(carried)
+    }
+
+    /// Whether the dependences from the leaf `source` to the leaf `sink` hold.
+    pub fn keeps_order(&self, schedule: &Schedule, source: usize, sink: usize) -> bool {
+        let depth = schedule.shared_depth(source.min(sink)..source.max(sink) + 1);
+        let dependences = self.model.dependences(schedule.leaves[source].statement, schedule.leaves[sink].statement);
+        dependences
+            .iter()
+            .all(|it| self.check_pair(schedule, (source, sink), depth, it, &mut CarriedReductions::new()).is_ok())
+    }
+
+    fn check_pair(
+        &self,
+        schedule: &Schedule,
+        (source, sink): (usize, usize),
+        depth: usize,
+        dependence: &Dependence,
+        carried: &mut CarriedReductions,
+    ) -> std::result::Result<(), Box<Violation>> {
+        let (first, (sink_counters, sink_constraints)) = (&schedule.leaves[source], schedule.leaves[sink].as_sink());
+        let is_relaxed = dependence.reduction.is_some_and(|reduction| self.may_reorder(reduction, &dependence.array));
+        let is_concurrent = |kind: &LoopKind| !matches!(kind, LoopKind::Sequential | LoopKind::Unrolled);
+        if is_relaxed && !first.loops[..depth].iter().any(|each| is_concurrent(&each.kind)) {
+            return Ok(());
+        }
+        let counters: Substitution = first.counters.clone().into_iter().chain(sink_counters).collect();
+        let mut pairs =
+            Set::new(&(dependence.pairs.substitute(&counters) & first.constraints.clone() & sink_constraints));
+        let violation = |pairs: Set, concurrent_in: Option<Name>| {
+            Box::new(Violation {
+                source,
+                sink,
+                array: dependence.array.clone(),
+                kind: dependence.kind,
+                pairs,
+                concurrent_in,
+            })
+        };
+        for (level, each) in first.loops[..depth].iter().enumerate() {
+            let (own, theirs) = (Index::var(&each.name), Index::var(&primed(&each.name)));
+            // Vector code runs one statement for all lanes before the next, so it keeps a dependence that runs down.
+            let runs_down = each.kind == LoopKind::Vector && source < sink && level + 1 == depth && !is_relaxed;
+            let at_once = is_concurrent(&each.kind) && !runs_down;
+            if at_once || !is_relaxed {
+                let backwards = Cond::less(theirs.clone(), own.clone());
+                let broken =
+                    pairs.and(&if at_once { backwards | Cond::less(own.clone(), theirs.clone()) } else { backwards });
+                match broken.is_empty() {
+                    true => {}
+                    false if is_relaxed && self.target == Target::Cpu => {
+                        carried.extend([source, sink].map(|leaf| (leaf, level, dependence.array.clone())));
+                    }
+                    false => return Err(violation(broken, at_once.then(|| each.name.clone()))),
+                }
+            }
+            pairs = pairs.and(&Cond::equal(own, theirs));
+            if pairs.is_empty() {
+                return Ok(());
+            }
+        }
+        if source > sink && !is_relaxed && !pairs.is_empty() { Err(violation(pairs, None)) } else { Ok(()) }
+    }
+
+    fn explain(&self, schedule: &Schedule, violation: &Violation) -> Error {
+        let (source, sink) = (&schedule.leaves[violation.source], &schedule.leaves[violation.sink]);
+        let sample = violation.pairs.sample().unwrap_or_default();
+        let instance = |leaf: &Leaf, rename: &dyn Fn(&str) -> Name| {
+            let statement = &self.model.statements[leaf.statement];
+            let mut values: Values = sample.clone();
+            values.extend(
+                leaf.loops
+                    .iter()
+                    .map(|each| (each.name.clone(), sample.get(&rename(&each.name)).copied().unwrap_or(0))),
+            );
+            let counter = |name: &Name| format!("{name}={}", leaf.counters[name].evaluate(&values).unwrap_or(0));
+            format!(
+                "{}({}) on line {}",
+                statement.name,
+                statement.counters.iter().map(counter).collect::<Vec<_>>().join(", "),
+                statement.line
+            )
+        };
+        let (first, second, array) =
+            (instance(source, &str::to_owned), instance(sink, &primed), &self.model.arrays[&violation.array].origin);
+        let conflict = match violation.kind {
+            DependenceKind::Flow => format!("{first} writes an element of `{array}` that {second} then reads"),
+            DependenceKind::Anti => format!("{first} reads an element of `{array}` that {second} then overwrites"),
+            DependenceKind::Output => format!("{first} writes an element of `{array}` that {second} then overwrites"),
+        };
+        Error::refused(match &violation.concurrent_in {
+            Some(name) => format!("{conflict}, but the loop `{name}` would run them at once"),
+            None => format!("{conflict}, but they would swap"),
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! C text and a recipe in, C or CUDA out. This crate starts no process, reads no file and knows no search.
+//!
+//! `docs/architecture.md` has the stages and what each may assume.
+
+mod emit;
+mod error;
+mod frontend;
+mod inspection;
+mod interface;
+mod ir;
+mod isl;
+mod legality;
+mod lowering;
+mod math;
+mod model;
+mod names;
+mod passes;
+mod plan;
+mod recipe;
+mod schedule;
+mod steps;
+mod transform;
+
+pub use emit::{Code, CudaCode, entry_point, original_source};
+pub use error::{Cause, Error, Place, Result};
+pub use frontend::{MAX_BYTES, Preprocessor, Program, Region};
+pub use inspection::Inspection;
+pub use interface::{ArrayUse, Interface, Steers};
+pub use ir::Type;
+pub use math::{Cond, Index, Values};
+pub use model::{Argument, Contents, Role};
+pub use recipe::{Action, Memory, Plan, Recipe, Step, Target};
+pub use steps::check_isl_options;
+
+use serde::{Deserialize, Serialize};
+use transform::Transformation;
+
+/// What an unresolved recipe may depend on.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Machine {
+    pub vector_bytes: i64,
+}
+
+impl Default for Machine {
+    fn default() -> Machine {
+        Machine { vector_bytes: 16 }
+    }
+}
+
+/// The outcome of a legal recipe.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Generated {
+    /// The same recipe in plain steps, which gives the same code on any machine.
+    pub recipe: Recipe,
+    pub code: Code,
+    /// For each region and size, the most iterations that a tile spans along a loop that the size bounds.
+    pub tile_spans: Vec<Values>,
+}
+
+impl Program {
+    pub fn generate(&self, recipe: &Recipe, machine: Machine) -> Result<Generated> {
+        let transformation = isl::limited(|| Transformation::new(self, recipe, machine))?;
+        let regions = 0..self.regions.len();
+        let loops =
+            regions.clone().map(|region| isl::limited(|| transformation.lower(region))).collect::<Result<Vec<_>>>()?;
+        let code = isl::limited(|| emit::emit(self, recipe, &loops))?;
+        Ok(Generated {
+            recipe: transformation.resolved(),
+            code,
+            tile_spans: regions.map(|region| transformation.tile_spans(region)).collect(),
+        })
+    }
+
+    /// Applies the steps without checking legality, to find what is malformed or misspelt in them.
+    pub fn check_steps(&self, recipe: &Recipe, machine: Machine) -> Result<()> {
+        isl::limited(|| Transformation::new(self, recipe, machine).map(drop))
+    }
+
+    pub fn interfaces(&self) -> Result<Vec<Interface>> {
+        self.regions.iter().map(|region| isl::limited(|| Ok(Interface::of(region)))).collect()
+    }
+
+    pub fn inspect(&self) -> Result<Vec<Inspection>> {
+        self.regions.iter().map(|region| isl::limited(|| Ok(Inspection::of(region)))).collect()
+    }
+
+    /// The user's file, changed to record the inputs of each region when it runs.
+    pub fn capture_source(&self) -> Result<Vec<u8>> {
+        isl::limited(|| Ok(emit::capture_source(self)))
+    }
+}

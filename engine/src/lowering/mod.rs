@@ -1,0 +1,86 @@
+//! From a legal schedule to loop IR.
+//!
+//! `nest` makes the tree of loops explicit. `temporaries`, `copies` and `padding` rewrite that tree, adding buffers
+//! and the statements that fill them. `scan` then finds the bounds of every loop.
+
+mod copies;
+mod groups;
+mod layout;
+mod nest;
+mod padding;
+mod scan;
+mod temporaries;
+
+use crate::ir::{Array, Arrays, Block, Storage};
+use crate::legality::{CarriedReductions, Rules};
+use crate::math::{Index, Name, Names, fresh_name};
+use crate::recipe::Target;
+use crate::schedule::Schedule;
+use crate::{Result, passes};
+use nest::Node;
+
+/// A region's transformed loops.
+pub struct Loops {
+    pub body: Block,
+    pub arrays: Arrays,
+    /// The arrays to load through the GPU's read-only cache.
+    pub textures: Names,
+}
+
+/// The state of the rewrites that add buffers.
+struct Stager<'a> {
+    rules: Rules<'a>,
+    arrays: Arrays,
+    /// The buffers that are copies, as opposed to temporaries.
+    copies: Names,
+    /// The buffers that have a cell for every iteration of a full tile, also where the tile is partial.
+    roomy: Names,
+    textures: Names,
+}
+
+impl Stager<'_> {
+    fn add_buffer(
+        &mut self,
+        like: &Array,
+        suffix: &str,
+        extents: &[Index],
+        storage: impl FnOnce(Index) -> Storage,
+    ) -> Name {
+        let name = fresh_name(&format!("{}_{suffix}", like.origin), |name| {
+            self.arrays.contains_key(name) || self.rules.model.argument(name).is_some()
+        });
+        let (strides, size) = Array::dense(extents);
+        self.arrays.insert(
+            name.clone(),
+            Array { origin: like.origin.clone(), strides, ..Array::new(&name, like.element, storage(size)) },
+        );
+        name
+    }
+}
+
+fn stage<'a>(rules: Rules<'a>, schedule: &Schedule, carried: &CarriedReductions) -> Result<(Stager<'a>, Vec<Node>)> {
+    let mut nodes = nest::build(rules.model, schedule, carried, schedule.all(), 0);
+    let (copies, roomy, textures) = Default::default();
+    let mut stager = Stager { rules, arrays: rules.model.arrays.clone(), copies, roomy, textures };
+    stager.place_temporaries(&mut nodes);
+    stager.insert_copies(&mut nodes, &mut Vec::new())?;
+    Ok((stager, nodes))
+}
+
+/// Whether each copy and private accumulator that `schedule` asks for can be made. An error blames the step.
+pub fn check_copies(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<()> {
+    stage(rules, schedule, carried).map(drop)
+}
+
+pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<Loops> {
+    let (mut stager, mut nodes) = stage(rules, schedule, carried)?;
+    stager.pad_register_tiles(&mut nodes, &mut Vec::new());
+    let Stager { mut arrays, textures, .. } = stager;
+    let mut body = scan::scan(&nodes, rules.target)?;
+    if rules.target == Target::Cpu {
+        passes::vectorize(&mut body, &mut arrays);
+        passes::unroll(&mut body);
+        passes::replace_by_scalars(&mut body, &mut arrays);
+    }
+    Ok(Loops { body, arrays, textures })
+}

@@ -1,0 +1,270 @@
+//! Finds the bounds of each loop and the guard of each statement, and sets full tiles apart from partial ones.
+//!
+//! A loop may run over more values than it needs: each statement is guarded by whatever part of its domain the loops
+//! and tests around it do not ensure. Where a subtree has a barrier, nothing around it depends on the thread.
+
+use super::nest::{Node, for_each_leaf, is_thread};
+use crate::ir::{Block, Expr, For, LoopKind, Stmt, substitute};
+use crate::isl::Set;
+use crate::math::{Atom, Cond, Index, Name, Names, Substitution};
+use crate::recipe::Target;
+use crate::schedule::Loop;
+use crate::{Error, Result};
+
+/// After this many nested partial versions, nothing more is set apart, which bounds the size of the code.
+const MAX_PARTIAL_VERSIONS: usize = 3;
+
+#[derive(Clone)]
+struct Scanner<'a> {
+    target: Target,
+    /// What the loops and tests around the current node ensure.
+    context: Set,
+    outer: Vec<&'a Loop>,
+    /// The tile loops that have been given up on in this version.
+    rolled: Names,
+    partial_versions: usize,
+}
+
+/// A test that a tile is full.
+struct Version {
+    is_full: Cond,
+    /// The tile loops to give up on where it is not.
+    rolled: Names,
+}
+
+pub fn scan(nodes: &[Node], target: Target) -> Result<Block> {
+    let context = Set::new(&Cond::TRUE);
+    Scanner { target, context, outer: Vec::new(), rolled: Names::new(), partial_versions: 0 }.nodes(nodes)
+}
+
+/// Whether the loop runs over its whole extent or is better off so.
+fn is_tile(each: &Loop) -> bool {
+    matches!(each.kind, LoopKind::Unrolled | LoopKind::Vector | LoopKind::Thread { .. } | LoopKind::Cooperative)
+}
+
+/// What makes `test` hold for all values of the loops `tile`; false if that cannot be said.
+fn for_whole_tile(test: &Cond, tile: &[&Loop]) -> Cond {
+    match test {
+        _ if !tile.iter().any(|each| test.mentions(&each.name)) => test.clone(),
+        Cond::NonNegative(value) => {
+            let worst = |each: &&Loop| {
+                Some((
+                    each.name.clone(),
+                    Index::from(if value.coefficient(&each.name)? < 0 { each.extent? - 1 } else { 0 }),
+                ))
+            };
+            tile.iter()
+                .map(worst)
+                .collect::<Option<Substitution>>()
+                .map_or(Cond::FALSE, |corner| test.substitute(&corner))
+        }
+        Cond::Zero(_) => Cond::FALSE,
+        Cond::All(parts) => Cond::all(parts.iter().map(|part| for_whole_tile(part, tile))),
+        Cond::Any(parts) => Cond::any(parts.iter().map(|part| for_whole_tile(part, tile))),
+    }
+}
+
+fn linear_part(test: Cond) -> Cond {
+    Cond::all(
+        test.conjuncts()
+            .into_iter()
+            .filter(|part| matches!(part, Cond::NonNegative(it) | Cond::Zero(it) if it.is_linear())),
+    )
+}
+
+impl<'a> Scanner<'a> {
+    fn given(&self, test: &Cond) -> Scanner<'a> {
+        Scanner { context: self.context.and(&linear_part(test.clone())), ..self.clone() }
+    }
+
+    fn nodes(&self, nodes: &'a [Node]) -> Result<Block> {
+        let mut block: Block = Vec::new();
+        for node in nodes {
+            for stmt in self.node(node)? {
+                match (block.last_mut(), stmt) {
+                    (
+                        Some(Stmt::If { test: last @ Expr::Test(_), then: body, otherwise: none }),
+                        Stmt::If { test, then, otherwise },
+                    ) if *last == test && none.is_empty() && otherwise.is_empty() => body.extend(then),
+                    (_, stmt) => block.push(stmt),
+                }
+            }
+        }
+        Ok(block)
+    }
+
+    fn node(&self, node: &'a Node) -> Result<Block> {
+        Ok(match node {
+            Node::Leaf(leaf) => {
+                let domain = Set::new(&leaf.domain);
+                let is_reached = !domain.intersect(&self.context).is_empty();
+                Stmt::when(if is_reached { domain.given(&self.context) } else { Cond::FALSE }, leaf.body.clone())
+            }
+            Node::Loop { header, body, .. } => self.bounded_loop(header, body, node.has_barrier())?,
+            Node::Plain(stmt) => vec![stmt.clone()],
+            Node::Team(body) => vec![Stmt::Team(self.nodes(body)?)],
+            Node::Critical(body) => vec![Stmt::Critical(self.nodes(body)?)],
+        })
+    }
+
+    /// A superset of the values of this loop and those around it at which some statement of `body` runs.
+    fn reach(&self, header: &Loop, body: &'a [Node], is_uniform: bool) -> Set {
+        let threads = self.outer.iter().copied().chain([header]).filter(|each| is_uniform && is_thread(each));
+        let threads: Vec<&Name> = threads.map(|each| &each.name).collect();
+        let mut domains: Vec<(&Cond, Vec<&Name>)> = Vec::new();
+        for_each_leaf(body, &mut Vec::new(), &mut |leaf, path| {
+            let own = (&leaf.domain, path.iter().rev().map(|each| &each.name).chain(threads.iter().copied()).collect());
+            domains.extend((!domains.contains(&own)).then_some(own));
+        });
+        let reached = domains
+            .into_iter()
+            .map(|(domain, inner)| (self.context.and(domain), inner))
+            .filter(|(set, _)| !set.is_empty());
+        Set::union_of(reached.map(|(set, inner)| set.shadow(inner)))
+    }
+
+    fn bounded_loop(&self, header: &'a Loop, body: &'a [Node], has_barrier: bool) -> Result<Block> {
+        let (var, reach) = (&header.name, self.reach(header, body, has_barrier));
+        if reach.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (mut lower, mut upper, guard) = linear_part(reach.hull().given(&self.context)).bounds_on(var);
+        if let (Some(extent), true) = (header.extent, self.target == Target::Cuda && is_tile(header)) {
+            (lower, upper) = (vec![0.into()], vec![(extent - 1).into()]);
+        }
+        let in_range = lower.iter().map(|low| Cond::at_most(low.clone(), Index::var(var)));
+        let in_range = in_range.chain(upper.iter().map(|high| Cond::at_most(Index::var(var), high.clone())));
+        let mut inside = Scanner {
+            context: self.context.and(&guard).and(&Cond::all(in_range.map(without_rounding))),
+            ..self.clone()
+        };
+        inside.outer.push(header);
+        if lower.is_empty() || upper.is_empty() {
+            // The statements have no bound in common, as with `i < n` beside `i < m`.
+            let pieces: Vec<_> =
+                reach.shadow([]).to_cond().disjuncts().iter().map(|piece| piece.bounds_on(var)).collect();
+            if pieces.iter().any(|(low, high, _)| low.is_empty() || high.is_empty()) {
+                return Err(Error::internal(format!("the loop `{var}` has no bound")));
+            }
+            lower.push(Index::least(pieces.iter().map(|(low, ..)| Index::greatest(low.clone()))));
+            upper.push(Index::greatest(pieces.iter().map(|(_, high, _)| Index::least(high.clone()))));
+        }
+        let mut whole = For {
+            var: var.clone(),
+            lower: Index::greatest(lower),
+            upper: Index::least(upper),
+            kind: header.kind.clone(),
+            body: Vec::new(),
+        };
+        if let LoopKind::Grid { blocks: blocks @ None, .. } = &mut whole.kind {
+            let grid: Vec<&Name> = inside
+                .outer
+                .iter()
+                .filter(|each| matches!(each.kind, LoopKind::Grid { .. }))
+                .map(|each| &each.name)
+                .collect();
+            let trips = whole.upper.clone() - whole.lower.clone() + 1;
+            *blocks = Some(match grid.iter().any(|name| trips.mentions(name)) {
+                true => {
+                    let (low, high) = reach.range(&Index::var(var), grid);
+                    high - low + 1
+                }
+                false => trips,
+            });
+        }
+        Ok(Stmt::when(guard, inside.versions(whole, body)?))
+    }
+
+    /// The loop `whole` around `body`, once for full tiles and once for the others if it has both.
+    fn versions(&self, whole: For, body: &'a [Node]) -> Result<Block> {
+        let Some(Version { is_full, rolled }) = self.version(body) else {
+            return Ok(finish(For { body: self.nodes(body)?, ..whole }));
+        };
+        let mut partial = Scanner { partial_versions: self.partial_versions + 1, ..self.clone() };
+        partial.rolled.extend(rolled);
+        if let Cond::NonNegative(_) = is_full {
+            partial = partial.given(&!is_full.clone());
+        }
+        let (then, otherwise) = (self.given(&is_full).nodes(body)?, partial.nodes(body)?);
+        let (lower, upper, rest) = is_full.bounds_on(&whole.var);
+        if lower.is_empty() && !upper.is_empty() && rest.is_true() && whole.kind == LoopKind::Sequential {
+            let last_full = Index::least(upper);
+            let full =
+                For { upper: Index::least([last_full.clone(), whole.upper.clone()]), body: then, ..whole.clone() };
+            let remainder =
+                For { lower: Index::greatest([last_full + 1, whole.lower.clone()]), body: otherwise, ..whole };
+            return Ok([finish(full), finish(remainder)].concat());
+        }
+        Ok(finish(For { body: vec![Stmt::If { test: Expr::Test(is_full), then, otherwise }], ..whole }))
+    }
+
+    /// The test, on the loops so far, that the tiles in `body` are full; `None` if it is known already.
+    fn version(&self, body: &'a [Node]) -> Option<Version> {
+        let limit = if self.target == Target::Cuda { 1 } else { MAX_PARTIAL_VERSIONS };
+        let innermost = self.outer.last()?;
+        // A kernel's grid and thread loops stay a perfect nest.
+        let is_mapped =
+            |node: &Node| matches!(node, Node::Loop { header, .. } if matches!(header.kind, LoopKind::Grid { .. }));
+        if self.partial_versions >= limit
+            || is_tile(innermost) && self.target == Target::Cuda
+            || body.iter().any(is_mapped)
+        {
+            return None;
+        }
+        let mut tests: Vec<(Cond, Name)> = Vec::new();
+        let mut plain_unrolls = Names::new();
+        for_each_leaf(body, &mut Vec::new(), &mut |leaf, path| {
+            let threads = self.outer.iter().copied().filter(|each| is_thread(each));
+            let tile: Vec<&Loop> = threads
+                .chain(path.iter().copied().filter(|each| is_tile(each) && !self.rolled.contains(&each.name)))
+                .collect();
+            plain_unrolls.extend(tile.iter().map(|each| each.name.clone()).filter(|name| name.contains("_unroll")));
+            for part in leaf.domain.without_extremes().conjuncts() {
+                let Some(outermost) = tile.iter().find(|each| part.mentions(&each.name)) else { continue };
+                let test = (for_whole_tile(&part, &tile), outermost.name.clone());
+                if !test.0.is_true()
+                    && !test.0.is_false()
+                    && !path.iter().any(|each| test.0.mentions(&each.name))
+                    && !tests.contains(&test)
+                {
+                    tests.push(test);
+                }
+            }
+        });
+        tests.retain(|(test, _)| !self.context.implies(test) && !self.context.and(test).is_empty());
+        let (all, rolled): (Vec<Cond>, Names) = tests.into_iter().unzip();
+        let full = Set::new(&Cond::all(all));
+        let is_possible = !rolled.is_empty() && !full.intersect(&self.context).is_empty();
+        is_possible.then(|| Version { is_full: full.given(&self.context), rolled: &rolled | &plain_unrolls })
+    }
+}
+
+/// `x <= floor(y / d)` as `d * x <= y`, which isl handles without a division.
+fn without_rounding(bound: Cond) -> Cond {
+    let Cond::NonNegative(value) = &bound else { return bound };
+    let (rounded, rest) = value.partition(|atom, _| atom.as_var().is_none());
+    match rounded.terms() {
+        [(Atom::Floor(dividend, divisor), 1)] => Cond::non_negative(rest * *divisor + dividend.clone()),
+        [(Atom::Floor(dividend, divisor), -1)] => {
+            Cond::non_negative(rest * *divisor - dividend.clone() + (divisor - 1))
+        }
+        _ => bound,
+    }
+}
+
+/// Drops a loop that has nothing to do, or a single iteration.
+fn finish(mut each: For) -> Block {
+    let is_mapped = matches!(
+        each.kind,
+        LoopKind::Grid { .. } | LoopKind::Thread { .. } | LoopKind::Cooperative | LoopKind::Parallel { .. }
+    );
+    match each.constant_trips() {
+        _ if !each.body.iter().any(|stmt| stmt.any(&|inner| matches!(inner, Stmt::Assign { .. }))) => Vec::new(),
+        Some(..=0) => Vec::new(),
+        Some(1) if !is_mapped => {
+            substitute(&mut each.body, &Substitution::from([(each.var, each.lower)]));
+            Stmt::braced(each.body)
+        }
+        _ => vec![Stmt::For(each)],
+    }
+}

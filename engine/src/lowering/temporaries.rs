@@ -1,0 +1,90 @@
+//! Gives each temporary the least storage that the schedule allows, in the innermost loop that no value of it outlives.
+
+use super::Stager;
+use super::layout::Layout;
+use super::nest::{Node, Use, is_thread, rewrite_accesses, uses};
+use crate::ir::{Expr, LoopKind, Stmt, Storage};
+use crate::isl::Set;
+use crate::math::{Cond, Index, Name, Substitution};
+use crate::model::{element_names, primed};
+use crate::recipe::Target;
+use crate::schedule::Loop;
+
+/// Larger buffers go on the heap, or in a GPU's global memory.
+const MAX_LOCAL_ELEMENTS: i64 = 512;
+
+impl Stager<'_> {
+    pub(super) fn place_temporaries(&mut self, nodes: &mut Vec<Node>) {
+        let temporaries = self.arrays.values().filter(|array| array.storage == Storage::Temporary);
+        for name in temporaries.map(|array| array.name.clone()).collect::<Vec<_>>() {
+            if !uses(nodes, &|array| array == name).is_empty() {
+                self.place(&name, nodes, &mut Vec::new());
+            }
+        }
+    }
+
+    /// Places `name`, all of whose uses are in `nodes`, there or deeper. Returns false if neither can hold it.
+    fn place(&mut self, name: &Name, nodes: &mut Vec<Node>, outer: &mut Vec<Loop>) -> bool {
+        let is_it = |array: &str| array == name;
+        let mut users = nodes.iter_mut().filter(|node| !uses(std::slice::from_ref(node), &is_it).is_empty());
+        if let (Some(Node::Loop { header, body, .. }), None) = (users.next(), users.next())
+            && is_private_to(&header.name, &uses(body, &is_it))
+        {
+            outer.push(header.clone());
+            let is_placed = self.place(name, body, outer);
+            outer.pop();
+            if is_placed {
+                return true;
+            }
+        }
+        let (all, array, model) = (uses(nodes, &is_it), self.arrays[name].clone(), self.rules.model);
+        let layout = Layout::by_loops(model, &all, false, &Default::default())
+            .unwrap_or_else(|| Layout::by_subscripts(model, &all, &array));
+        let small = layout.constant_size().filter(|size| *size <= MAX_LOCAL_ELEMENTS);
+        let is_inside = |test: fn(&LoopKind) -> bool| outer.iter().any(|each| test(&each.kind));
+        let in_one_thread = outer.iter().any(is_thread) && !all.iter().any(|each| each.loops.iter().any(is_thread));
+        let local = match self.rules.target {
+            Target::Cpu if small.is_none() && is_inside(|kind| *kind == LoopKind::Vector) => return false,
+            Target::Cpu => small,
+            Target::Cuda if in_one_thread && small.is_some() => small,
+            Target::Cuda if is_inside(|kind| matches!(kind, LoopKind::Grid { .. })) => return false,
+            Target::Cuda => None,
+        };
+        let per_thread = is_inside(|kind| matches!(kind, LoopKind::Parallel { .. }));
+        let storage = |size: Index| {
+            local.map_or(Storage::Heap { size, per_thread }, |size| Storage::Local { size, zeroed: false })
+        };
+        let buffer = self.add_buffer(&array, "own", &layout.shape(), storage);
+        self.roomy.extend(layout.is_roomy.then(|| buffer.clone()));
+        rewrite_accesses(nodes, &mut |access| {
+            if access.array == *name {
+                *access = layout.cell(&buffer, access);
+            }
+        });
+        rename_reductions(nodes, name, &buffer);
+        nodes.insert(0, Node::Plain(Stmt::Declare(buffer)));
+        true
+    }
+}
+
+/// Has the loops that reduce into `old` know that it is now `new`.
+pub fn rename_reductions(nodes: &mut [Node], old: &Name, new: &Name) {
+    for node in nodes {
+        if let Node::Loop { reduces, body, .. } = node {
+            reduces.extend(reduces.contains(old).then(|| new.clone()));
+            rename_reductions(body, old, new);
+        }
+    }
+}
+
+/// Whether no element is touched in two iterations of the loop `var`, whose body has the `uses`.
+fn is_private_to(var: &Name, uses: &[Use]) -> bool {
+    let own = Expr::index(Index::var(var));
+    let rank = uses[0].access().subscripts.len();
+    if (0..rank).any(|dimension| uses.iter().all(|each| each.access().subscripts[dimension] == own)) {
+        return true;
+    }
+    let touched = Set::union_of(uses.iter().map(|each| each.elements(&element_names(rank))));
+    let later = touched.to_cond().substitute(&Substitution::from([(var.clone(), Index::var(&primed(var)))]));
+    touched.and(&(later & Cond::less(Index::var(var), Index::var(&primed(var))))).is_empty()
+}

@@ -1,0 +1,136 @@
+//! Measures at run time how far subscripts that depend on data reach, as in `x[column[k]]`.
+//!
+//! The inspector is the region's own control flow and index arithmetic, without its other work. It is valid as long
+//! as the region writes none of the arrays that it reads, which the overlap test then confirms.
+
+use super::Draft;
+use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, Reduction, Stmt, Storage, Type};
+use crate::ir::{arrays_read, for_each_access, remove_dead_stores, slice};
+use crate::math::{Index, Name, Names, fresh_name};
+
+pub struct Inspector {
+    /// Leaves each of `results` in the scalar variable of the same name.
+    pub body: Block,
+    /// The variables that `body` declares.
+    pub variables: Arrays,
+    /// The sizes that stand for the least and the greatest subscripts, in pairs.
+    pub results: Vec<Name>,
+    /// The arrays that they bound.
+    pub arrays: Names,
+}
+
+/// Sets the limits of each dimension in `draft.unbounded`.
+pub fn bound_data_subscripts(draft: &mut Draft) -> Result<Option<Inspector>, String> {
+    let mut measured = Vec::new();
+    for (name, dimension, declared) in draft.unbounded.clone() {
+        let taken = |name: &str| draft.arrays.contains_key(name) || draft.arguments.iter().any(|it| it.name == name);
+        let [low, high] = ["least", "greatest"].map(|end| fresh_name(&format!("{name}_{end}{dimension}"), taken));
+        let probe = Probe { array: name.clone(), dimension, low, high };
+        let limits = match declared {
+            _ if draft.arrays[&name].is_outside() && inspector(draft, std::slice::from_ref(&probe)).is_some() => {
+                let limits = (Index::var(&probe.low), Index::var(&probe.high));
+                measured.push(probe);
+                limits
+            }
+            Some(extent) => (0.into(), extent - 1),
+            None => {
+                return Err(format!(
+                    "a subscript of `{name}` depends on what the region computes, so its range is unknown; declare the \
+                     array with its extent"
+                ));
+            }
+        };
+        draft.arrays.entry(name).and_modify(|array| drop(array.limits.insert(dimension, limits)));
+    }
+    Ok(if measured.is_empty() { None } else { inspector(draft, &measured) })
+}
+
+struct Probe {
+    array: Name,
+    dimension: usize,
+    low: Name,
+    high: Name,
+}
+
+fn inspector(draft: &Draft, probes: &[Probe]) -> Option<Inspector> {
+    let results: Vec<Name> = probes.iter().flat_map(|probe| [probe.low.clone(), probe.high.clone()]).collect();
+    let body = remove_dead_stores(&instrumented(&draft.body, probes), results.iter().cloned().collect());
+    let mut body = slice(&body, &|stmt| !matches!(stmt, Stmt::Declare(_)));
+    let (mut variables, mut prologue) = (Arrays::new(), Vec::new());
+    let mut declare = |name: &Name, value: Expr| {
+        variables.insert(name.clone(), Array::new(name, value.ty(), Storage::Local { size: 1, zeroed: false }));
+        prologue.extend([Stmt::Declare(name.clone()), Stmt::assign(Access::scalar(name, value.ty()), value)]);
+    };
+    for (name, start) in results.iter().zip([1, -1].into_iter().cycle()) {
+        declare(name, Expr::Int(start << 61, Type::I64));
+    }
+    // It works on copies of the scalars that it changes.
+    for array in arrays_read(&body).iter().filter_map(|name| draft.arrays.get(name)) {
+        if draft.body.iter().any(|stmt| stmt.writes(&array.name)) || !array.is_outside() {
+            let copy = (array.rank() == 0)
+                .then(|| fresh_name(&format!("{}_probe", array.name), |it| draft.arrays.contains_key(it)))?;
+            let entry_value = Expr::Load(Access::scalar(&array.name, array.element));
+            declare(&copy, if array.is_outside() { entry_value } else { Expr::zero(array.element) });
+            for_each_access(&mut body, &mut |access| {
+                if access.array == array.name {
+                    access.array = copy.clone();
+                }
+            });
+        }
+    }
+    let arrays = probes.iter().map(|probe| probe.array.clone()).collect();
+    Some(Inspector { body: [prologue, body].concat(), variables, results, arrays })
+}
+
+/// `block`, with statements that update the probes before each access that they watch.
+fn instrumented(block: &[Stmt], probes: &[Probe]) -> Block {
+    let mut result = Vec::new();
+    for stmt in block {
+        let mut updates = Vec::new();
+        stmt.exprs().into_iter().for_each(|expr| observe(expr, probes, &mut updates));
+        if let Stmt::Assign { target, .. } = stmt {
+            observe_access(target, probes, &mut updates);
+        }
+        let mut stmt = stmt.clone();
+        stmt.blocks_mut().into_iter().for_each(|inner| *inner = instrumented(inner, probes));
+        match &mut stmt {
+            Stmt::While { head, .. } => head.extend(updates),
+            _ => result.extend(updates),
+        }
+        result.push(stmt);
+    }
+    result
+}
+
+fn observe(expr: &Expr, probes: &[Probe], updates: &mut Block) {
+    let apart = |operand: &Expr| {
+        let mut own = Vec::new();
+        observe(operand, probes, &mut own);
+        own
+    };
+    let (test, then, otherwise) = match expr {
+        Expr::Select(test, then, otherwise) => (test, apart(then), apart(otherwise)),
+        Expr::Binary(BinaryOp::And, test, then) => (test, apart(then), Vec::new()),
+        Expr::Binary(BinaryOp::Or, test, otherwise) => (test, Vec::new(), apart(otherwise)),
+        _ => {
+            expr.operands().into_iter().for_each(|operand| observe(operand, probes, updates));
+            if let Expr::Load(access) = expr {
+                observe_access(access, probes, updates);
+            }
+            return;
+        }
+    };
+    observe(test, probes, updates);
+    updates.push(Stmt::If { test: (**test).clone(), then, otherwise });
+}
+
+fn observe_access(access: &Access, probes: &[Probe], updates: &mut Block) {
+    for probe in probes.iter().filter(|probe| probe.array == access.array) {
+        let subscript = &access.subscripts[probe.dimension];
+        for (name, extreme) in [(&probe.low, Reduction::Min), (&probe.high, Reduction::Max)] {
+            let variable = Access::scalar(name, Type::I64);
+            let value = extreme.combine(Expr::Load(variable.clone()), subscript.clone().cast(Type::I64));
+            updates.extend(subscript.as_affine().is_none().then(|| Stmt::assign(variable, value)));
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Chooses plain steps for a region by analysis: what the `plan` and `place` steps resolve to.
+//!
+//! Strides and reuse say what would be good. Whether it is legal is never argued here: each step is tried against the
+//! legality check and dropped if it fails, so a plan is always legal.
+
+mod cpu;
+mod gpu;
+mod nest_shape;
+
+use crate::ir::{LoopKind, Storage};
+use crate::legality::Rules;
+use crate::math::Name;
+use crate::recipe::{Action, Memory, Plan, Step, Target};
+use crate::schedule::Schedule;
+use crate::steps::Selection;
+use crate::{Machine, lowering};
+use nest_shape::Lead;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// Some neighbouring leaves, which share the loops outside `depth`.
+#[derive(Clone)]
+struct Nest {
+    leaves: Range<usize>,
+    depth: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Carries {
+    Nothing,
+    Reductions,
+    Dependences,
+}
+
+#[derive(Clone)]
+struct Planner<'a> {
+    rules: Rules<'a>,
+    plan: &'a Plan,
+    machine: Machine,
+    schedule: Schedule,
+    steps: Vec<Step>,
+}
+
+/// The steps that `plan` stands for on the leaves `chosen` of `schedule`.
+pub fn resolve(rules: Rules, schedule: &Schedule, chosen: &[usize], plan: &Plan, machine: Machine) -> Vec<Step> {
+    let mut planner = Planner { rules, plan, machine, schedule: schedule.clone(), steps: Vec::new() };
+    for leaves in
+        schedule.children(schedule.all(), 0).into_iter().filter(|leaves| leaves.clone().all(|at| chosen.contains(&at)))
+    {
+        match rules.target {
+            Target::Cpu => planner.plan_for_cpu(Nest { leaves, depth: 0 }, false),
+            Target::Cuda => planner.plan_for_gpu(Nest { leaves, depth: 0 }),
+        }
+    }
+    planner.steps
+}
+
+/// The `copy` steps that put each array of `placement` in its memory, in every kernel that uses it.
+pub fn resolve_placement(
+    rules: Rules,
+    schedule: &Schedule,
+    chosen: &[usize],
+    placement: &BTreeMap<Name, Memory>,
+) -> Vec<Step> {
+    let plan = Plan { placement: placement.clone(), ..Plan::default() };
+    let mut planner =
+        Planner { rules, plan: &plan, machine: Machine::default(), schedule: schedule.clone(), steps: Vec::new() };
+    let mut pending = vec![Nest { leaves: schedule.all(), depth: 0 }];
+    while let Some(Nest { leaves, depth }) = pending.pop() {
+        for leaves in schedule.children(leaves, depth).into_iter().filter(|leaves| chosen.contains(&leaves.start)) {
+            match schedule.leaves[leaves.start].loops.get(depth).map(|each| &each.kind) {
+                Some(LoopKind::Grid { .. }) => planner.place_arrays(&Nest { leaves, depth }, false),
+                Some(_) => pending.push(Nest { leaves, depth: depth + 1 }),
+                None => {}
+            }
+        }
+    }
+    planner.steps
+}
+
+impl Planner<'_> {
+    fn lead(&self, nest: &Nest) -> Lead {
+        Lead::of(self.rules.model, &self.schedule, nest)
+    }
+
+    /// The planner after `actions` on `leaves`, and what its loops then carry, if that is legal for `nest`.
+    fn after(&self, nest: &Nest, leaves: Range<usize>, actions: Vec<Action>) -> Option<(Self, Carries)> {
+        let mut next = self.clone();
+        let name = |at: usize| self.rules.model.statements[self.schedule.leaves[at].statement].name.clone();
+        for action in actions {
+            let selection = Selection {
+                model: self.rules.model,
+                schedule: &mut next.schedule,
+                chosen: leaves.clone().collect(),
+                step: next.steps.len(),
+            };
+            selection.apply(&action).ok()?;
+            next.steps.push(Step { action, within: leaves.clone().map(name).collect() });
+        }
+        let carried = self.rules.check_dependences(&next.schedule, nest.leaves.clone()).ok()?;
+        Some((next, if carried.is_empty() { Carries::Nothing } else { Carries::Reductions }))
+    }
+
+    /// Takes `actions` if they are legal together.
+    fn take(&mut self, nest: &Nest, actions: Vec<Action>) -> bool {
+        self.after(nest, nest.leaves.clone(), actions).map(|(next, _)| *self = next).is_some()
+    }
+
+    /// Takes `action` if it is legal, and the copies and accumulators that it needs can be made.
+    fn take_with_storage(&mut self, nest: &Nest, action: Action) -> bool {
+        let Some((next, _)) = self.after(nest, nest.leaves.clone(), vec![action]) else { return false };
+        let alone = Schedule { leaves: next.schedule.leaves[nest.leaves.clone()].to_vec() };
+        let carried = self.rules.check_dependences(&alone, alone.all());
+        let fits = carried.is_ok_and(|carried| lowering::check_copies(self.rules, &alone, &carried).is_ok());
+        if fits {
+            *self = next;
+        }
+        fits
+    }
+
+    /// What the loop `name` would carry if it were the outermost of `loops`.
+    fn carries(&self, nest: &Nest, loops: &[Name], name: &Name) -> Carries {
+        let order = std::iter::once(name).chain(loops.iter().filter(|other| *other != name)).cloned().collect();
+        let mut probe = Planner { rules: Rules { target: Target::Cpu, ..self.rules }, ..self.clone() };
+        let actions = vec![Action::Permute(order), Action::Parallel { r#loop: name.clone(), dynamic: false }];
+        // Reductions that loops further out carry are no concern of this one.
+        probe
+            .schedule
+            .leaves
+            .iter_mut()
+            .flat_map(|leaf| &mut leaf.loops)
+            .for_each(|each| each.kind = LoopKind::Sequential);
+        probe.after(nest, nest.leaves.clone(), actions).map_or(Carries::Dependences, |(_, carries)| carries)
+    }
+
+    /// Whether `loops` can be tiled, and so put in any order.
+    fn is_band(&self, nest: &Nest, loops: &[Name]) -> bool {
+        let is_legal_outermost = |name: &Name| {
+            let order = std::iter::once(name).chain(loops.iter().filter(|other| *other != name)).cloned().collect();
+            self.after(nest, nest.leaves.clone(), vec![Action::Permute(order)]).is_some()
+        };
+        loops.iter().skip(1).all(is_legal_outermost)
+    }
+
+    /// Splits the outermost loop of `nest` wherever that is legal and no temporary would have to grow for it.
+    /// Statements that stand side by side in one loop body stay together unless `split_bodies` is set.
+    fn distribute(&mut self, nest: &Nest, split_bodies: bool) -> Vec<Nest> {
+        let name = self.schedule.leaves[nest.leaves.start].loops[nest.depth].name.clone();
+        let mut whole = nest.clone();
+        for cut in nest.leaves.clone().skip(1) {
+            let temporaries = |leaves: Range<usize>| -> Vec<Name> {
+                let references = self.schedule.leaves[leaves]
+                    .iter()
+                    .flat_map(|leaf| self.rules.model.statements[leaf.statement].references());
+                references
+                    .map(|it| it.access.array)
+                    .filter(|array| self.rules.model.arrays[array].storage == Storage::Temporary)
+                    .collect()
+            };
+            let (before, after) = (temporaries(whole.leaves.start..cut), temporaries(cut..nest.leaves.end));
+            let is_one_body = self.schedule.leaves[cut - 1].loops == self.schedule.leaves[cut].loops;
+            if (split_bodies || !is_one_body)
+                && !before.iter().any(|array| after.contains(array))
+                && self.can_cut(&whole, cut)
+            {
+                let step = self.after(
+                    &Nest { leaves: 0..0, depth: 0 },
+                    cut..nest.leaves.end,
+                    vec![Action::Distribute(name.clone())],
+                );
+                step.into_iter().for_each(|(next, _)| *self = next);
+                whole.leaves.start = cut;
+            }
+        }
+        self.schedule
+            .children(nest.leaves.clone(), nest.depth)
+            .into_iter()
+            .map(|leaves| Nest { leaves, depth: nest.depth })
+            .collect()
+    }
+
+    /// Whether no dependence runs from the leaves after `cut` back to those before it, within the loops outside.
+    fn can_cut(&self, nest: &Nest, cut: usize) -> bool {
+        (nest.leaves.start..cut).all(|early| {
+            (cut..nest.leaves.end).all(|late| {
+                let mut pair =
+                    Schedule { leaves: vec![self.schedule.leaves[early].clone(), self.schedule.leaves[late].clone()] };
+                pair.leaves[1].loops[nest.depth].serial = self.schedule.unused_serial();
+                self.rules.keeps_order(&pair, 1, 0)
+            })
+        })
+    }
+
+    /// The loops directly inside the outermost loop of `nest`.
+    fn inner_nests(&self, nest: &Nest) -> Vec<Nest> {
+        let depth = nest.depth + 1;
+        let children = self.schedule.children(nest.leaves.clone(), depth).into_iter();
+        children
+            .filter(|leaves| self.schedule.leaves[leaves.start].loops.len() > depth)
+            .map(|leaves| Nest { leaves, depth })
+            .collect()
+    }
+
+    /// The loops that all leaves of `nest` share, from its depth on.
+    fn shared_loops(&self, nest: &Nest) -> Vec<Name> {
+        self.schedule.leaves[nest.leaves.start].names()[nest.depth..self.schedule.shared_depth(nest.leaves.clone())]
+            .to_vec()
+    }
+
+    /// The size that the plan gives the loop at `position` of `count`, if it lists sizes. A list that is longer than
+    /// the loops here but fits the whole nest starts with the loops outside.
+    fn listed_tile(&self, nest: &Nest, position: usize, count: usize) -> Option<i64> {
+        let skipped = if self.plan.tile.len() == nest.depth + count { nest.depth } else { 0 };
+        (!self.plan.tile.is_empty()).then(|| self.plan.tile.get(skipped + position).copied().unwrap_or(0))
+    }
+
+    /// The loop that the last `tile` step made for `name` in the lead of `nest`.
+    fn tile_loop(&self, nest: &Nest, name: &str) -> Name {
+        let names = self.schedule.leaves[nest.leaves.clone()].iter().flat_map(|leaf| leaf.names());
+        names.filter(|own| own.starts_with(&format!("{name}_tile"))).max().unwrap_or_else(|| name.to_owned())
+    }
+}

@@ -1,0 +1,109 @@
+//! Strides and reuse in the statement that does most of a nest's work.
+
+use super::Nest;
+use crate::ir::{Access, Storage, Type};
+use crate::isl::Set;
+use crate::math::{Index, Name};
+use crate::model::Model;
+use crate::schedule::Schedule;
+
+pub struct Lead {
+    /// Its loops inside the nest, outermost first.
+    pub loops: Vec<Name>,
+    /// The distinct accesses to arrays of the statements in those loops, and whether each is written.
+    pub accesses: Vec<(Access, bool)>,
+    /// What it writes.
+    pub target: Option<Access>,
+    /// The widest type among the accesses.
+    pub element: Type,
+    domain: Set,
+    /// For each access, whether its last subscript steps through adjacent elements.
+    is_dense: Vec<bool>,
+}
+
+impl Lead {
+    pub fn of(model: &Model, schedule: &Schedule, nest: &Nest) -> Lead {
+        let leaves = &schedule.leaves[nest.leaves.clone()];
+        let weight =
+            |leaf: &&crate::schedule::Leaf| (leaf.loops.len(), model.statements[leaf.statement].references().len());
+        let lead = leaves.iter().rev().max_by_key(weight).expect("a nest has a leaf");
+        let mut accesses: Vec<(Access, bool)> = Vec::new();
+        for reference in leaves.iter().filter(|leaf| leaf.loops == lead.loops).flat_map(|leaf| leaf.references(model)) {
+            match accesses.iter_mut().find(|(known, _)| *known == reference.access) {
+                Some((_, is_written)) => *is_written |= reference.writes,
+                None => accesses.push((reference.access, reference.writes)),
+            }
+        }
+        let element = accesses.iter().map(|(access, _)| access.ty).max_by_key(|ty| ty.bytes()).unwrap_or(Type::F64);
+        accesses.retain(|(access, _)| model.arrays[&access.array].storage != Storage::Temporary);
+        let is_dense =
+            accesses.iter().map(|(access, _)| model.arrays[&access.array].strides.last() == Some(&1.into())).collect();
+        let target =
+            lead.references(model).into_iter().rfind(|reference| reference.writes).map(|reference| reference.access);
+        Lead {
+            loops: lead.names()[nest.depth..].to_vec(),
+            accesses,
+            target,
+            element,
+            domain: Set::new(&lead.domain(model)),
+            is_dense,
+        }
+    }
+
+    /// The step in elements of the access at `at` along the loop `name`, if it is a constant.
+    pub fn stride(&self, at: usize, name: &str) -> Option<i64> {
+        let access = &self.accesses[at].0;
+        let Some((last, others)) = access.subscripts.split_last().filter(|_| access.mentions(name)) else {
+            return Some(0);
+        };
+        (self.is_dense[at] && !others.iter().any(|subscript| subscript.mentions(name)))
+            .then(|| last.as_affine()?.coefficient(name))?
+    }
+
+    /// The loops, those first along which vector lanes or neighbouring threads would touch neighbouring elements.
+    pub fn by_contiguity(&self) -> Vec<Name> {
+        let score = |name: &Name| -> i64 {
+            let of = |(at, (_, is_written)): (usize, &(Access, bool))| match self.stride(at, name) {
+                Some(0) => 0,
+                Some(1 | -1) => 2 + i64::from(*is_written),
+                _ => -2 - i64::from(*is_written),
+            };
+            self.accesses.iter().enumerate().map(of).sum::<i64>() - if self.is_short(name) { 100 } else { 0 }
+        };
+        let mut ranked: Vec<Name> = self.loops.iter().rev().cloned().collect();
+        ranked.sort_by_cached_key(|name| -score(name));
+        ranked
+    }
+
+    pub fn runs_backwards(&self, name: &str) -> bool {
+        (0..self.accesses.len()).filter_map(|at| self.stride(at, name)).map(i64::signum).sum::<i64>() < 0
+    }
+
+    /// Whether the statement writes the same element all along the loop.
+    pub fn sums_over(&self, name: &str) -> bool {
+        self.target.as_ref().is_some_and(|target| !target.mentions(name))
+    }
+
+    /// How many of the accesses that move along `inner` stay put along `name`.
+    pub fn reuse(&self, name: &str, inner: &str) -> usize {
+        self.accesses.iter().filter(|(access, _)| access.mentions(inner) && !access.mentions(name)).count()
+    }
+
+    /// The constant range of a loop, if it has one.
+    pub fn range(&self, name: &str) -> Option<(i64, i64)> {
+        self.domain.constant_range(&Index::var(name))
+    }
+
+    /// Whether the loop has only a few iterations at any size, as over a filter's taps.
+    pub fn is_short(&self, name: &str) -> bool {
+        self.range(name).is_some_and(|(low, high)| high - low < 8)
+    }
+
+    /// The loop's first value, if that is a constant.
+    pub fn start(&self, name: &str) -> Option<i64> {
+        match &self.domain.hull().to_cond().bounds_on(name).0[..] {
+            [only] => only.as_constant(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! A recipe: plain, serialisable steps. `docs/recipes.md` describes each for users.
+
+use crate::math::Name;
+use crate::{Error, Result, refuse};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Target {
+    #[default]
+    Cpu,
+    Cuda,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub target: Target,
+    /// No reordered sums and no fused multiply-adds.
+    pub exact: bool,
+    /// The command that builds the export, for its first comment.
+    pub build: String,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    #[serde(flatten)]
+    pub action: Action,
+    /// The statements and regions to which it applies; all if there are none.
+    #[serde(rename = "in", default, skip_serializing_if = "Vec::is_empty")]
+    pub within: Vec<String>,
+}
+
+/// A factor for each of some loops.
+pub type Factors = BTreeMap<Name, i64>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Action {
+    /// Replaces the loops by those of an isl schedule tree, which isl computes under `isl` if there is none yet.
+    Schedule {
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        isl: BTreeMap<String, Value>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tree: Option<String>,
+    },
+    Permute(Vec<Name>),
+    Tile(Factors),
+    Skew {
+        r#loop: Name,
+        by: Name,
+        #[serde(default = "one")]
+        factor: i64,
+    },
+    Shift {
+        r#loop: Name,
+        by: i64,
+    },
+    Reverse(Name),
+    Fuse(Vec<Name>),
+    Distribute(Name),
+    Unroll(Factors),
+    UnrollAndJam(Factors),
+    #[serde(alias = "vectorise")]
+    Vectorize {
+        r#loop: Name,
+        /// In lanes. Left out, it is the machine's.
+        #[serde(default)]
+        width: Option<i64>,
+    },
+    #[serde(alias = "parallelize", alias = "parallelise")]
+    Parallel {
+        r#loop: Name,
+        #[serde(default)]
+        dynamic: bool,
+    },
+    Copy {
+        array: Name,
+        at: Name,
+        #[serde(default)]
+        into: Memory,
+    },
+    Map {
+        grid: Vec<Name>,
+        block: Factors,
+        /// The blocks along each grid loop; one for each iteration if left out.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        blocks: Vec<i64>,
+    },
+    /// Resolves to `copy` steps, at loops chosen by reuse.
+    Place(BTreeMap<Name, Memory>),
+    /// Resolves to whole sequences of the other steps, chosen by analysis.
+    Plan(Box<Plan>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Memory {
+    /// No copy.
+    Global,
+    /// A packed buffer on the CPU.
+    #[default]
+    Buffer,
+    Shared,
+    Registers,
+    /// No copy, but loads through the GPU's read-only cache.
+    Texture,
+}
+
+/// The choices left open when each nest is tiled, parallelised and vectorised or mapped by analysis.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Plan {
+    /// Split loops around several inner loops where that is legal.
+    pub distribute: bool,
+    /// Which loop gets the vector lanes or the x threads: 0 is the one with the best strides, 1 the next.
+    pub inner: usize,
+    /// A size for each tiled loop, outermost first. If it is given, the three sizes by role are not used.
+    pub tile: Vec<i64>,
+    pub tile_inner: i64,
+    pub tile_outer: i64,
+    /// For the loops that a sum runs over.
+    pub tile_sum: i64,
+    /// The register tile: iterations of the outer loop, and vectors or elements along the inner one.
+    pub rows: i64,
+    pub columns: i64,
+    pub unroll: i64,
+    pub vectorize: bool,
+    pub parallel: bool,
+    /// Copy reused operands into packed buffers or shared memory.
+    pub pack: bool,
+    /// Put the tiles of the outer loop outermost, so that each thread packs its own operands.
+    pub outer_first: bool,
+    pub block: Vec<i64>,
+    pub grid: Vec<i64>,
+    /// Overrides the choice for these arrays.
+    pub placement: BTreeMap<Name, Memory>,
+}
+
+impl Default for Plan {
+    fn default() -> Plan {
+        Plan {
+            distribute: true,
+            inner: 0,
+            tile: Vec::new(),
+            tile_inner: 512,
+            tile_outer: 48,
+            tile_sum: 256,
+            rows: 4,
+            columns: 2,
+            unroll: 1,
+            vectorize: true,
+            parallel: true,
+            pack: true,
+            outer_first: false,
+            block: vec![8, 32],
+            grid: Vec::new(),
+            placement: BTreeMap::new(),
+        }
+    }
+}
+
+fn one() -> i64 {
+    1
+}
+
+impl Step {
+    /// Reads `{name: arguments}`, perhaps with `in`, where one name may stand for a list or for `{loop: name}`.
+    pub fn from_value(value: Value) -> Result<Step> {
+        let Value::Object(mut entries) = value else {
+            refuse!("a step is a name with its arguments, as in `tile: {{i: 32}}`")
+        };
+        let as_list = |value: Value| if value.is_array() { value } else { Value::Array(vec![value]) };
+        let within = entries.remove("in").map_or(Ok(Vec::new()), |names| from_value("in", as_list(names)))?;
+        let [name] = &entries.keys().cloned().collect::<Vec<_>>()[..] else {
+            let keys = entries.keys().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
+            refuse!("a step has one name, and perhaps `in` and `when`, but this one has the keys {keys}");
+        };
+        let arguments = match entries.remove(name).unwrap_or_default() {
+            only @ Value::String(_) if name.starts_with("vector") || name.starts_with("parallel") => {
+                Value::Object(Map::from_iter([("loop".to_owned(), only)]))
+            }
+            names if name == "fuse" => as_list(names),
+            other => other,
+        };
+        Ok(Step { action: from_value(name, Value::Object(Map::from_iter([(name.clone(), arguments)])))?, within })
+    }
+}
+
+fn from_value<T: serde::de::DeserializeOwned>(key: &str, value: Value) -> Result<T> {
+    serde_json::from_value(value)
+        .map_err(|error| Error::refused(format!("in `{key}`: {}", error.to_string().replace("variant", "name"))))
+}
+
+impl std::fmt::Display for Step {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let json = serde_json::to_string(&self.action).map_err(|_| std::fmt::Error)?;
+        let plain = json[1..json.len() - 1].replace('"', "").replace(':', ": ").replace(',', ", ");
+        out.write_str(if matches!(self.action, Action::Schedule { .. }) { "schedule" } else { &plain })
+    }
+}

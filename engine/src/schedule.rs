@@ -1,0 +1,158 @@
+//! A schedule: for each statement, the loops around it and its counters as functions of those loops.
+//!
+//! It is the inverse of the usual map from instances to time, so a transformation is a substitution, and an instance
+//! runs exactly once by construction. The tree is implicit: neighbouring statements share a loop while their
+//! [`Loop`]s are equal.
+
+use crate::ir::{Block, LoopKind, Reference, references, substitute};
+use crate::math::{Cond, Index, Name, Substitution};
+use crate::model::{Model, primed};
+use crate::recipe::Memory;
+use std::ops::Range;
+
+#[derive(Clone)]
+pub struct Schedule {
+    /// In the order in which they run within one iteration.
+    pub leaves: Vec<Leaf>,
+}
+
+#[derive(Clone)]
+pub struct Leaf {
+    pub statement: usize,
+    /// Outermost first, with distinct names.
+    pub loops: Vec<Loop>,
+    pub counters: Substitution,
+    /// With the statement's domain, these select the values of the loops at which it runs.
+    pub constraints: Cond,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loop {
+    pub name: Name,
+    /// Keeps apart neighbouring loops of one name.
+    pub serial: usize,
+    pub kind: LoopKind,
+    /// Its values are known to lie in `0..extent`.
+    pub extent: Option<i64>,
+    /// The step that set its kind.
+    pub marked_by: usize,
+    pub copies: Vec<Copy>,
+}
+
+/// In each iteration of its loop, what the body uses of `array` is kept `into` other memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Copy {
+    pub array: Name,
+    pub into: Memory,
+    pub step: usize,
+}
+
+impl Loop {
+    pub fn new(name: &str, serial: usize) -> Loop {
+        Loop {
+            name: name.to_owned(),
+            serial,
+            kind: LoopKind::Sequential,
+            extent: None,
+            marked_by: 0,
+            copies: Vec::new(),
+        }
+    }
+}
+
+impl Leaf {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.loops.iter().position(|each| each.name == name)
+    }
+
+    pub fn names(&self) -> Vec<Name> {
+        self.loops.iter().map(|each| each.name.clone()).collect()
+    }
+
+    /// Changes variables: what was the value of each loop in `old` is now the given function of the loops.
+    pub fn substitute(&mut self, old: &Substitution) {
+        self.counters.values_mut().for_each(|value| *value = value.substitute(old));
+        self.constraints = self.constraints.substitute(old);
+    }
+
+    /// The values of the loops at which it runs.
+    pub fn domain(&self, model: &Model) -> Cond {
+        model.statements[self.statement].domain.substitute(&self.counters) & self.constraints.clone()
+    }
+
+    /// The statement in terms of the loops.
+    pub fn body(&self, model: &Model) -> Block {
+        let mut body = model.statements[self.statement].body.clone();
+        // The statement's own loops get names that no step can have used.
+        rename_inner_loops(&mut body);
+        substitute(&mut body, &self.counters);
+        body
+    }
+
+    pub fn references(&self, model: &Model) -> Vec<Reference> {
+        references(&self.body(model))
+    }
+
+    /// The same leaf with primed counters and loops, to stand as the sink of a dependence.
+    pub fn as_sink(&self) -> (Substitution, Cond) {
+        let prime: Substitution =
+            self.loops.iter().map(|each| (each.name.clone(), Index::var(&primed(&each.name)))).collect();
+        let counters = self.counters.iter().map(|(name, value)| (primed(name), value.substitute(&prime)));
+        (counters.collect(), self.constraints.substitute(&prime))
+    }
+}
+
+fn rename_inner_loops(block: &mut Block) {
+    for stmt in block {
+        if let crate::ir::Stmt::For(each) = stmt {
+            let own = format!("0{}", each.var);
+            substitute(&mut each.body, &Substitution::from([(each.var.clone(), Index::var(&own))]));
+            each.var = own;
+        }
+        stmt.blocks_mut().into_iter().for_each(rename_inner_loops);
+    }
+}
+
+impl Schedule {
+    /// The order of the user's text.
+    pub fn original(model: &Model) -> Schedule {
+        let leaf = |(statement, own): (usize, &crate::model::Statement)| Leaf {
+            statement,
+            loops: own.counters.iter().zip(&own.serials).map(|(name, serial)| Loop::new(name, *serial)).collect(),
+            counters: own.counters.iter().map(|name| (name.clone(), Index::var(name))).collect(),
+            constraints: Cond::TRUE,
+        };
+        Schedule { leaves: model.statements.iter().enumerate().map(leaf).collect() }
+    }
+
+    pub fn all(&self) -> Range<usize> {
+        0..self.leaves.len()
+    }
+
+    /// How many loops are around all of `leaves`.
+    pub fn shared_depth(&self, leaves: Range<usize>) -> usize {
+        let first = &self.leaves[leaves.start].loops;
+        self.leaves[leaves]
+            .iter()
+            .map(|leaf| first.iter().zip(&leaf.loops).take_while(|(a, b)| a == b).count())
+            .min()
+            .unwrap_or(0)
+    }
+
+    /// Divides `leaves`, which share `depth` loops, into the loops and the single statements at that depth.
+    pub fn children(&self, leaves: Range<usize>, depth: usize) -> Vec<Range<usize>> {
+        let loop_of = |at: usize| self.leaves[at].loops.get(depth);
+        let mut children: Vec<Range<usize>> = Vec::new();
+        for at in leaves {
+            match children.last_mut() {
+                Some(last) if loop_of(at).is_some() && loop_of(last.start) == loop_of(at) => last.end = at + 1,
+                _ => children.push(at..at + 1),
+            }
+        }
+        children
+    }
+
+    pub fn unused_serial(&self) -> usize {
+        self.leaves.iter().flat_map(|leaf| &leaf.loops).map(|each| each.serial + 1).max().unwrap_or(0)
+    }
+}

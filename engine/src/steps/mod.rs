@@ -1,0 +1,117 @@
+//! The transformations. Each rewrites a schedule without asking whether the result is legal.
+
+mod affine;
+mod fusion;
+mod isl_schedule;
+mod mapping;
+mod strip_mining;
+
+pub use isl_schedule::{check_isl_options, compute_tree};
+
+use crate::ir::LoopKind;
+use crate::math::{Name, fresh_name};
+use crate::model::Model;
+use crate::recipe::{Action, Memory};
+use crate::schedule::{Copy, Leaf, Loop, Schedule};
+use crate::{Result, refuse};
+
+/// A schedule under change, with the leaves that the step is limited to.
+pub struct Selection<'a> {
+    pub model: &'a Model,
+    pub schedule: &'a mut Schedule,
+    pub chosen: Vec<usize>,
+    /// The step's place in the recipe.
+    pub step: usize,
+}
+
+impl Selection<'_> {
+    /// `action` must be resolved: no `plan` or `place`, and a `schedule` with its tree, a `vectorize` with its width.
+    pub fn apply(mut self, action: &Action) -> Result<()> {
+        match action {
+            Action::Schedule { tree: Some(tree), .. } => self.reschedule(tree),
+            Action::Permute(order) => self.permute(order),
+            Action::Tile(sizes) => self.tile(sizes),
+            Action::Skew { r#loop, by, factor } => self.skew(r#loop, by, *factor),
+            Action::Shift { r#loop, by } => self.shift(r#loop, *by),
+            Action::Reverse(name) => self.reverse(name),
+            Action::Fuse(names) => self.fuse(names),
+            Action::Distribute(name) => self.distribute(name),
+            Action::Unroll(factors) => self.unroll(factors),
+            Action::UnrollAndJam(factors) => self.unroll_and_jam(factors),
+            Action::Vectorize { r#loop, width: Some(width) } => self.vectorize(r#loop, *width),
+            Action::Parallel { r#loop, dynamic } => self.mark(r#loop, LoopKind::Parallel { dynamic: *dynamic }),
+            Action::Map { grid, block, blocks } => self.map(grid, block, blocks),
+            Action::Copy { into: Memory::Global, .. } => Ok(()),
+            Action::Copy { array, at, into } => {
+                let copy = Copy { array: array.clone(), into: *into, step: self.step };
+                self.each_with(at, |leaf, at| {
+                    leaf.loops[at].copies.push(copy.clone());
+                    Ok(())
+                })
+            }
+            _ => Err(crate::Error::internal("a step was applied before it was resolved")),
+        }
+    }
+
+    fn leaves(&mut self) -> impl Iterator<Item = &mut Leaf> {
+        self.schedule.leaves.iter_mut().enumerate().filter(|(at, _)| self.chosen.contains(at)).map(|(_, leaf)| leaf)
+    }
+
+    /// Calls `change` on each chosen leaf that has the loop `name`, with that loop's position.
+    fn each_with(&mut self, name: &str, mut change: impl FnMut(&mut Leaf, usize) -> Result<()>) -> Result<()> {
+        self.leaves().try_for_each(|leaf| leaf.position(name).map_or(Ok(()), |at| change(leaf, at)))
+    }
+
+    /// `wanted`, numbered if a chosen leaf has such a loop already.
+    fn new_name(&self, wanted: &str) -> Name {
+        fresh_name(wanted, |name| {
+            self.model.is_size(name) || self.chosen.iter().any(|at| self.schedule.leaves[*at].position(name).is_some())
+        })
+    }
+
+    fn mark(&mut self, name: &str, kind: LoopKind) -> Result<()> {
+        let step = self.step;
+        self.each_with(name, |leaf, at| {
+            require_plain(&leaf.loops[at])?;
+            (leaf.loops[at].kind, leaf.loops[at].marked_by) = (kind.clone(), step);
+            Ok(())
+        })
+    }
+}
+
+fn require_plain(each: &Loop) -> Result<()> {
+    if each.kind != LoopKind::Sequential {
+        refuse!(
+            "the loop `{}` is already parallel, unrolled, vectorised or mapped; put this step before that one",
+            each.name
+        );
+    }
+    Ok(())
+}
+
+impl Action {
+    /// The loops that the step names.
+    pub fn loops(&self) -> Vec<&Name> {
+        match self {
+            Action::Permute(names) | Action::Fuse(names) => names.iter().collect(),
+            Action::Tile(factors) | Action::Unroll(factors) | Action::UnrollAndJam(factors) => factors.keys().collect(),
+            Action::Skew { r#loop, by, .. } => vec![r#loop, by],
+            Action::Shift { r#loop, .. } | Action::Vectorize { r#loop, .. } | Action::Parallel { r#loop, .. } => {
+                vec![r#loop]
+            }
+            Action::Reverse(name) | Action::Distribute(name) | Action::Copy { at: name, .. } => vec![name],
+            Action::Map { grid, block, .. } => grid.iter().chain(block.keys()).collect(),
+            Action::Schedule { .. } | Action::Place(_) | Action::Plan(_) => Vec::new(),
+        }
+    }
+
+    /// The arrays that the step names.
+    pub fn arrays(&self) -> Vec<&Name> {
+        match self {
+            Action::Copy { array, .. } => vec![array],
+            Action::Place(placement) => placement.keys().collect(),
+            Action::Plan(plan) => plan.placement.keys().collect(),
+            _ => Vec::new(),
+        }
+    }
+}

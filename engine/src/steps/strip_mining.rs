@@ -1,0 +1,106 @@
+//! Steps that split a loop in two: tiling, unrolling, jamming and vectorising.
+//!
+//! The inner of the two loops counts from 0, so it has a constant extent however the outer one is bounded.
+
+use super::{Selection, require_plain};
+use crate::ir::LoopKind;
+use crate::math::{Cond, Index, Name, Substitution};
+use crate::recipe::Factors;
+use crate::schedule::{Leaf, Loop};
+use crate::{Result, refuse};
+
+const MAX_TILE: i64 = 1 << 20;
+const MAX_UNROLLED_COPIES: i64 = 2048;
+
+/// Makes the loop at `at` the pair `outer`, `inner`, of which one keeps the name and all else that it had.
+fn split(leaf: &mut Leaf, at: usize, outer: &str, inner: &str, factor: i64) -> Result<()> {
+    let old = leaf.loops[at].clone();
+    if !(1..=MAX_TILE).contains(&factor) {
+        refuse!("the factor for `{}` is {factor}, and must be from 1 to {MAX_TILE}", old.name);
+    } else if !matches!(old.kind, LoopKind::Parallel { .. }) {
+        require_plain(&old)?;
+    }
+    leaf.substitute(&Substitution::from([(old.name.clone(), Index::var(outer) * factor + Index::var(inner))]));
+    leaf.constraints = leaf.constraints.clone() & Cond::between(0, Index::var(inner), factor - 1);
+    let part = |name: &str, extent: Option<i64>| Loop {
+        extent,
+        ..if name == old.name { old.clone() } else { Loop::new(name, old.serial) }
+    };
+    leaf.loops.splice(
+        at..=at,
+        [part(outer, old.extent.map(|extent| (extent + factor - 1) / factor)), part(inner, Some(factor))],
+    );
+    Ok(())
+}
+
+impl Selection<'_> {
+    /// `for i, for j` ⇒ `for i_tile, for j_tile, for i, for j`. Tiling `i` again adds `i_tile2`.
+    pub(super) fn tile(&mut self, sizes: &Factors) -> Result<()> {
+        let names: Vec<(&Name, Name)> =
+            sizes.keys().map(|name| (name, self.new_name(&format!("{name}_tile")))).collect();
+        for leaf in self.leaves() {
+            let Some(first) = sizes.keys().filter_map(|name| leaf.position(name)).min() else { continue };
+            for (name, tile) in &names {
+                leaf.position(name).map_or(Ok(()), |at| split(leaf, at, tile, name, sizes[*name]))?;
+            }
+            leaf.loops[first..].sort_by_key(|each| !names.iter().any(|(_, tile)| *tile == each.name));
+        }
+        Ok(())
+    }
+
+    /// Splits off an inner loop of the given kind from each loop `name`, and returns its name.
+    pub(super) fn split_off(&mut self, name: &str, suffix: &str, factor: i64, kind: LoopKind) -> Result<Name> {
+        let inner = self.new_name(&format!("{name}_{suffix}"));
+        self.each_with(name, |leaf, at| split(leaf, at, name, &inner, factor))?;
+        self.mark(&inner, kind)?;
+        for leaf in self.leaves() {
+            let unrolled = leaf.loops.iter().filter(|each| each.kind == LoopKind::Unrolled);
+            if unrolled.filter_map(|each| each.extent).fold(1, i64::saturating_mul) > MAX_UNROLLED_COPIES {
+                refuse!(
+                    "unrolling would make more than {MAX_UNROLLED_COPIES} copies of a statement; use smaller factors"
+                );
+            }
+        }
+        Ok(inner)
+    }
+
+    /// `for k: S(k)` ⇒ `for k: {S(4k); … S(4k + 3)}`.
+    pub(super) fn unroll(&mut self, factors: &Factors) -> Result<()> {
+        factors
+            .iter()
+            .try_for_each(|(name, factor)| self.split_off(name, "unroll", *factor, LoopKind::Unrolled).map(drop))
+    }
+
+    /// `for i, for k: S(i, k)` ⇒ `for i, for k: {S(4i, k); … S(4i + 3, k)}`.
+    pub(super) fn unroll_and_jam(&mut self, factors: &Factors) -> Result<()> {
+        let mut jammed = Vec::new();
+        for (name, factor) in factors {
+            jammed.push(self.split_off(name, "jam", *factor, LoopKind::Unrolled)?);
+        }
+        self.sink(&jammed);
+        Ok(())
+    }
+
+    /// `for j, for k: S(j, k)` ⇒ `for j, for k: S(4j to 4j + 3, k)`, on vectors.
+    pub(super) fn vectorize(&mut self, name: &str, width: i64) -> Result<()> {
+        if width > 64 || width.count_ones() != 1 {
+            refuse!("the width is {width}, and must be a power of two up to 64");
+        }
+        if self
+            .leaves()
+            .any(|leaf| leaf.position(name).is_some() && leaf.loops.iter().any(|each| each.kind == LoopKind::Vector))
+        {
+            refuse!("a statement in `{name}` is vectorised already; limit one of the two steps with `in`");
+        }
+        self.split_off(name, "lane", width, LoopKind::Vector)?;
+        self.sink(&[]);
+        Ok(())
+    }
+
+    /// Moves the loops `names` innermost, and the vector lanes inside those.
+    fn sink(&mut self, names: &[Name]) {
+        self.leaves().for_each(|leaf| {
+            leaf.loops.sort_by_key(|each| (each.kind == LoopKind::Vector, names.contains(&each.name)))
+        });
+    }
+}

@@ -1,0 +1,188 @@
+//! Runs a recipe on a program: resolves each step, applies it, checks the result and lowers it.
+
+use crate::frontend::{Program, Region};
+use crate::legality::Rules;
+use crate::lowering::{self, Loops};
+use crate::math::{Name, Values};
+use crate::recipe::{Action, Recipe, Step};
+use crate::schedule::Schedule;
+use crate::steps::{self, Selection};
+use crate::{Error, Machine, Result, plan};
+use std::collections::BTreeMap;
+
+/// A recipe on its way through a program.
+pub struct Transformation<'a> {
+    program: &'a Program,
+    recipe: &'a Recipe,
+    machine: Machine,
+    schedules: Vec<Schedule>,
+    /// The plain steps so far, each with the place in the recipe of the step that it came from.
+    resolved: Vec<(usize, Step)>,
+}
+
+impl<'a> Transformation<'a> {
+    /// Applies the steps, without checking that the result is legal.
+    pub fn new(program: &'a Program, recipe: &'a Recipe, machine: Machine) -> Result<Self> {
+        let schedules = program.regions.iter().map(|region| Schedule::original(&region.model)).collect();
+        let mut this = Transformation { program, recipe, machine, schedules, resolved: Vec::new() };
+        for (number, step) in recipe.steps.iter().enumerate() {
+            let run = |this: &mut Self| {
+                this.check_names(step)?;
+                this.resolve(step)?.into_iter().try_for_each(|plain| this.apply(number, plain))
+            };
+            run(&mut this).map_err(|error| blame(error, number, step))?;
+        }
+        // Only a recipe that had no steps stands for the user's file as it is.
+        if this.resolved.is_empty() && !recipe.steps.is_empty() {
+            this.resolved.push((0, Step { action: Action::Permute(Vec::new()), within: Vec::new() }));
+        }
+        Ok(this)
+    }
+
+    /// The recipe in plain steps alone, which gives the same code on any machine.
+    pub fn resolved(&self) -> Recipe {
+        Recipe { steps: self.resolved.iter().map(|(_, step)| step.clone()).collect(), ..self.recipe.clone() }
+    }
+
+    fn rules(&self, region: usize) -> Rules<'a> {
+        Rules { model: &self.program.regions[region].model, target: self.recipe.target, exact: self.recipe.exact }
+    }
+
+    /// For each region, the leaves to which `step` applies.
+    fn selected(&self, step: &Step) -> impl Iterator<Item = (usize, Vec<usize>)> + use<> {
+        let of_region = |(at, (region, schedule)): (usize, (&Region, &Schedule))| {
+            let is_named = |name: &String| step.within.is_empty() || step.within.contains(name);
+            let is_chosen = |leaf: &usize| {
+                is_named(&region.name) || is_named(&region.model.statements[schedule.leaves[*leaf].statement].name)
+            };
+            (at, schedule.all().filter(is_chosen).collect::<Vec<_>>())
+        };
+        let all = self.program.regions.iter().zip(&self.schedules).enumerate().map(of_region);
+        all.filter(|(_, leaves)| !leaves.is_empty()).collect::<Vec<_>>().into_iter()
+    }
+
+    fn check_names(&self, step: &Step) -> Result<()> {
+        let require = |what: &str, names: Vec<&Name>, known: Vec<Name>| match names
+            .into_iter()
+            .find(|name| !known.contains(name))
+        {
+            Some(name) => Err(Error::unknown(what, name, known)),
+            None => Ok(()),
+        };
+        let regions = &self.program.regions;
+        let statements =
+            regions.iter().flat_map(|region| region.model.statements.iter().map(|it| &it.name).chain([&region.name]));
+        require("statement or region", step.within.iter().collect(), statements.cloned().collect())?;
+        let leaves = self.selected(step).flat_map(|(region, leaves)| leaves.into_iter().map(move |at| (region, at)));
+        let (mut loops, mut arrays) = (Vec::new(), Vec::new());
+        for (region, at) in leaves {
+            let (leaf, model) = (&self.schedules[region].leaves[at], &regions[region].model);
+            loops.extend(leaf.names());
+            arrays.extend(
+                model.statements[leaf.statement]
+                    .references()
+                    .iter()
+                    .map(|it| model.arrays[&it.access.array].origin.clone()),
+            );
+        }
+        require("loop", step.action.loops(), loops)?;
+        require("array", step.action.arrays(), arrays)
+    }
+
+    fn resolve(&self, step: &Step) -> Result<Vec<Step>> {
+        let mut plain = Vec::new();
+        for (region, chosen) in self.selected(step) {
+            let (rules, schedule) = (self.rules(region), &self.schedules[region]);
+            match &step.action {
+                Action::Plan(choices) => plain.extend(plan::resolve(rules, schedule, &chosen, choices, self.machine)),
+                Action::Place(placement) => plain.extend(plan::resolve_placement(rules, schedule, &chosen, placement)),
+                Action::Schedule { isl, tree: None } => {
+                    let action =
+                        Action::Schedule { isl: BTreeMap::new(), tree: Some(steps::compute_tree(rules.model, isl)?) };
+                    let names_statements = chosen.len() < schedule.leaves.len();
+                    plain.push(Step {
+                        action,
+                        within: if names_statements {
+                            step.within.clone()
+                        } else {
+                            vec![self.program.regions[region].name.clone()]
+                        },
+                    });
+                }
+                Action::Vectorize { r#loop, width: None } => {
+                    let leaves =
+                        self.selected(step).flat_map(|(region, leaves)| leaves.into_iter().map(move |at| (region, at)));
+                    let references = leaves.flat_map(|(region, at)| {
+                        let leaf = &self.schedules[region].leaves[at];
+                        leaf.position(r#loop).map(|_| self.rules(region).model.statements[leaf.statement].references())
+                    });
+                    let widest = references.flatten().map(|reference| reference.access.ty.bytes()).max().unwrap_or(8);
+                    let width = Some((self.machine.vector_bytes / widest).max(2));
+                    return Ok(vec![Step {
+                        action: Action::Vectorize { r#loop: r#loop.clone(), width },
+                        ..step.clone()
+                    }]);
+                }
+                _ => return Ok(vec![step.clone()]),
+            }
+        }
+        Ok(plain)
+    }
+
+    fn apply(&mut self, origin: usize, step: Step) -> Result<()> {
+        for (region, chosen) in self.selected(&step) {
+            let (model, schedule) = (&self.program.regions[region].model, &mut self.schedules[region]);
+            Selection { model, schedule, chosen, step: self.resolved.len() }.apply(&step.action)?;
+        }
+        self.resolved.push((origin, step));
+        Ok(())
+    }
+
+    /// The loops of one region, if its schedule is legal.
+    pub fn lower(&self, region: usize) -> Result<Loops> {
+        let (rules, schedule) = (self.rules(region), &self.schedules[region]);
+        let carried = rules.check(schedule).map_err(|error| error.in_step(self.first_of_illegal_run(region)));
+        carried.and_then(|carried| lowering::lower(rules, schedule, &carried)).map_err(|error| {
+            match error.step.and_then(|step| self.resolved.get(step)) {
+                Some((origin, step)) => blame(Error { step: None, ..error }, *origin, step),
+                None => error,
+            }
+        })
+    }
+
+    /// The step after which the region's schedule is illegal for good. A later step may mend what an earlier broke.
+    fn first_of_illegal_run(&self, region: usize) -> usize {
+        let is_legal_before = |step: &usize| {
+            let prefix = Recipe {
+                steps: self.resolved[..*step].iter().map(|(_, step)| step.clone()).collect(),
+                ..self.recipe.clone()
+            };
+            Transformation::new(self.program, &prefix, self.machine)
+                .is_ok_and(|it| self.rules(region).check(&it.schedules[region]).is_ok())
+        };
+        (0..self.resolved.len()).rev().find(is_legal_before).unwrap_or(0)
+    }
+
+    /// For each size of a region, the most iterations that a tile spans along a loop that it bounds.
+    pub fn tile_spans(&self, region: usize) -> Values {
+        let (model, mut spans) = (&self.program.regions[region].model, Values::new());
+        for leaf in &self.schedules[region].leaves {
+            let bounds = model.statements[leaf.statement].domain.clone().conjuncts();
+            for (counter, value) in &leaf.counters {
+                let span = value.terms().iter().map(|(_, factor)| factor.abs()).max().unwrap_or(1);
+                for size in bounds.iter().filter(|bound| bound.mentions(counter)).flat_map(|bound| bound.vars()) {
+                    let parts =
+                        model.derived.iter().find(|(name, _)| *name == size).map(|(_, definition)| definition.vars());
+                    for size in parts.unwrap_or([size].into()) {
+                        spans.entry(size).and_modify(|known| *known = span.max(*known)).or_insert(span);
+                    }
+                }
+            }
+        }
+        spans
+    }
+}
+
+fn blame(error: Error, number: usize, step: &Step) -> Error {
+    Error { message: format!("step {} ({step}): {}", number + 1, error.message), ..error }.in_step(number)
+}

@@ -1,0 +1,224 @@
+//! The command line.
+
+use crate::job::{Cache, Objective};
+use crate::kernel::Kernel;
+use crate::strategy::StrategyName;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use loopsmith_engine::Target;
+use std::path::PathBuf;
+use std::time::Duration;
+
+const EXAMPLES: &str = "\
+Examples:
+  tune kernel.c --size n=1024                      search the automatic space for 60 s
+  tune kernel.c --space space.yaml --budget 10m    search your own space
+  tune kernel.c --size n=4096 --target cuda --check-only --trials 20
+  tune apply kernel.c --recipe best.recipe.yaml -o tuned.c";
+
+/// Searches transformations of a C loop nest, and exports the fastest correct one as C or CUDA.
+#[derive(Parser)]
+#[command(name = "tune", version, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Transform a file by a recipe, without running it
+    Apply(Apply),
+    /// Show the regions of a file: loops, accesses, dependences and what is parallel
+    Inspect {
+        #[command(flatten)]
+        source: Source,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the automatic space as YAML, ready to edit
+    Space {
+        #[command(flatten)]
+        source: Source,
+        #[arg(long, value_enum, default_value = "auto")]
+        target: TargetChoice,
+    },
+    /// Print the trials or the winner of a run
+    Export {
+        /// The run directory
+        directory: PathBuf,
+        #[arg(long, value_enum)]
+        format: Format,
+        /// Write to this file instead of standard output
+        #[arg(short)]
+        output: Option<PathBuf>,
+    },
+    /// Check the compilers, NVRTC and the GPU, and say how to install what is missing
+    Doctor,
+    /// Serve a coordinator on standard input and output
+    #[command(hide = true)]
+    Serve,
+}
+
+/// The C to read, and how to compile it.
+#[derive(Args, Clone)]
+pub struct Source {
+    /// The file with the loops, then any others that its program needs
+    #[arg(required = true, value_name = "FILE.c")]
+    pub files: Vec<PathBuf>,
+    /// Look for regions in this function alone
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub defines: Vec<String>,
+    /// Search this directory for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    pub includes: Vec<String>,
+    /// Link the program with this library
+    #[arg(short = 'l', value_name = "LIBRARY")]
+    pub libraries: Vec<String>,
+    /// The C compiler
+    #[arg(long, default_value = "cc")]
+    pub cc: String,
+    /// More flags for the C compiler, after Loopsmith's own
+    #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]
+    pub cflags: Option<String>,
+}
+
+/// How to generate code.
+#[derive(Args)]
+pub struct Generation {
+    /// `auto` takes the GPU if there is one
+    #[arg(long, value_enum)]
+    pub target: Option<TargetChoice>,
+    /// Keep the original's rounding: no reordered sums and no fused multiply-adds
+    #[arg(long)]
+    pub exact: bool,
+    /// The GPU architecture when there is no GPU to ask [default: sm_90]
+    #[arg(long, value_name = "sm_NN")]
+    pub arch: Option<String>,
+    /// Set an option of isl's scheduler in every `schedule` step
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair::<String>)]
+    pub isl: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Search {
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub generation: Generation,
+    /// The space to search [default: the automatic space]
+    #[arg(long, value_name = "S.yaml")]
+    pub space: Option<PathBuf>,
+    /// The value of a size to tune for
+    #[arg(long, value_name = "NAME=N", value_parser = pair::<i64>)]
+    pub size: Vec<(String, i64)>,
+    /// The run's total time, such as 90s or 8h [default: 60s, unless --trials is given]
+    #[arg(long, value_parser = duration)]
+    pub budget: Option<Duration>,
+    /// The run's total number of candidates
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    pub trials: Option<u32>,
+    /// The longest that one call of a candidate may take [default: from the first times measured]
+    #[arg(long, value_parser = duration)]
+    pub timeout: Option<Duration>,
+    #[arg(long, value_enum, default_value = "local")]
+    pub strategy: StrategyName,
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// The CPU threads that candidates run on [default: OMP_NUM_THREADS, or all]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=4096))]
+    pub threads: Option<u16>,
+    /// On a GPU, minimise the time of the kernels or of the whole call with its transfers
+    #[arg(long, value_enum, default_value = "kernel")]
+    pub objective: Objective,
+    /// Whether caches are emptied before each timed call
+    #[arg(long, value_enum, default_value = "warm")]
+    pub cache: Cache,
+    /// Build and check candidates without timing them; CUDA runs in the emulator if there is no GPU
+    #[arg(long)]
+    pub check_only: bool,
+    /// The run directory [default: NAME-TARGET-HASH.tune]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Arguments for the program's `main`, which is run to capture the inputs
+    #[arg(last = true, value_name = "ARGS")]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Apply {
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub generation: Generation,
+    #[arg(long, value_name = "R.yaml", required_unless_present = "random", conflicts_with = "random")]
+    pub recipe: Option<PathBuf>,
+    /// Draw a legal recipe from the automatic space
+    #[arg(long, value_name = "SEED")]
+    pub random: Option<u64>,
+    /// The C file to write; for CUDA a .cu file is written beside it
+    #[arg(short, value_name = "OUT.c")]
+    pub output: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum TargetChoice {
+    Auto,
+    Cpu,
+    Cuda,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Csv,
+    C,
+    Cuda,
+    Recipe,
+}
+
+impl TargetChoice {
+    /// `None` for `auto`.
+    pub fn fixed(self) -> Option<Target> {
+        [None, Some(Target::Cpu), Some(Target::Cuda)][self as usize]
+    }
+}
+
+impl Source {
+    pub fn kernel(&self) -> anyhow::Result<Kernel> {
+        let Some(cflags) = shlex::split(self.cflags.as_deref().unwrap_or("")) else {
+            loopsmith_engine::refuse!("--cflags has a quote that is never closed");
+        };
+        let prefixed =
+            |prefix: &str, all: &[String]| all.iter().map(|each| format!("{prefix}{each}")).collect::<Vec<_>>();
+        Ok(Kernel {
+            file: self.files[0].clone(),
+            more_files: self.files[1..].to_vec(),
+            function: self.function.clone(),
+            cc: self.cc.clone(),
+            flags: [prefixed("-D", &self.defines), prefixed("-I", &self.includes), cflags].concat(),
+            libraries: prefixed("-l", &self.libraries),
+        })
+    }
+}
+
+fn pair<T: std::str::FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.trim().parse().map_err(|error| format!("`{value}`: {error}"))?))
+}
+
+/// A bare number is in seconds.
+fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())?,
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string())?,
+    };
+    if parsed.is_zero() || parsed.as_secs() > 1 << 30 {
+        Err("it must be above zero and under 30 years".to_owned())
+    } else {
+        Ok(parsed)
+    }
+}

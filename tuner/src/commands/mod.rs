@@ -1,0 +1,82 @@
+//! One file for each thing that `tune` can be asked to do.
+
+mod apply;
+mod doctor;
+mod export;
+mod inspect;
+mod search;
+
+use crate::cli::{Cli, Command, Generation, Source, TargetChoice};
+use crate::device::{DEFAULT_ARCH, gpu};
+use crate::kernel::Kernel;
+use crate::space::automatic;
+use crate::worker::{self, Reply, Request, Worker};
+use anyhow::Result;
+use loopsmith_engine::{Program, Recipe, Target, refuse};
+use loopsmith_reports::Outcome;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::io::Write;
+
+const GPU_PROBE_SECONDS: f64 = 60.0;
+
+pub fn run(cli: Cli) -> Result<()> {
+    match cli.command {
+        None => search::run(&cli.search),
+        Some(Command::Apply(arguments)) => apply::run(&arguments),
+        Some(Command::Inspect { source, json }) => inspect::run(&source, json),
+        Some(Command::Space { source, target }) => print_space(&source, target),
+        Some(Command::Export { directory, format, output }) => export::run(&directory, format, output.as_deref()),
+        Some(Command::Doctor) => doctor::run(),
+        Some(Command::Serve) => worker::serve(),
+    }
+}
+
+fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    Ok(std::io::stdout().write_all(text.as_ref())?)
+}
+
+fn print_space(source: &Source, target: TargetChoice) -> Result<()> {
+    print(automatic::text(&load(&source.kernel()?)?, target.fixed().map_or_else(automatic_target, Ok)?))
+}
+
+/// Reads the kernel, and tells the user which of its loops are left alone.
+fn load(kernel: &Kernel) -> Result<Program> {
+    let program = kernel.load()?;
+    program.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    Ok(program)
+}
+
+/// The first GPU, or why there is none. A worker asks, since a sick driver can hang.
+fn find_gpu() -> Result<Result<gpu::Description, String>> {
+    Ok(match Worker::new(None, None).ask(&Request::FindGpu, GPU_PROBE_SECONDS, Outcome::Runtime)? {
+        Ok(Reply::Gpu(description)) => Ok(description),
+        Ok(_) => unreachable!("a worker answers what it is asked"),
+        Err(failure) => Err(failure.error.message),
+    })
+}
+
+fn automatic_target() -> Result<Target> {
+    Ok(if find_gpu()?.is_ok() { Target::Cuda } else { Target::Cpu })
+}
+
+impl Generation {
+    fn arch(&self) -> Result<&str> {
+        let arch = self.arch.as_deref().unwrap_or(DEFAULT_ARCH);
+        if !arch.strip_prefix("sm_").is_some_and(|number| number.trim_end_matches(['a', 'f']).parse::<u8>().is_ok()) {
+            refuse!("--arch {arch} is not an architecture; write it as {DEFAULT_ARCH}");
+        }
+        Ok(arch)
+    }
+
+    /// A recipe without steps.
+    fn blank(&self, kernel: &Kernel, target: Target, arch: &str) -> Recipe {
+        Recipe { target, exact: self.exact, build: kernel.build_line(target, self.exact, arch), steps: Vec::new() }
+    }
+
+    fn isl_options(&self) -> Result<BTreeMap<String, Value>> {
+        let options = self.isl.iter().map(|(name, value)| (name.clone(), Value::from(value.as_str()))).collect();
+        loopsmith_engine::check_isl_options(&options)?;
+        Ok(options)
+    }
+}

@@ -1,0 +1,182 @@
+//! The launchers' calls on a real GPU, through the driver API, with the kernels timed by events.
+//!
+//! An error can spoil the context for good, so a worker that has seen one is replaced.
+
+use anyhow::{Result, anyhow, bail};
+use cudarc::driver::result::{self as cuda, DriverError};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUmemorytype};
+use libloading::Library;
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_void};
+use std::path::Path;
+use std::ptr::null_mut;
+
+/// Twice the L2 cache of current GPUs.
+const FLUSH_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Description {
+    pub name: String,
+    pub arch: String,
+}
+
+struct Session {
+    module: sys::CUmodule,
+    functions: HashMap<CString, sys::CUfunction>,
+    /// Recorded before the first launch of a call, and after its last.
+    events: [sys::CUevent; 2],
+    has_launched: bool,
+    /// Memory to overwrite before the first launch, to empty the cache.
+    flush: Option<sys::CUdeviceptr>,
+    kernel_seconds: f64,
+    error: Option<String>,
+}
+
+thread_local!(static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) });
+
+/// It mirrors `loopsmith_table` in driver_calls.h.
+#[repr(C)]
+struct Calls {
+    allocate: extern "C" fn(c_long) -> u64,
+    release: extern "C" fn(u64),
+    copy: extern "C" fn(u64, u64, c_long, c_long, c_long, c_int) -> c_int,
+    launch: unsafe extern "C" fn(*const c_char, *const [c_uint; 6], *mut *mut c_void) -> c_int,
+    wait: extern "C" fn() -> c_int,
+}
+
+fn first_device() -> Result<sys::CUdevice> {
+    if !unsafe { sys::is_culib_present() } {
+        bail!("the NVIDIA driver's libcuda is not installed");
+    }
+    cuda::init().and_then(|()| cuda::device::get(0)).map_err(|error| anyhow!("the driver reports {:?}", error.0))
+}
+
+/// The first visible GPU, or why there is none.
+pub fn describe() -> Result<Description> {
+    let device = first_device()?;
+    let attribute = |which: Attribute| unsafe { cuda::device::get_attribute(device, which) };
+    let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Ok(Description { name: cuda::device::get_name(device)?, arch: format!("sm_{major}{minor}") })
+}
+
+/// Makes `library` run on the GPU, with the kernels in `cubin` in place of those loaded before.
+pub fn bind(library: &Library, cubin: &Path, flushes_cache: bool) -> Result<()> {
+    let image = std::fs::read(cubin)?;
+    SESSION.with_borrow_mut(|slot| unsafe {
+        let session = match slot {
+            Some(session) => {
+                cuda::module::unload(session.module)?;
+                session
+            }
+            None => {
+                cuda::ctx::set_current(cuda::primary_ctx::retain(first_device()?)?)?;
+                let event = || cuda::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);
+                let (events, flush) =
+                    ([event()?, event()?], flushes_cache.then(|| cuda::malloc_sync(FLUSH_BYTES)).transpose()?);
+                slot.insert(Session {
+                    module: null_mut(),
+                    functions: HashMap::new(),
+                    events,
+                    has_launched: false,
+                    flush,
+                    kernel_seconds: 0.0,
+                    error: None,
+                })
+            }
+        };
+        session.functions.clear();
+        session.module = cuda::module::load_data(image.as_ptr().cast())?;
+        library.get::<*mut Calls>(b"loopsmith_calls")?.write(Calls { allocate, release, copy, launch, wait });
+        Ok(())
+    })
+}
+
+/// The time of the kernels in the last call, or the first error that the driver has reported.
+pub fn kernel_seconds() -> Result<f64> {
+    SESSION.with_borrow_mut(|session| match session {
+        Some(Session { error: None, kernel_seconds, .. }) => Ok(std::mem::take(kernel_seconds)),
+        Some(Session { error: Some(error), .. }) => bail!("{error}"),
+        None => bail!("no kernels are loaded"),
+    })
+}
+
+/// Runs `work`, and notes its failure under the name `what`.
+fn attempt<T>(what: &str, work: impl FnOnce(&mut Session) -> Result<T, DriverError>) -> Option<T> {
+    SESSION.with_borrow_mut(|session| {
+        let session = session.as_mut()?;
+        work(session).map_err(|error| session.error.get_or_insert(format!("{what}: {:?}", error.0)).len()).ok()
+    })
+}
+
+extern "C" fn allocate(bytes: c_long) -> u64 {
+    attempt("allocating", |_| unsafe { cuda::malloc_sync(bytes as usize) }).unwrap_or(0)
+}
+
+extern "C" fn release(memory: u64) {
+    if memory != 0 {
+        attempt("freeing", |_| unsafe { cuda::free_sync(memory) });
+    }
+}
+
+extern "C" fn copy(to: u64, from: u64, width: c_long, rows: c_long, pitch: c_long, to_device: c_int) -> c_int {
+    let (width, rows, pitch) = (width as usize, rows as usize, pitch as usize);
+    let (on_host, on_device) = (CUmemorytype::CU_MEMORYTYPE_HOST, CUmemorytype::CU_MEMORYTYPE_DEVICE);
+    let run = |_: &mut Session| unsafe {
+        match (rows == 1 || width == pitch, to_device != 0) {
+            (true, true) => sys::cuMemcpyHtoD_v2(to, from as *const c_void, width * rows),
+            (true, false) => sys::cuMemcpyDtoH_v2(to as *mut c_void, from, width * rows),
+            (false, to_device) => sys::cuMemcpy2DUnaligned_v2(&sys::CUDA_MEMCPY2D {
+                srcXInBytes: 0,
+                srcY: 0,
+                srcMemoryType: if to_device { on_host } else { on_device },
+                srcHost: from as *const c_void,
+                srcDevice: from,
+                srcArray: null_mut(),
+                srcPitch: pitch,
+                dstXInBytes: 0,
+                dstY: 0,
+                dstMemoryType: if to_device { on_device } else { on_host },
+                dstHost: to as *mut c_void,
+                dstDevice: to,
+                dstArray: null_mut(),
+                dstPitch: pitch,
+                WidthInBytes: width,
+                Height: rows,
+            }),
+        }
+        .result()
+    };
+    attempt("copying", run).is_some().into()
+}
+
+unsafe extern "C" fn launch(name: *const c_char, shape: *const [c_uint; 6], arguments: *mut *mut c_void) -> c_int {
+    let run = |session: &mut Session| unsafe {
+        let (name, [gx, gy, gz, bx, by, bz]) = (CStr::from_ptr(name), *shape);
+        if !session.functions.contains_key(name) {
+            session.functions.insert(name.to_owned(), cuda::module::get_function(session.module, name.to_owned())?);
+        }
+        if !std::mem::replace(&mut session.has_launched, true) {
+            session.flush.map_or(Ok(()), |memory| cuda::memset_d8_sync(memory, 0, FLUSH_BYTES))?;
+            cuda::event::record(session.events[0], null_mut())?;
+        }
+        sys::cuLaunchKernel(session.functions[name], gx, gy, gz, bx, by, bz, 0, null_mut(), arguments, null_mut())
+            .result()
+    };
+    attempt("launching", run).is_some().into()
+}
+
+extern "C" fn wait() -> c_int {
+    let run = |session: &mut Session| unsafe {
+        let [start, end] = session.events;
+        if std::mem::take(&mut session.has_launched) {
+            cuda::event::record(end, null_mut())?;
+            cuda::event::synchronize(end)?;
+            session.kernel_seconds = f64::from(cuda::event::elapsed(start, end)?) / 1e3;
+        }
+        Ok(())
+    };
+    attempt("running the kernels", run).is_some().into()
+}

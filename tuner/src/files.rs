@@ -1,0 +1,41 @@
+//! Reading the user's files, and writing results so that they appear whole or not at all.
+
+use anyhow::{Context, Result};
+use loopsmith_engine::Error;
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// At most `limit` bytes and one more, so that the caller can tell that there were too many.
+pub fn read_input(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| Error::refused(format!("{}: cannot be read: {error}", path.display())))
+}
+
+pub fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
+        if path.metadata().is_ok_and(|known| !known.is_file()) || path.is_symlink() {
+            return std::fs::write(path, bytes);
+        }
+        let mut file =
+            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(directory_of(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_data()?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn hash(parts: &[&[u8]]) -> String {
+    use sha2::Digest;
+    let whole = parts
+        .iter()
+        .fold(sha2::Sha256::new(), |all, part| all.chain_update(part.len().to_le_bytes()).chain_update(part));
+    whole.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,103 @@
+//! The user's C file with its compiler and flags: reading it into the engine, and compiling what comes out.
+
+use crate::files::{directory_of, read_input};
+use anyhow::{Context, Result, bail};
+use loopsmith_engine::{Error, MAX_BYTES, Program, Target};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Kernel {
+    pub file: PathBuf,
+    pub more_files: Vec<PathBuf>,
+    pub function: Option<String>,
+    pub cc: String,
+    /// The user's `-D`, `-I` and other flags.
+    pub flags: Vec<String>,
+    pub libraries: Vec<String>,
+}
+
+/// Runs a compiler and returns its standard output. The error has its first complaint.
+pub fn compile(command: &mut Command) -> Result<Vec<u8>> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::null()).env("LC_ALL", "C").output();
+    let output = output.with_context(|| format!("cannot run `{program}`; `tune doctor` says what to install"))?;
+    if !output.status.success() {
+        let text = String::from_utf8_lossy(&output.stderr);
+        let first = text
+            .lines()
+            .find(|line| line.contains("error") || line.contains("undefined reference"))
+            .or(text.lines().next());
+        bail!("{}", first.map_or(format!("{program} ended with {}", output.status), |line| line.trim().to_owned()));
+    }
+    Ok(output.stdout)
+}
+
+/// The flags that exports are built and timed with, before the user's own.
+pub fn optimization_flags(exact: bool) -> [&'static str; 6] {
+    [
+        "-O2",
+        "-ftree-vectorize",
+        "-march=native",
+        "-fopenmp",
+        "-fno-math-errno",
+        if exact { "-ffp-contract=off" } else { "-ffp-contract=fast" },
+    ]
+}
+
+impl Kernel {
+    /// The compiler with `own` flags and then the user's, finding quoted headers as if it read the user's file.
+    pub fn compiler(&self, own: &[&str]) -> Command {
+        let mut command = Command::new(&self.cc);
+        command.args(own).arg("-iquote").arg(directory_of(&self.file)).args(&self.flags);
+        command
+    }
+
+    pub fn load(&self) -> Result<Program> {
+        let (name, bytes) = (self.file.to_string_lossy(), read_input(&self.file, MAX_BYTES)?);
+        Program::check_limits(&name, &bytes)?;
+        let path = if name.starts_with('-') { Path::new(".").join(&self.file) } else { self.file.clone() };
+        let checked =
+            compile(self.compiler(&["-fsyntax-only", "-w", "-fopenmp", "-march=native", "-x", "c"]).arg(path));
+        checked.map_err(
+            |error| if error.is::<std::io::Error>() { error } else { Error::refused(error.to_string()).into() },
+        )?;
+        let scratch = tempfile::tempdir()?;
+        let preprocess = |text: &[u8]| {
+            let marked = scratch.path().join("loopsmith-marked.c");
+            let run = || {
+                std::fs::write(&marked, text)?;
+                compile(self.compiler(&["-E", "-dD", "-w", "-fopenmp", "-march=native"]).arg(&marked))
+            };
+            run().map_err(|error| Error::refused(format!("{error:#}")))
+        };
+        Ok(Program::parse(&name, bytes, self.function.as_deref(), &preprocess)?)
+    }
+
+    /// The command that builds an export, for its first comment.
+    pub fn build_line(&self, target: Target, exact: bool, arch: &str) -> String {
+        let words = [self.cc.as_str()]
+            .into_iter()
+            .chain(optimization_flags(exact))
+            .chain(self.flags.iter().map(String::as_str));
+        let is_plain =
+            |word: &str| word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=+.,/:".contains(letter));
+        let quoted =
+            words.map(|word| if is_plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or_default() });
+        let cc = quoted.collect::<Vec<_>>().join(" ") + " -c FILE.c";
+        match target {
+            Target::Cpu => cc,
+            Target::Cuda => format!("{cc} && nvcc -arch={arch} -c FILE.cu -o FILE.cu.o, and link both with nvcc"),
+        }
+    }
+
+    /// Compiles generated C, which needs none of the user's macros, to `output`. `extra` overrides the usual flags.
+    pub fn compile_generated(&self, text: &str, exact: bool, extra: &[&str], output: &Path) -> Result<()> {
+        let source = output.with_extension("c");
+        std::fs::write(&source, text)?;
+        let own = [&optimization_flags(exact)[..], &["-fPIC", "-pipe", "-w"], extra].concat();
+        let flags = self.flags.iter().filter(|flag| !flag.starts_with("-D"));
+        compile(Command::new(&self.cc).args(own).args(flags).arg(source).arg("-o").arg(output).arg("-lm")).map(drop)
+    }
+}

@@ -1,0 +1,16 @@
+//! Spaces, strategies, workers, devices and the journal: everything around the engine that `tune` needs.
+
+pub mod cli;
+pub mod commands;
+mod device;
+mod files;
+mod job;
+mod kernel;
+mod machine;
+mod recipe_file;
+mod run;
+mod space;
+mod strategy;
+mod worker;
+mod workload;
+mod yaml;

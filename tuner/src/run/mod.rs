@@ -1,0 +1,287 @@
+//! One run of the search, as the coordinator sees it: propose, build in parallel, measure one at a time, record.
+
+mod candidate;
+pub mod directory;
+mod finals;
+mod progress;
+mod summary;
+
+pub use summary::Summary;
+
+use crate::job::{Job, Processor};
+use crate::machine::cores;
+use crate::space::{Point, Space};
+use crate::strategy::Strategy;
+use crate::worker::{Failure, Measurement, Preparation, Reply, Request, Timing, Worker, interrupted};
+use anyhow::{Result, bail};
+use candidate::Candidate;
+use directory::Directory;
+use loopsmith_engine::{Cause, Error};
+use loopsmith_reports::{Outcome, Trial};
+use progress::Progress;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+/// A run in which nothing has worked stops after this many candidates that failed to build or run, or after the
+/// larger number in all, since illegal ones are cheap and common.
+const HOPELESS_FAILURES: usize = 8;
+const HOPELESS_TRIALS: usize = 300;
+
+/// The watchdog allows a multiple of the best call so far, or of the original's, and some slack for a busy machine.
+const TIMES_THE_BEST: f64 = 5.0;
+const TIMES_THE_ORIGINAL: f64 = 20.0;
+const SLACK_SECONDS: f64 = 0.25;
+const UNTIMED_LIMIT_SECONDS: f64 = 60.0;
+
+pub struct Limits {
+    pub budget: Option<Duration>,
+    pub trials: Option<usize>,
+    pub timeout: Option<Duration>,
+    pub threads: Option<u16>,
+}
+
+pub struct Run<'a> {
+    job: &'a Job,
+    space: &'a Space,
+    limits: Limits,
+    directory: Directory,
+    strategy: Strategy<'a>,
+    builders: Vec<Worker<'a>>,
+    runner: Worker<'a>,
+    preparation: Preparation,
+    /// The first trial of each code, and the fastest correct trial.
+    by_code: HashMap<String, usize>,
+    best: Option<usize>,
+    /// When this process took the run up, and how much time the run had used by then.
+    resumed: (Instant, f64),
+    progress: Progress,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        job: &'a Job,
+        space: &'a Space,
+        limits: Limits,
+        directory: Directory,
+        strategy: Strategy<'a>,
+        started: Instant,
+    ) -> Self {
+        let mut run = Run {
+            builders: (0..cores().min(32)).map(|_| Worker::new(Some(job), None)).collect(),
+            runner: Worker::new(Some(job), limits.threads),
+            resumed: (started, directory.elapsed_seconds()),
+            progress: Progress::new(),
+            preparation: Preparation::default(),
+            by_code: HashMap::new(),
+            best: None,
+            job,
+            space,
+            limits,
+            directory,
+            strategy,
+        };
+        (0..run.directory.trials.len()).for_each(|trial| run.learn(trial));
+        run
+    }
+
+    /// Searches until a limit is reached, and returns the summary. A run that had reached it before only returns that.
+    pub fn complete(mut self, device: &str) -> Result<Summary> {
+        let mut batch = self.propose()?;
+        let trials = self.directory.trials.len();
+        if let Some(summary) = self
+            .directory
+            .summary()
+            .filter(|it| it.trials == trials && (batch.is_empty() || it.has_used(self.limits.budget)))
+        {
+            return Ok(summary);
+        }
+        self.prepare()?;
+        let mut search = || -> Result<()> {
+            while !batch.is_empty() {
+                self.try_batch(&batch)?;
+                batch = self.propose()?;
+            }
+            Ok(())
+        };
+        let searched = search();
+        self.progress.finish();
+        if interrupted() {
+            bail!(
+                "interrupted; {} has the best so far, and the same command goes on from here",
+                self.directory.path.display()
+            );
+        }
+        searched?;
+        if self.best.is_none() {
+            return Err(self.first_real_error());
+        }
+        self.finish(device)
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        self.preparation = match self.runner.ask(&Request::Prepare, UNTIMED_LIMIT_SECONDS, Outcome::Timeout)? {
+            Ok(Reply::Prepared(preparation)) => preparation,
+            Err(Failure { outcome: Outcome::Timeout, error }) => {
+                let advice =
+                    "if it needs particular data, describe that under `inputs:` in a space, or give the file a `main`";
+                return Err(Error::refused(format!("{}; {advice}", error.message)).into());
+            }
+            Err(failure) => return Err(failure.error.into()),
+            Ok(_) => unreachable!("a worker answers what it is asked"),
+        };
+        self.preparation.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        Ok(())
+    }
+
+    fn elapsed_seconds(&self) -> f64 {
+        self.resumed.1 + self.resumed.0.elapsed().as_secs_f64()
+    }
+
+    fn best_trial(&self) -> Option<&Trial> {
+        self.best.map(|at| &self.directory.trials[at])
+    }
+
+    /// Until something has worked, a spent budget does not end the search.
+    fn is_out_of_time(&self) -> bool {
+        self.best.is_some()
+            && self
+                .limits
+                .budget
+                .is_some_and(|budget| self.elapsed_seconds() + self.seconds_for_finals() >= budget.as_secs_f64())
+    }
+
+    fn propose(&mut self) -> Result<Vec<Point>> {
+        let done = self.directory.trials.len();
+        // The first batch is small, so that there is a result soon.
+        let wanted = self.builders.len() * if done == 0 { 1 } else { 2 };
+        let room = if self.is_out_of_time() {
+            0
+        } else {
+            self.limits.trials.map_or(wanted, |most| most.saturating_sub(done).min(wanted))
+        };
+        Ok((0..room).map_while(|_| self.strategy.ask().transpose()).collect::<Result<_, _>>()?)
+    }
+
+    fn try_batch(&mut self, batch: &[Point]) -> Result<()> {
+        for (point, built) in batch.iter().zip(self.build_all(batch, true)?) {
+            let code = built.as_ref().ok().map(|candidate| candidate.hash.clone());
+            let mut trial = Trial {
+                parameters: self.space.describe(point),
+                outcome: Outcome::Correct,
+                seconds: None,
+                call_seconds: None,
+                message: None,
+                code,
+                elapsed_seconds: 0.0,
+            };
+            let result = match (&built, trial.code.as_ref().and_then(|code| self.by_code.get(code))) {
+                (Ok(_), Some(twin)) => {
+                    trial = Trial { parameters: trial.parameters, ..self.directory.trials[*twin].clone() };
+                    Ok(None)
+                }
+                (Ok(_), None) if self.is_out_of_time() => continue,
+                (Ok(candidate), None) => self.measure(Some(candidate), true)?,
+                (Err(failure), _) => Err(failure.clone()),
+            };
+            match result {
+                Ok(None) => {}
+                Ok(Some(timing)) => {
+                    (trial.seconds, trial.call_seconds) = (Some(timing.seconds), Some(timing.call_seconds))
+                }
+                // The sizes are at fault, not the candidate.
+                Err(Failure { outcome: Outcome::Runtime, error })
+                    if error.cause == Cause::Refused && self.best.is_none() =>
+                {
+                    return Err(error.into());
+                }
+                Err(failure) => (trial.outcome, trial.message) = (failure.outcome, Some(failure.error.to_string())),
+            }
+            self.record(trial, built.as_ref().ok())?;
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, trial: Trial, candidate: Option<&Candidate>) -> Result<()> {
+        self.directory.append(Trial { elapsed_seconds: self.elapsed_seconds(), ..trial })?;
+        let (trials, at) = (self.directory.trials.len(), self.directory.trials.len() - 1);
+        self.learn(at);
+        if let (Some(candidate), true) = (candidate, self.best == Some(at)) {
+            self.directory.export(&candidate.generated, &self.job.kernel)?;
+        }
+        let by_time = self.limits.budget.map_or(0.0, |budget| self.elapsed_seconds() / budget.as_secs_f64());
+        let share = by_time.max(self.limits.trials.map_or(0.0, |most| trials as f64 / most as f64)).min(1.0);
+        let (best, original) = (self.best_trial().and_then(|trial| trial.seconds), self.preparation.original_seconds);
+        self.progress.update(trials, share, self.elapsed_seconds(), best, original);
+        let failures = self
+            .directory
+            .trials
+            .iter()
+            .take(HOPELESS_TRIALS)
+            .filter(|trial| trial.outcome != Outcome::Illegal)
+            .count();
+        if self.best.is_none() && (failures >= HOPELESS_FAILURES || trials >= HOPELESS_TRIALS) {
+            return Err(self.first_real_error());
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, at: usize) {
+        let trial = &self.directory.trials[at];
+        self.space.find(&trial.parameters).into_iter().for_each(|point| self.strategy.tell(point, trial.seconds));
+        trial.code.iter().for_each(|code| _ = self.by_code.entry(code.clone()).or_insert(at));
+        if trial.outcome == Outcome::Correct && self.best_trial().is_none_or(|best| trial.seconds < best.seconds) {
+            self.best = Some(at);
+        }
+    }
+
+    fn first_real_error(&self) -> anyhow::Error {
+        let trials = &self.directory.trials;
+        let Some(first) = trials.iter().find(|trial| trial.outcome != Outcome::Illegal).or(trials.first()) else {
+            return anyhow::anyhow!("no candidate was tried");
+        };
+        let (count, message) = (trials.len(), first.message.as_deref().unwrap_or_default());
+        let at = if first.parameters.is_empty() {
+            String::new()
+        } else {
+            format!(" at {}", crate::yaml::flow(&first.parameters.clone().into()))
+        };
+        match first.outcome {
+            Outcome::Illegal => {
+                Error::refused(format!("{message}\nall {count} candidates tried are illegal; this is the first{at}"))
+                    .into()
+            }
+            outcome => anyhow::anyhow!(
+                "all {count} candidates tried have failed; the first `{}`{at}: {message}",
+                outcome.name()
+            ),
+        }
+    }
+
+    /// Checks and times a candidate, or the original. Finalists are not `on_trial`: they skip the small check, and the
+    /// watchdog does not hold them to the best time.
+    fn measure(&mut self, candidate: Option<&Candidate>, on_trial: bool) -> Result<Result<Option<Timing>, Failure>> {
+        let best = self.best_trial().filter(|_| on_trial);
+        let by_original = self
+            .preparation
+            .original_seconds
+            .filter(|_| self.job.processor == Processor::Cpu)
+            .map(|it| TIMES_THE_ORIGINAL * it + 2.0);
+        let asked = self.limits.timeout.filter(|_| candidate.is_some()).map(|timeout| timeout.as_secs_f64());
+        let outer = asked.or(by_original).unwrap_or(
+            UNTIMED_LIMIT_SECONDS.max(TIMES_THE_ORIGINAL * self.preparation.original_seconds.unwrap_or(0.0)),
+        );
+        let by_best =
+            best.and_then(|trial| trial.call_seconds).map_or(f64::MAX, |call| TIMES_THE_BEST * call + SLACK_SECONDS);
+        let request = Measurement {
+            library: candidate.map(Candidate::library),
+            tile_spans: candidate
+                .filter(|_| on_trial)
+                .map_or(Vec::new(), |candidate| candidate.generated.tile_spans.clone()),
+            limit_seconds: outer.min(by_best),
+            small_limit_seconds: outer.min(by_best + 1.0),
+            contender_seconds: best.and_then(|trial| trial.seconds).map_or(f64::MAX, |seconds| 1.5 * seconds),
+        };
+        let reply = self.runner.ask(&Request::Measure(request), UNTIMED_LIMIT_SECONDS * 10.0, Outcome::Runtime)?;
+        Ok(reply.map(|reply| if let Reply::Measured(timing) = reply { timing } else { None }))
+    }
+}

@@ -1,0 +1,110 @@
+//! `summary.json`, and the same in a few lines for the terminal.
+
+use super::progress::duration;
+use crate::yaml::flow;
+use loopsmith_engine::{Target, Values};
+use loopsmith_reports::Outcome;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub target: Target,
+    pub device: String,
+    /// For each region that runs.
+    pub sizes: BTreeMap<String, Values>,
+    pub baseline_seconds: Option<f64>,
+    pub best_seconds: Option<f64>,
+    pub best_call_seconds: Option<f64>,
+    pub baseline_spread: Option<Spread>,
+    pub best_spread: Option<Spread>,
+    /// The number of the winning trial, from 1; `None` if the original wins.
+    pub winner: Option<usize>,
+    pub parameters: Map<String, Value>,
+    pub trials: usize,
+    pub outcomes: BTreeMap<Outcome, usize>,
+    pub elapsed_seconds: f64,
+    /// The budget, if that is what ended the run.
+    pub budget_seconds: Option<f64>,
+    pub notes: Vec<String>,
+}
+
+/// Seconds over the rounds of the finals.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Spread {
+    pub least: f64,
+    pub median: f64,
+    pub most: f64,
+    pub rounds: usize,
+}
+
+impl Spread {
+    pub fn of(mut seconds: Vec<f64>) -> Option<Spread> {
+        seconds.sort_by(f64::total_cmp);
+        let (least, most, rounds) = (*seconds.first()?, *seconds.last()?, seconds.len());
+        Some(Spread { least, median: seconds[rounds / 2].midpoint(seconds[(rounds - 1) / 2]), most, rounds })
+    }
+}
+
+impl Summary {
+    pub fn has_used(&self, budget: Option<Duration>) -> bool {
+        budget.zip(self.budget_seconds).is_some_and(|(now, then)| now.as_secs_f64() <= then)
+    }
+}
+
+impl fmt::Display for Spread {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.rounds {
+            1 => write!(out, "{} (one measurement)", duration(self.median)),
+            rounds => write!(
+                out,
+                "{} ({} to {} over {rounds} rounds)",
+                duration(self.median),
+                duration(self.least),
+                duration(self.most)
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let counts = self
+            .outcomes
+            .iter()
+            .filter(|(_, count)| **count > 0)
+            .map(|(outcome, count)| format!("{count} {}", outcome.name()));
+        writeln!(
+            out,
+            "trials    {} in {:.0} s: {}",
+            self.trials,
+            self.elapsed_seconds,
+            counts.collect::<Vec<_>>().join(", ")
+        )?;
+        if let Some(baseline) = self.baseline_spread {
+            writeln!(out, "original  {baseline}")?;
+        }
+        if let (Some(best), Some(_)) = (self.best_spread, self.winner) {
+            let gain = self
+                .baseline_seconds
+                .map_or(String::new(), |baseline| format!(", {:.2}x the original's speed", baseline / best.median));
+            writeln!(out, "best      {best}{gain}")?;
+        }
+        if let (Some(call), Target::Cuda, Some(_)) = (self.best_call_seconds, self.target, self.winner) {
+            writeln!(out, "call      {} with transfers", duration(call))?;
+        }
+        match (self.winner, self.best_seconds) {
+            (Some(trial), Some(_)) => {
+                writeln!(out, "winner    trial {trial}: {}", flow(&self.parameters.clone().into()))?
+            }
+            (Some(trial), None) => {
+                writeln!(out, "checked   trial {trial}, not timed: {}", flow(&self.parameters.clone().into()))?
+            }
+            (None, _) => writeln!(out, "winner    the original: no candidate is faster")?,
+        }
+        self.notes.iter().try_for_each(|note| writeln!(out, "note      {note}"))
+    }
+}

@@ -1,0 +1,99 @@
+//! The space that is searched when the user gives none: for each region, isl's scheduler under its options, and the
+//! choices of a `plan` step. The first values are guesses from the machine.
+
+use crate::machine::{cache_bytes, this_machine, vector_registers};
+use crate::yaml::{self, Node, flow};
+use loopsmith_engine::{Program, Result, Target};
+use serde_json::{Map, Value, json};
+
+/// isl's scheduler takes too long on regions with more statements.
+const MAX_STATEMENTS_TO_RESCHEDULE: usize = 30;
+
+/// Each option of isl's scheduler that is searched, with its values.
+fn scheduler_choices() -> Value {
+    json!({
+        "schedule-algorithm": ["isl", "feautrier"],
+        "schedule-serialize-sccs": [false, true],
+        "schedule-outer-coincidence": [false, true],
+        "schedule-maximize-band-depth": [true, false],
+        "schedule-max-coefficient": [4, 1],
+    })
+}
+
+/// `best` first, and then the `others` that differ from it.
+fn around(best: i64, others: &[i64]) -> Vec<i64> {
+    std::iter::once(best).chain(others.iter().copied().filter(|other| *other != best)).collect()
+}
+
+fn cpu_choices() -> Value {
+    // The accumulators, one vector for each column and a broadcast must fit the registers.
+    let (rows, columns) = (6, vector_registers() / 8);
+    // A panel of the inner operand stays in half the first cache, and a block of the outer one in half the second.
+    let depth = (cache_bytes(1) / 2 / (columns * this_machine().vector_bytes)).clamp(128, 256);
+    let height = (cache_bytes(2) / 2 / (depth * 8) / rows * rows).clamp(24, 48);
+    json!({
+        "distribute": [true, false],
+        "inner": [0, 1, 2],
+        "tile_inner": around(1024, &[32, 64, 128, 256, 512, 1024, 4096]),
+        "tile_outer": around(height, &[4, 8, 16, 32, 64, 128]),
+        "tile_sum": around(depth, &[16, 64, 128, 256, 512]),
+        "rows": around(rows, &[1, 2, 4, 8]),
+        "columns": around(columns, &[1, 2, 3, 4]),
+        "unroll": [1, 2, 4],
+        "vectorize": [true, false],
+        "parallel": [true, false],
+        "pack": [true, false],
+        "outer_first": [false, true],
+    })
+}
+
+fn gpu_choices() -> Value {
+    json!({
+        "distribute": [true, false],
+        "inner": [0, 1],
+        "block": [[16, 16], [8, 32], [4, 32], [8, 16], [16, 32], [2, 64], [1, 64]],
+        "tile_sum": [16, 8, 32],
+        "rows": [4, 1, 2, 8],
+        "columns": [4, 1, 2, 8],
+        "pack": [true, false],
+    })
+}
+
+pub fn text(program: &Program, target: Target) -> String {
+    let (mut parameters, mut recipe, mut starts) = (String::new(), String::new(), vec![Map::new(); 4]);
+    for region in &program.regions {
+        let prefix = if program.regions.len() > 1 { format!("{}_", region.name) } else { String::new() };
+        parameters +=
+            &format!("  # {}: {} at line {}\n", region.name, flow(&region.function.as_str().into()), region.place.line);
+        let mut holes = |choices: Value| {
+            let entries = choices.as_object().into_iter().flatten().map(|(key, values)| {
+                let name = format!("{prefix}{}", key.trim_start_matches("schedule-").replace('-', "_").to_uppercase());
+                parameters += &format!("  {name}: {}\n", flow(values));
+                format!("        {key}: {name}\n")
+            });
+            entries.collect::<String>()
+        };
+        if region.statement_count() <= MAX_STATEMENTS_TO_RESCHEDULE {
+            holes(json!({"reschedule": [false, true]}));
+            recipe += &format!(
+                "  - schedule:\n      isl:\n{}    in: {}\n    when: {prefix}RESCHEDULE\n",
+                holes(scheduler_choices()),
+                region.name
+            );
+            starts[1].insert(format!("{prefix}RESCHEDULE"), true.into());
+            starts[2].extend(["RESCHEDULE", "SERIALIZE_SCCS"].map(|name| (format!("{prefix}{name}"), true.into())));
+        }
+        let plan = holes(if target == Target::Cpu { cpu_choices() } else { gpu_choices() });
+        recipe += &format!("  - plan:\n{}    in: {}\n", plan.replace("        ", "      "), region.name);
+        starts[3].insert(format!("{prefix}{}", if target == Target::Cpu { "PARALLEL" } else { "PACK" }), false.into());
+    }
+    starts.dedup();
+    let starts: String = starts.into_iter().map(|start| format!("  - {}\n", flow(&start.into()))).collect();
+    format!(
+        "parameters:\n{parameters}recipe:\n{recipe}# Tried first. A parameter that is left out takes its first value.\nstart:\n{starts}"
+    )
+}
+
+pub fn node(program: &Program, target: Target) -> Result<Node> {
+    yaml::parse("the automatic space", &text(program, target))
+}

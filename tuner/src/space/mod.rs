@@ -1,0 +1,135 @@
+//! A search space: parameters, constraints, and a recipe with holes. The short form and the automatic space lower to it.
+
+pub mod automatic;
+pub mod expression;
+mod load;
+mod points;
+
+pub use points::Point;
+
+use crate::workload::Input;
+use expression::Expression;
+use loopsmith_engine::{Action, Error, Place, Result, Step, Values};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+pub struct Space {
+    pub place: Place,
+    pub sizes: Vec<(String, i64, Place)>,
+    pub inputs: Vec<(String, Input, Place)>,
+    pub parameters: Vec<Parameter>,
+    constraints: Vec<Constraint>,
+    steps: Vec<Template>,
+    /// The points to try first.
+    pub starts: Vec<Point>,
+    /// The values of the sizes, which expressions may use.
+    pub known: Values,
+    /// Options for every `schedule` step, over its own.
+    pub isl: BTreeMap<String, Value>,
+    /// The space as written, without comments and layout.
+    pub content: Value,
+}
+
+pub struct Parameter {
+    pub name: String,
+    pub values: Vec<Value>,
+}
+
+struct Constraint {
+    test: Expression,
+    place: Place,
+    /// How many of the parameters, from the first, it needs values for.
+    needs: usize,
+}
+
+struct Template {
+    step: Value,
+    when: Option<Expression>,
+    place: Place,
+}
+
+/// The steps at one point, each with its place in the space's file.
+pub struct Instance {
+    pub steps: Vec<Step>,
+    pub places: Vec<Place>,
+}
+
+/// `error`, at the place of the step that it blames.
+pub fn at_step(error: Error, places: &[Place]) -> Error {
+    match error.step.and_then(|step| places.get(step)) {
+        Some(place) => Error { place: Some(place.clone()), ..error },
+        None => error,
+    }
+}
+
+impl Space {
+    /// `point` may give values to only the first parameters.
+    fn value_of(&self, point: &[usize], name: &str) -> Option<Value> {
+        match self.parameters.iter().zip(point).find(|(parameter, _)| parameter.name == name) {
+            Some((parameter, choice)) => Some(parameter.values[*choice].clone()),
+            None => self.known.get(name).map(|size| (*size).into()),
+        }
+    }
+
+    pub fn describe(&self, point: &Point) -> Map<String, Value> {
+        self.parameters
+            .iter()
+            .zip(point)
+            .map(|(parameter, choice)| (parameter.name.clone(), parameter.values[*choice].clone()))
+            .collect()
+    }
+
+    /// The inverse of [`Space::describe`].
+    pub fn find(&self, values: &Map<String, Value>) -> Option<Point> {
+        self.parameters
+            .iter()
+            .map(|parameter| parameter.values.iter().position(|value| Some(value) == values.get(&parameter.name)))
+            .collect()
+    }
+
+    pub fn instantiate(&self, point: &Point) -> Result<Instance> {
+        let mut instance = Instance { steps: Vec::new(), places: Vec::new() };
+        for template in &self.steps {
+            let is_on = template.when.as_ref().map_or(Ok(true), |test| test.holds(&|name| self.value_of(point, name)));
+            if is_on.map_err(|why| Error::refused(format!("in `when`: {why}")).at(template.place.clone()))? {
+                instance.steps.push(self.step(template, point)?);
+                instance.places.push(template.place.clone());
+            }
+        }
+        Ok(instance)
+    }
+
+    fn step(&self, template: &Template, point: &Point) -> Result<Step> {
+        let filled = self.fill(&template.step, point).map_err(Error::refused);
+        let mut step = filled.and_then(Step::from_value).map_err(|error| error.at(template.place.clone()))?;
+        if let Action::Schedule { isl, .. } = &mut step.action {
+            isl.extend(self.isl.clone());
+        }
+        Ok(step)
+    }
+
+    /// `template`, with each text that is an expression of parameters replaced by its value.
+    fn fill(&self, template: &Value, point: &Point) -> std::result::Result<Value, String> {
+        let is_parameter = |name: &&str| self.parameters.iter().any(|parameter| parameter.name == *name);
+        Ok(match template {
+            Value::String(text) => match Expression::parse(text) {
+                Ok(hole) if hole.names().iter().any(is_parameter) => {
+                    hole.evaluate(&|name| self.value_of(point, name)).map_err(|why| format!("in `{text}`: {why}"))?
+                }
+                _ => template.clone(),
+            },
+            Value::Array(items) => {
+                items.iter().map(|item| self.fill(item, point)).collect::<std::result::Result<_, _>>()?
+            }
+            Value::Object(entries) => {
+                let entry = |(key, value): (&String, &Value)| {
+                    let chosen =
+                        self.fill(&key.as_str().into(), point).ok().and_then(|name| name.as_str().map(str::to_owned));
+                    Ok((chosen.unwrap_or_else(|| key.clone()), self.fill(value, point)?))
+                };
+                entries.iter().map(entry).collect::<std::result::Result<_, String>>()?
+            }
+            _ => template.clone(),
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! Checks a candidate against the original, and then times it.
+
+use super::serve::working_on;
+use super::{Failure, Measurement, Timing};
+use crate::device::gpu;
+use crate::job::{Cache, Job, Objective, Processor};
+use crate::machine::cache_bytes;
+use crate::workload::{Call, Entry, Workload, Workloads, falls_back};
+use anyhow::{Result, anyhow};
+use libloading::Library;
+use loopsmith_engine::Interface;
+use loopsmith_reports::Outcome;
+use std::time::Instant;
+
+/// A contender is timed until it has had this many calls and this much time, or the most calls.
+const ENOUGH_CALLS: usize = 3;
+const ENOUGH_SECONDS: f64 = 0.05;
+const MOST_CALLS: usize = 200;
+
+/// A call this long is timed well enough by one measurement.
+const LONG_SECONDS: f64 = 0.5;
+
+/// For the work between calls: making data, restoring and comparing it, and starting CUDA.
+const HOUSEKEEPING_SECONDS: f64 = 600.0;
+
+/// The regions that run, each with its buffers at full size.
+pub struct Bench<'a> {
+    job: &'a Job,
+    regions: Vec<(Workloads<'a>, Option<Call>)>,
+}
+
+/// One region of a candidate, or of the original.
+struct Subject<'a> {
+    job: &'a Job,
+    interface: &'a Interface,
+    entry: Entry,
+    /// `None` for the original, which runs on the CPU whatever the target.
+    library: Option<&'static Library>,
+}
+
+fn runtime(error: anyhow::Error) -> Failure {
+    Failure::new(Outcome::Runtime, error)
+}
+
+impl<'a> Bench<'a> {
+    pub fn open(job: &'a Job) -> Result<Self> {
+        let mut regions = Vec::new();
+        for interface in &job.regions {
+            let Some(workloads) = Workloads::open(job, interface)? else { continue };
+            let call = workloads.full.as_ref().map(|full| Call::new(interface, full, false)).transpose()?;
+            regions.push((workloads, call));
+        }
+        Ok(Bench { job, regions })
+    }
+
+    pub fn measure(&mut self, request: &Measurement) -> Result<Option<Timing>, Failure> {
+        let job = self.job;
+        working_on("loading the candidate", HOUSEKEEPING_SECONDS);
+        let library = request.library.as_deref().map(Entry::library).transpose().map_err(runtime)?;
+        if let (Some(library), Some(path), Processor::Gpu) = (library, &request.library, job.processor) {
+            gpu::bind(library, &path.with_extension("cubin"), job.cache == Cache::Cold).map_err(runtime)?;
+        }
+        let mut total = Timing::default();
+        for (workloads, call) in &mut self.regions {
+            let interface = workloads.interface;
+            let entry =
+                library.map_or(Ok(workloads.original), |library| Entry::find(library, interface)).map_err(runtime)?;
+            let (subject, mut is_checked) = (Subject { job, interface, entry, library }, false);
+            let spans = job.regions.iter().zip(&request.tile_spans).find(|(region, _)| region.name == interface.name);
+            if let Some(small) = spans.map_or(Ok(None), |(_, spans)| workloads.small(spans)).map_err(runtime)? {
+                let mut call = Call::new(interface, small, true).map_err(runtime)?;
+                is_checked = subject.check(small, &mut call, request.small_limit_seconds)?.is_some();
+            }
+            if let (Some(full), Some(call)) = (&workloads.full, call) {
+                let first = subject
+                    .check(full, call, request.limit_seconds)?
+                    .ok_or_else(|| runtime(falls_back(interface).into()))?;
+                let own = if job.check_only { first } else { subject.time(full, call, first, request)? };
+                total = Timing {
+                    seconds: total.seconds + own.seconds,
+                    call_seconds: total.call_seconds + own.call_seconds,
+                };
+            } else if !is_checked {
+                return Err(runtime(falls_back(interface).into()));
+            }
+        }
+        Ok((!job.check_only).then_some(total))
+    }
+}
+
+impl Subject<'_> {
+    /// One call on fresh inputs; `None` if the guard fell back.
+    fn run(&self, workload: &Workload, call: &mut Call, limit_seconds: f64) -> Result<Option<Timing>, Failure> {
+        let on_gpu = self.library.is_some() && self.job.processor == Processor::Gpu;
+        call.restore(workload);
+        if self.job.cache == Cache::Cold && !on_gpu && !self.job.check_only {
+            std::hint::black_box(vec![1u8; 2 * cache_bytes(3) as usize]);
+        }
+        working_on("the call", limit_seconds);
+        let call_seconds = call.run(self.entry);
+        working_on("checking the result", HOUSEKEEPING_SECONDS);
+        let kernel_seconds = on_gpu
+            .then(gpu::kernel_seconds)
+            .transpose()
+            .map_err(runtime)?
+            .filter(|_| self.job.objective == Objective::Kernel);
+        Ok(call_seconds.map(|call_seconds| Timing { seconds: kernel_seconds.unwrap_or(call_seconds), call_seconds }))
+    }
+
+    fn verify(&self, workload: &Workload, call: &Call) -> Result<(), Failure> {
+        workload
+            .fault_in(self.interface, call)
+            .map_or(Ok(()), |fault| Err(Failure::new(Outcome::Wrong, anyhow!(fault))))
+    }
+
+    /// Runs and compares; in the emulator, once for each order of the threads.
+    fn check(&self, workload: &Workload, call: &mut Call, limit_seconds: f64) -> Result<Option<Timing>, Failure> {
+        let emulated = self.library.filter(|_| self.job.processor == Processor::Emulator);
+        let mut timing = None;
+        for is_reversed in 0..=i32::from(emulated.is_some()) {
+            if let Some(library) = emulated {
+                unsafe {
+                    library
+                        .get::<*mut i32>(b"loopsmith_is_reversed")
+                        .map_err(|error| runtime(error.into()))?
+                        .write(is_reversed)
+                };
+            }
+            timing = self.run(workload, call, limit_seconds)?;
+            timing.map_or(Ok(()), |_| self.verify(workload, call))?;
+        }
+        Ok(timing)
+    }
+
+    /// The fastest of some calls. `first`, the checked call, was the warm-up, and counts only if it was long.
+    fn time(
+        &self,
+        workload: &Workload,
+        call: &mut Call,
+        first: Timing,
+        request: &Measurement,
+    ) -> Result<Timing, Failure> {
+        if first.seconds > LONG_SECONDS {
+            return Ok(first);
+        }
+        let (start, mut best) = (Instant::now(), Timing { seconds: f64::INFINITY, call_seconds: f64::INFINITY });
+        for calls in 1..=MOST_CALLS {
+            let own = self
+                .run(workload, call, request.limit_seconds)?
+                .ok_or_else(|| runtime(falls_back(self.interface).into()))?;
+            best = Timing {
+                seconds: best.seconds.min(own.seconds),
+                call_seconds: best.call_seconds.min(own.call_seconds),
+            };
+            let needed = if best.seconds > request.contender_seconds { 1 } else { ENOUGH_CALLS };
+            if calls >= needed && start.elapsed().as_secs_f64() > ENOUGH_SECONDS * needed as f64 / ENOUGH_CALLS as f64 {
+                break;
+            }
+        }
+        // A race may spoil only some calls.
+        self.verify(workload, call).map(|()| best)
+    }
+}

@@ -1,0 +1,94 @@
+//! Worker processes, which do all that can crash or hang: isl, compilers, candidates and CUDA.
+//!
+//! The coordinator sends a [`Request`] as a line of JSON, and gets [`Message`]s back until one is final.
+
+mod handle;
+mod measure;
+mod serve;
+
+pub use handle::{Worker, interrupted, stop_on_interrupt};
+pub use serve::serve;
+
+use crate::device::gpu;
+use crate::job::Job;
+use loopsmith_engine::{Error, Generated, Recipe, Values};
+use loopsmith_reports::Outcome;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Comes first, except before `FindGpu`.
+    Start(Box<Job>),
+    FindGpu,
+    /// Makes the inputs and the expected results.
+    Prepare,
+    Generate(Recipe),
+    /// Compiles what the last `Generate` made.
+    Compile(PathBuf),
+    Measure(Measurement),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Measurement {
+    /// `None` for the original.
+    pub library: Option<PathBuf>,
+    /// For each region, to size the small check; none skips it.
+    pub tile_spans: Vec<Values>,
+    /// For one call at full size.
+    pub limit_seconds: f64,
+    /// For one call at a small size.
+    pub small_limit_seconds: f64,
+    /// A candidate that takes longer than this is not worth timing carefully.
+    pub contender_seconds: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Message {
+    /// The next message is due within this time.
+    Working {
+        seconds: f64,
+        on: String,
+    },
+    Done(Result<Reply, Failure>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Nothing,
+    Gpu(gpu::Description),
+    Prepared(Preparation),
+    Generated(Box<Generated>),
+    /// `None` when only checking.
+    Measured(Option<Timing>),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Preparation {
+    /// For each region that runs, its sizes.
+    pub sizes: BTreeMap<String, Values>,
+    /// One call of the original, if it was run at full size.
+    pub original_seconds: Option<f64>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Timing {
+    pub seconds: f64,
+    pub call_seconds: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Failure {
+    pub outcome: Outcome,
+    pub error: Error,
+}
+
+impl Failure {
+    /// A refusal keeps its place and its cause.
+    pub fn new(outcome: Outcome, error: impl Into<anyhow::Error>) -> Failure {
+        let other = |error: anyhow::Error| Error { message: format!("{error:#}"), ..Error::internal("") };
+        Failure { outcome, error: error.into().downcast().unwrap_or_else(other) }
+    }
+}

@@ -1,0 +1,114 @@
+//! The worker's own main loop.
+
+use super::measure::Bench;
+use super::{Failure, Message, Preparation, Reply, Request};
+use crate::device::{self, gpu};
+use crate::job::Job;
+use crate::workload::{Workloads, capture};
+use anyhow::{Context, Result};
+use loopsmith_engine::{Cause, Generated, Program};
+use loopsmith_reports::Outcome;
+use std::path::Path;
+
+/// For making the inputs and running the original, which have no better limit.
+const PREPARATION_SECONDS: f64 = 24.0 * 3600.0;
+
+pub fn send(message: &Message) {
+    println!("{}", serde_json::to_string(message).expect("messages are plain data"));
+}
+
+pub fn working_on(activity: &str, seconds: f64) {
+    send(&Message::Working { seconds, on: activity.to_owned() });
+}
+
+/// Answers requests until the coordinator goes, and then ends this process group, whatever it is doing.
+pub fn serve() -> Result<()> {
+    let (sender, requests) = std::sync::mpsc::channel::<Request>();
+    std::thread::spawn(move || {
+        let _ = std::io::stdin()
+            .lines()
+            .map_while(|line| serde_json::from_str(&line.ok()?).ok())
+            .try_for_each(|it| sender.send(it).map_err(drop));
+        unsafe { libc::killpg(std::process::id() as libc::pid_t, libc::SIGKILL) };
+    });
+    let job = match requests.recv()? {
+        Request::Start(job) => job,
+        _ => {
+            send(&Message::Done(
+                gpu::describe().map(Reply::Gpu).map_err(|error| Failure::new(Outcome::Runtime, error)),
+            ));
+            return Ok(());
+        }
+    };
+    let mut server = Server { job: &job, program: None, generated: None, bench: None };
+    requests.into_iter().for_each(|request| send(&Message::Done(server.answer(request))));
+    Ok(())
+}
+
+struct Server<'a> {
+    job: &'a Job,
+    program: Option<Program>,
+    generated: Option<Generated>,
+    bench: Option<Bench<'a>>,
+}
+
+impl Server<'_> {
+    fn program(&mut self) -> Result<&Program> {
+        let program = self.program.take().map_or_else(|| self.job.kernel.load(), Ok)?;
+        Ok(self.program.insert(program))
+    }
+
+    fn answer(&mut self, request: Request) -> Result<Reply, Failure> {
+        let (job, as_runtime) = (self.job, |error| Failure::new(Outcome::Runtime, error));
+        match request {
+            Request::Start(_) | Request::FindGpu => Ok(Reply::Nothing),
+            Request::Prepare => self.prepare().map(Reply::Prepared).map_err(as_runtime),
+            Request::Generate(recipe) => {
+                let generated =
+                    self.program().map_err(as_runtime)?.generate(&recipe, job.machine).map_err(|error| Failure {
+                        outcome: if error.cause == Cause::Internal { Outcome::Compile } else { Outcome::Illegal },
+                        error,
+                    })?;
+                Ok(Reply::Generated(Box::new(self.generated.insert(generated).clone())))
+            }
+            Request::Compile(library) => {
+                self.compile(&library).map(|()| Reply::Nothing).map_err(|error| Failure::new(Outcome::Compile, error))
+            }
+            Request::Measure(measurement) => {
+                let bench = self.bench.take().map_or_else(|| Bench::open(job), Ok).map_err(as_runtime)?;
+                self.bench.insert(bench).measure(&measurement).map(Reply::Measured)
+            }
+        }
+    }
+
+    fn compile(&self, library: &Path) -> Result<()> {
+        let code = &self.generated.as_ref().context("nothing has been generated")?.code;
+        match &code.cuda {
+            Some(cuda) => device::build(self.job, code, cuda, library),
+            None => self.job.kernel.compile_generated(&code.harness, self.job.blank.exact, &["-shared"], library),
+        }
+    }
+
+    fn prepare(&mut self) -> Result<Preparation> {
+        let (job, program) = (self.job, self.program()?);
+        let mut preparation = Preparation { original_seconds: Some(0.0), ..Preparation::default() };
+        if let Some(arguments) = &job.capture {
+            working_on("the program", PREPARATION_SECONDS);
+            preparation.notes.extend(capture(job, program, arguments)?);
+        }
+        for (at, region) in job.regions.iter().enumerate() {
+            working_on(&format!("{}: the original", region.place), PREPARATION_SECONDS);
+            let Some(prepared) = Workloads::prepare(job, program, at)? else {
+                preparation
+                    .notes
+                    .push(format!("{}: the program never ran this region, so it is left as it is", region.place));
+                continue;
+            };
+            preparation.sizes.insert(region.name.clone(), prepared.sizes);
+            preparation.original_seconds =
+                preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);
+            preparation.notes.extend(prepared.notes);
+        }
+        Ok(preparation)
+    }
+}

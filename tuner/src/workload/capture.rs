@@ -1,0 +1,100 @@
+//! Runs the user's program to record what it passes to each region.
+
+use super::memory::POISON;
+use super::{ArrayData, Shape, Workload};
+use crate::job::Job;
+use crate::kernel::compile;
+use anyhow::{Context, Result};
+use loopsmith_engine::{Error, Interface, Program, Role, Values};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+fn directory(job: &Job) -> PathBuf {
+    job.scratch.join("captured")
+}
+
+/// Builds and runs the program. It is stopped early once it has reached every region and used up the job's patience.
+/// Returns a note if it did not end well.
+pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Option<String>> {
+    let (kernel, source, binary) = (&job.kernel, job.scratch.join("capturing.c"), job.scratch.join("capturing"));
+    let refusal = |what: String| {
+        let advice = "name the program's other files and libraries, or give --size to tune on generated data";
+        Error::refused(format!("{what}; {advice}")).at(job.regions[0].place.clone())
+    };
+    std::fs::create_dir_all(directory(job))?;
+    std::fs::write(&source, program.capture_source()?)?;
+    let mut build = kernel.compiler(&["-O2", "-march=native", "-fopenmp", "-w"]);
+    compile(build.arg(&source).args(&kernel.more_files).arg("-o").arg(&binary).args(&kernel.libraries).arg("-lm"))
+        .map_err(|error| refusal(format!("the program, whose `main` gives the inputs, does not build: {error:#}")))?;
+    let errors = job.scratch.join("capturing.stderr");
+    let mut command = Command::new(&binary);
+    command.args(arguments).env("LOOPSMITH_CAPTURE", directory(job)).stdin(Stdio::null()).stdout(Stdio::null());
+    let (mut child, start) =
+        (command.stderr(std::fs::File::create(&errors)?).spawn().context("cannot run the program")?, Instant::now());
+    let is_captured = |region: &Interface| directory(job).join(&region.name).exists();
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        } else if start.elapsed().as_secs_f64() > job.patience_seconds / 4.0 && job.regions.iter().all(is_captured) {
+            child.kill()?;
+            child.wait()?;
+            return Ok(Some(format!(
+                "the program was stopped after {:.0?}; the inputs are those of its largest call until then",
+                start.elapsed()
+            )));
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    };
+    let last_words = String::from_utf8_lossy(&std::fs::read(errors)?)
+        .lines()
+        .next_back()
+        .map_or(String::new(), |line| format!(" ({line:.200})"));
+    if !job.regions.iter().any(is_captured) {
+        return Err(refusal(format!("the program ended with {status}{last_words} before it ran a region on arrays that do not overlap; pass its arguments after `--`")).into());
+    }
+    Ok((!status.success()).then(|| format!("the program ended with {status}{last_words}")))
+}
+
+impl Workload {
+    /// `None` if the program never ran the region. The engine's `capture_source` describes the file.
+    pub(super) fn captured(job: &Job, interface: &Interface) -> Result<Option<Workload>> {
+        let path = directory(job).join(&interface.name);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let bytes = std::fs::read(&path)?;
+        let mut rest = &bytes[..];
+        let mut take = |length: usize| rest.split_off(..length).context("the captured inputs are cut short");
+        let mut workload = Workload { sizes: Values::new(), reals: BTreeMap::new(), arrays: BTreeMap::new() };
+        for argument in &interface.arguments {
+            match argument.role {
+                Role::Integer { .. } | Role::Extent { .. } => {
+                    drop(workload.sizes.insert(argument.name.clone(), i64::from_ne_bytes(take(8)?.try_into()?)))
+                }
+                Role::Real(ty) => {
+                    drop(workload.reals.insert(argument.name.clone(), take(ty.bytes() as usize)?.to_vec()))
+                }
+                _ => {}
+            }
+        }
+        for name in interface.derived.iter().map(|(name, _)| name).chain(&interface.measured) {
+            workload.sizes.insert(name.clone(), i64::from_ne_bytes(take(8)?.try_into()?));
+        }
+        for name in interface
+            .arguments
+            .iter()
+            .map(|argument| &argument.name)
+            .filter(|name| interface.arrays.contains_key(*name))
+        {
+            let Some(shape) = Shape::of(interface, name, &workload.sizes) else { continue };
+            let mut input = take(shape.bytes())?.to_vec();
+            if !interface.arrays[name].is_input {
+                input.fill(POISON);
+            }
+            workload.arrays.insert(name.clone(), ArrayData { shape, tolerance: 0.0, input, expected: Vec::new() });
+        }
+        Ok(Some(workload))
+    }
+}

@@ -1,0 +1,107 @@
+//! Numbers in raw bytes, and buffers with a fence around them.
+
+use anyhow::Result;
+use loopsmith_engine::Type;
+use memmap2::MmapMut;
+
+/// A NaN in every floating type, so that reading what was never written shows.
+pub const POISON: u8 = 0xFF;
+const CANARY: u8 = 0xA5;
+
+/// A multiple of every page size in use.
+const FENCE_BYTES: usize = 1 << 16;
+
+macro_rules! for_type {
+    ($ty:expr, $native:ident => $body:expr) => {
+        match $ty {
+            Type::I8 => {
+                type $native = i8;
+                $body
+            }
+            Type::Bool | Type::U8 => {
+                type $native = u8;
+                $body
+            }
+            Type::I16 => {
+                type $native = i16;
+                $body
+            }
+            Type::U16 => {
+                type $native = u16;
+                $body
+            }
+            Type::I32 => {
+                type $native = i32;
+                $body
+            }
+            Type::U32 => {
+                type $native = u32;
+                $body
+            }
+            Type::I64 => {
+                type $native = i64;
+                $body
+            }
+            Type::U64 => {
+                type $native = u64;
+                $body
+            }
+            Type::F32 | Type::Complex32 => {
+                type $native = f32;
+                $body
+            }
+            Type::F64 | Type::Complex64 => {
+                type $native = f64;
+                $body
+            }
+        }
+    };
+}
+
+/// The number at the start of `bytes`; of a complex number, the real part.
+#[allow(clippy::unnecessary_cast)]
+pub fn read(bytes: &[u8], ty: Type) -> f64 {
+    for_type!(ty, Native => bytes.first_chunk().map_or(0.0, |own| Native::from_ne_bytes(*own) as f64))
+}
+
+#[allow(clippy::unnecessary_cast)]
+pub fn write(bytes: &mut [u8], ty: Type, value: f64) {
+    for_type!(ty, Native => bytes[..size_of::<Native>()].copy_from_slice(&(value as Native).to_ne_bytes()))
+}
+
+/// Memory between two pages that fault when touched. The slack up to them is filled with a known byte.
+pub struct Fenced {
+    map: MmapMut,
+    start: usize,
+    length: usize,
+}
+
+impl Fenced {
+    /// The data ends as near the upper fence as it can with its start `phase` bytes past a multiple of `alignment`.
+    pub fn new(length: usize, alignment: usize, phase: usize) -> Result<Fenced> {
+        let inside = (length + alignment).next_multiple_of(FENCE_BYTES);
+        let mut map = MmapMut::map_anon(inside + 2 * FENCE_BYTES)?;
+        let start = (FENCE_BYTES + inside - length - phase) / alignment * alignment + phase;
+        map[FENCE_BYTES..start].fill(CANARY);
+        map[start + length..FENCE_BYTES + inside].fill(CANARY);
+        for fence in [0, FENCE_BYTES + inside] {
+            if unsafe { libc::mprotect(map.as_mut_ptr().add(fence).cast(), FENCE_BYTES, libc::PROT_NONE) } != 0 {
+                return Err(std::io::Error::last_os_error().into());
+            }
+        }
+        Ok(Fenced { map, start, length })
+    }
+
+    pub fn data(&self) -> &[u8] {
+        &self.map[self.start..self.start + self.length]
+    }
+
+    pub fn data_mut(&mut self) -> &mut [u8] {
+        &mut self.map[self.start..self.start + self.length]
+    }
+
+    pub fn slack_is_untouched(&self) -> bool {
+        let slack = [FENCE_BYTES..self.start, self.start + self.length..self.map.len() - FENCE_BYTES];
+        slack.into_iter().all(|part| self.map[part].iter().all(|byte| *byte == CANARY))
+    }
+}

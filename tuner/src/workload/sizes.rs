@@ -1,0 +1,147 @@
+//! Values for a region's integer arguments: those to tune for, and small ones to check at.
+
+use super::Shape;
+use crate::machine::memory_bytes;
+use loopsmith_engine::{Argument, Error, Index, Interface, Result, Role, Steers, Values};
+
+/// For an integer argument that is plain data, when nothing gives it a value.
+const ANY_INTEGER: i64 = 3;
+
+/// The inputs, the expected outputs, the buffers of a call and a scratch copy are all held at once.
+const COPIES_IN_MEMORY: i64 = 4;
+
+/// The names under which a size can be given: as in the text, and as the model spells it.
+fn given(argument: &Argument, sizes: &Values) -> Option<i64> {
+    [&argument.text, &argument.text.replace("->", "."), &argument.name]
+        .into_iter()
+        .find_map(|name| sizes.get(name))
+        .copied()
+}
+
+/// The names that `--size` accepts for a region.
+pub fn names(interface: &Interface) -> Vec<String> {
+    let of = |argument: &Argument| match &argument.role {
+        Role::Integer { guess, .. } => {
+            let own = [argument.name.clone(), argument.text.clone(), argument.text.replace("->", ".")];
+            own.into_iter().chain(guess.iter().flat_map(Index::vars)).collect()
+        }
+        Role::Extent { guess, .. } => guess.iter().flat_map(Index::vars).collect(),
+        Role::Array(contents) => contents.rows.iter().flat_map(Index::vars).collect(),
+        _ => Vec::new(),
+    };
+    interface.arguments.iter().flat_map(of).collect()
+}
+
+/// The sizes to tune for, from those that the user has `asked` for and from the text.
+pub fn full(interface: &Interface, asked: &Values) -> Result<Values> {
+    let refusal = |message: String| Error::refused(message).at(interface.place.clone());
+    let (mut sizes, mut missing) = (asked.clone(), Vec::new());
+    for argument in &interface.arguments {
+        let Role::Integer { ty, guess, shapes_loops } = &argument.role else { continue };
+        match given(argument, asked)
+            .or_else(|| guess.as_ref()?.evaluate(&sizes))
+            .or((!shapes_loops).then_some(ANY_INTEGER))
+        {
+            Some(value) if ty.wrap(value.into()) != value.into() => {
+                return Err(refusal(format!(
+                    "the size {}={value} does not fit its type, {}",
+                    argument.text,
+                    ty.c_name()
+                )));
+            }
+            Some(value) => drop(sizes.insert(argument.name.clone(), value)),
+            None => missing.extend(guess.as_ref().map_or([argument.text.replace("->", ".")].into(), Index::vars)),
+        }
+    }
+    missing.retain(|name| !sizes.contains_key(name));
+    missing.sort();
+    missing.dedup();
+    if !missing.is_empty() {
+        let flags: String = missing.iter().map(|name| format!(" --size {name}=N")).collect();
+        return Err(refusal(format!(
+            "no value is given for {}; add{flags}, or `sizes:` to the space",
+            missing.join(", ")
+        )));
+    }
+    complete(interface, &mut sizes, true);
+    let bytes = interface
+        .arrays
+        .keys()
+        .filter_map(|name| Shape::of(interface, name, &sizes))
+        .map(|shape| shape.bytes() as f64)
+        .sum::<f64>();
+    let (limit, gibibytes) = ((memory_bytes() / COPIES_IN_MEMORY) as f64, |bytes: f64| bytes / f64::from(1 << 30));
+    if bytes > limit {
+        let (needed, limit) = (gibibytes(bytes), gibibytes(limit));
+        return Err(refusal(format!(
+            "the arrays take {needed:.1} GiB at these sizes, over the limit of {limit:.1} GiB, a quarter of the memory; use smaller sizes"
+        )));
+    } else if !interface.arrays.values().any(|array| array.is_output && array.footprint.is_used.holds(&sizes)) {
+        return Err(refusal("the region does nothing at these sizes; use larger ones".to_owned()));
+    }
+    Ok(sizes)
+}
+
+/// Adds to the integer arguments all that follows from them: extents, derived sizes, and room for subscripts that
+/// depend on data. Extents are as declared if `as_declared` is set, and else just wider than is used.
+fn complete(interface: &Interface, sizes: &mut Values, as_declared: bool) {
+    let extents = || {
+        interface.arguments.iter().filter_map(|argument| match &argument.role {
+            Role::Extent { array, dimension, guess } => {
+                Some((&argument.name, &interface.arrays[array].footprint.upper, *dimension, guess))
+            }
+            _ => None,
+        })
+    };
+    interface.derive(sizes);
+    let largest = interface.loop_sizes.iter().filter_map(|name| sizes.get(name)).copied().max().unwrap_or(1);
+    let is_steered = interface.arrays.values().any(|array| array.steers.is_some());
+    let reach = if is_steered { largest.saturating_mul(8) } else { 2 * interface.work(sizes) as i64 }.max(255);
+    for (name, value) in interface.measured.iter().zip([0, reach].into_iter().cycle()) {
+        sizes.entry(name.clone()).or_insert(value);
+    }
+    for (name, upper, dimension, guess) in extents() {
+        let declared = guess.as_ref().and_then(|guess| guess.evaluate(sizes));
+        // Where data chooses the subscript, the extent is its only bound.
+        let is_its_own_bound = upper.iter().any(|bound| bound.mentions(name));
+        let used =
+            upper.get(dimension).and_then(|bound| bound.evaluate(sizes)).map_or(reach, |last| last.saturating_add(1));
+        let extent = match declared {
+            Some(declared) if is_its_own_bound => declared,
+            Some(declared) if as_declared => declared.max(used),
+            _ => used.saturating_add(i64::from(!as_declared)),
+        };
+        sizes.insert(name.clone(), extent.max(1));
+    }
+}
+
+/// Sizes with a few whole tiles and a remainder, at which the region runs at most `most_work` statements.
+/// `spans` are those of the tiles. Sizes keep their order, and equal ones stay equal, which a region may rely on.
+pub fn small(interface: &Interface, full: &Values, spans: &Values, most_work: f64) -> Values {
+    let mut ranked: Vec<(i64, &String)> =
+        interface.loop_sizes.iter().filter_map(|name| Some((*full.get(name)?, name))).collect();
+    ranked.sort();
+    let mut ceiling = i64::MAX;
+    loop {
+        let (mut sizes, mut last) = (full.clone(), (i64::MIN, i64::MIN));
+        for (rank, (value, name)) in ranked.iter().enumerate() {
+            let equals = ranked.iter().filter(|(other, _)| other == value);
+            let span = equals.filter_map(|(_, name)| spans.get(*name)).copied().max().unwrap_or(1).clamp(8, 1 << 20);
+            let wanted = (2 * (span as u64).next_power_of_two() as i64).min(ceiling) + 3 + 2 * rank as i64;
+            last = (*value, if *value == last.0 { last.1 } else { wanted.max(last.1.saturating_add(1)).min(*value) });
+            sizes.insert((*name).clone(), last.1);
+        }
+        sizes.retain(|name, _| !interface.measured.contains(name));
+        complete(interface, &mut sizes, false);
+        if interface.work(&sizes) <= most_work || ceiling <= 4 {
+            return sizes;
+        }
+        ceiling = ceiling.min(last.1) * 3 / 4;
+    }
+}
+
+/// Whether generated data can be trusted to keep the region's subscripts in range.
+pub fn has_plain_subscripts(interface: &Interface) -> bool {
+    interface.measured.is_empty()
+        && !interface.arrays.values().any(|array| matches!(array.steers, Some(Steers::Subscripts | Steers::Loops)))
+}
