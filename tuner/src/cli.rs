@@ -1,5 +1,6 @@
 //! The command line.
 
+use crate::fault::Fault;
 use crate::job::{Cache, Objective};
 use crate::kernel::Kernel;
 use crate::strategy::StrategyName;
@@ -144,7 +145,10 @@ pub struct Search {
     /// The run directory [default: NAME-TARGET-HASH.tune]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Arguments for the program's `main`, which is run to capture the inputs
+    /// Plant these faults in the first candidates, one each
+#[arg(long, hide = true, value_enum, value_delimiter = ',')]
+pub inject: Vec<Fault>,
+/// Arguments for the program's `main`, which is run to capture the inputs
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<String>,
 }

@@ -1,5 +1,6 @@
 //! All that is fixed for one run, as the workers get it.
 
+use crate::fault::Fault;
 use crate::kernel::Kernel;
 use crate::workload::Input;
 use clap::ValueEnum;
@@ -48,5 +49,7 @@ pub struct Job {
     pub cache: Cache,
     /// How long one call of the original may take before a faster stand-in makes the reference.
     pub patience_seconds: f64,
-    pub scratch: PathBuf,
+    /// For the first trials, one each.
+pub faults: Vec<Fault>,
+pub scratch: PathBuf,
 }

@@ -27,7 +27,7 @@ pub fn compile(command: &mut Command) -> Result<Vec<u8>> {
         let text = String::from_utf8_lossy(&output.stderr);
         let first = text
             .lines()
-            .find(|line| line.contains("error") || line.contains("undefined reference"))
+            .find(|line| line.contains("error: ") || line.contains("undefined reference"))
             .or(text.lines().next());
         bail!("{}", first.map_or(format!("{program} ended with {}", output.status), |line| line.trim().to_owned()));
     }

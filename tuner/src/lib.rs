@@ -3,6 +3,7 @@
 pub mod cli;
 pub mod commands;
 mod device;
+mod fault;
 mod files;
 mod job;
 mod kernel;

@@ -4,6 +4,9 @@ use super::Type;
 use crate::math::{Index, Name};
 use std::collections::BTreeMap;
 
+/// What a CUDA block may declare statically.
+pub const MAX_SHARED_BYTES: i64 = 48 << 10;
+
 pub type Arrays = BTreeMap<Name, Array>;
 
 #[derive(Clone, Debug)]
@@ -54,7 +57,9 @@ impl Array {
         self.strides.len()
     }
 
-    pub fn is_outside(&self) -> bool {
+    pub fn shared_bytes(&self) -> i64 { if let Storage::Shared { size } = self.storage { size * self.element.bytes() } else { 0 } }
+
+pub fn is_outside(&self) -> bool {
         matches!(self.storage, Storage::Outside | Storage::RowPointers)
     }
 

@@ -12,7 +12,7 @@ mod slice;
 mod stmt;
 mod types;
 
-pub use array::{Array, Arrays, Storage};
+pub use array::{Array, Arrays, MAX_SHARED_BYTES, Storage};
 pub use expr::{Access, BinaryOp, Expr, UnaryOp};
 pub use math_functions::{is_correctly_rounded, math_signature};
 pub use reduction::Reduction;

@@ -67,10 +67,8 @@ fn stage<'a>(rules: Rules<'a>, schedule: &Schedule, carried: &CarriedReductions)
     Ok((stager, nodes))
 }
 
-/// Whether each copy and private accumulator that `schedule` asks for can be made. An error blames the step.
-pub fn check_copies(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<()> {
-    stage(rules, schedule, carried).map(drop)
-}
+/// The bytes of shared memory that the copies in `schedule` take, if they and its private accumulators can be made.
+pub fn check_copies(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<i64> { Ok(stage(rules, schedule, carried)?.0.arrays.values().map(Array::shared_bytes).sum()) }
 
 pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<Loops> {
     let (mut stager, mut nodes) = stage(rules, schedule, carried)?;

@@ -97,10 +97,13 @@ impl Selection<'_> {
         Ok(())
     }
 
-    /// Moves the loops `names` innermost, and the vector lanes inside those.
+    /// Moves the loops `names` innermost, and the vector lanes inside those. Copies of the vectorised loop go next to
+    /// its lanes: a register tile then keeps its few vectors live, and broadcasts its scalars one at a time.
     fn sink(&mut self, names: &[Name]) {
-        self.leaves().for_each(|leaf| {
-            leaf.loops.sort_by_key(|each| (each.kind == LoopKind::Vector, names.contains(&each.name)))
-        });
+        for leaf in self.leaves() {
+let lanes = leaf.loops.iter().find(|each| each.kind == LoopKind::Vector).cloned();
+let is_beside_lanes = |each: &Loop| lanes.as_ref().is_some_and(|lanes| each.name.replace("_jam", "_lane") == lanes.name);
+leaf.loops.sort_by_key(|each| (each.kind == LoopKind::Vector, is_beside_lanes(each), names.contains(&each.name)));
+}
     }
 }

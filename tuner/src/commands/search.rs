@@ -64,7 +64,8 @@ pub fn run(arguments: &Search) -> Result<()> {
         objective: arguments.objective,
         cache: arguments.cache,
         patience_seconds: (budget.unwrap_or(DEFAULT_BUDGET).as_secs_f64() / 4.0).max(4.0),
-        scratch: scratch.path().to_owned(),
+        faults: arguments.inject.clone(),
+scratch: scratch.path().to_owned(),
     };
     let device = describe_device(arguments, &job, gpu);
     let identity = identity(&job, &program, &space, &device)?;

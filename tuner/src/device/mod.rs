@@ -12,12 +12,12 @@ use std::process::Command;
 
 pub const DEFAULT_ARCH: &str = "sm_90";
 
-/// Builds `library` with the entry points of `code`, and beside it the kernels as a `.cubin` file.
+/// Builds `library` with the entry points of `code`, and beside it the kernels as `.cu` and `.cubin` files.
 pub fn build(job: &Job, code: &Code, cuda: &CudaCode, library: &Path) -> Result<()> {
     let (kernels, guard, host) =
         (library.with_extension("cu"), library.with_extension("o"), library.with_extension("cpp"));
     std::fs::write(&kernels, &cuda.kernels)?;
-    std::fs::write(library.with_extension("cubin"), nvrtc::compile(&cuda.kernels, &kernels, &job.arch)?)?;
+    std::fs::write(library.with_extension("cubin"), nvrtc::compile(&cuda.kernels, &job.arch)?)?;
     job.kernel.compile_generated(&code.harness, job.blank.exact, &["-c"], &guard)?;
     let binding = match job.processor {
         Processor::Emulator => format!("{}{}", include_str!("emulator.h"), cuda.kernels),

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 use libloading::Library;
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 pub const INSTALL: &str = "python3 -m pip install --target ~/.cache/loopsmith/cuda 'nvidia-cuda-nvrtc==13.0.*'";
@@ -55,11 +55,11 @@ pub fn version() -> Result<String> {
     Ok(format!("{major}.{minor}"))
 }
 
-/// The CUBIN of `source` for `arch`. Its line tables refer to `name`.
-pub fn compile(source: &str, name: &Path, arch: &str) -> Result<Vec<u8>> {
-    let (source, name) = (CString::new(source)?, CString::new(name.as_os_str().as_encoded_bytes())?);
+/// The CUBIN of `source` for `arch`. 
+pub fn compile(source: &str,  arch: &str) -> Result<Vec<u8>> {
+    let (source, name) = (CString::new(source)?, c"kernels.cu");
     let options =
-        [CString::new(format!("--gpu-architecture={arch}"))?, c"--generate-line-info".to_owned(), c"-w".to_owned()];
+        [CString::new(format!("--gpu-architecture={arch}"))?,  c"-w".to_owned()];
     let (options, none) = (options.each_ref().map(|option| option.as_ptr()), std::ptr::null());
     let (mut program, mut length): (Program, usize) = (std::ptr::null_mut(), 0);
     type Texts = *const *const c_char;

@@ -1,6 +1,7 @@
 //! Builds candidates, each in a worker, as many at once as there are cores.
 
 use super::Run;
+use crate::fault::Fault;
 use crate::files::hash;
 use crate::job::Job;
 use crate::space::{Instance, Point, at_step};
@@ -38,13 +39,13 @@ impl Run<'_> {
             .iter()
             .map(|point| self.instance(point).map_err(|error| Failure { outcome: Outcome::Illegal, error }));
         let pending = Mutex::new(instances.enumerate().collect::<Vec<_>>().into_iter());
-        let (job, known) = (self.job, &self.by_code);
+        let (job, known, done) = (self.job, &self.by_code, self.directory.trials.len());
         let is_known = |hash: &str| skips_known && known.contains_key(hash);
         let drain = |worker: &mut Worker| -> Result<Vec<(usize, Built)>> {
             let next = || pending.lock().ok()?.next();
             std::iter::from_fn(next)
                 .map(|(at, instance)| {
-                    Ok((at, instance.map_or_else(|failure| Ok(Err(failure)), |it| build(worker, job, it, &is_known))?))
+                    Ok((at, instance.map_or_else(|failure| Ok(Err(failure)), |it| build(worker, job, it, job.faults.get(done + at).copied(), &is_known))?))
                 })
                 .collect()
         };
@@ -80,15 +81,14 @@ impl Run<'_> {
 
     /// The user's file with no loop transformed.
     pub(super) fn build_original(&mut self) -> Result<Built> {
-        build(&mut self.builders[0], self.job, Instance { steps: Vec::new(), places: Vec::new() }, &|_| true)
+        build(&mut self.builders[0], self.job, Instance { steps: Vec::new(), places: Vec::new() }, None, &|_| true)
     }
 }
 
 fn build(
     worker: &mut Worker,
     job: &Job,
-    instance: Instance,
-    is_known: &(dyn Fn(&str) -> bool + Sync),
+    instance: Instance, fault: Option<Fault>, is_known: &(dyn Fn(&str) -> bool + Sync),
 ) -> Result<Built> {
     let recipe = Recipe { steps: instance.steps, ..job.blank.clone() };
     let generated = match worker.ask(&Request::Generate(recipe), GENERATION_SECONDS, Outcome::Compile)? {
@@ -97,11 +97,11 @@ fn build(
         Err(failure) => return Ok(Err(Failure { error: at_step(failure.error, &instance.places), ..failure })),
     };
     let device_code = generated.code.cuda.as_ref().map_or("", |cuda| &cuda.export);
-    let hash = hash(&[generated.code.harness.as_bytes(), device_code.as_bytes()]);
+    let hash = hash(&[generated.code.harness.as_bytes(), device_code.as_bytes(), fault.map(|it| it as u8).as_slice()]);
     let candidate =
         Candidate { generated, hash, folder: tempfile::Builder::new().rand_bytes(12).tempdir_in(&job.scratch)? };
     if is_known(&candidate.hash) {
         return Ok(Ok(candidate));
     }
-    Ok(worker.ask(&Request::Compile(candidate.library()), COMPILATION_SECONDS, Outcome::Compile)?.map(|_| candidate))
+    Ok(worker.ask(&Request::Compile(candidate.library(), fault), COMPILATION_SECONDS, Outcome::Compile)?.map(|_| candidate))
 }

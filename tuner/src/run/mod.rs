@@ -251,7 +251,7 @@ impl<'a> Run<'a> {
                     .into()
             }
             outcome => anyhow::anyhow!(
-                "all {count} candidates tried have failed; the first `{}`{at}: {message}",
+                "all {count} candidates tried have failed; the first is `{}`: {message}\n{at}",
                 outcome.name()
             ),
         }

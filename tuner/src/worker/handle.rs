@@ -95,7 +95,7 @@ impl<'a> Worker<'a> {
     /// Sends `request` and waits for the reply, at first for `seconds`. A worker that dies counts as `on_death`, and
     /// one that is late is killed. The outer error is the coordinator's own, or an interrupt.
     pub fn ask(&mut self, request: &Request, seconds: f64, on_death: Outcome) -> Result<Result<Reply, Failure>> {
-        let is_fit = |process: &Process| process.requests < MAX_REQUESTS || matches!(request, Request::Compile(_));
+        let is_fit = |process: &Process| process.requests < MAX_REQUESTS || matches!(request, Request::Compile(..));
         let mut process = self.process.take().filter(is_fit).map_or_else(|| self.start(), Ok)?;
         process.requests += 1;
         // If the worker is gone, waiting for its reply finds that out.

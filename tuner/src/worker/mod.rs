@@ -10,6 +10,7 @@ pub use handle::{Worker, interrupted, stop_on_interrupt};
 pub use serve::serve;
 
 use crate::device::gpu;
+use crate::fault::Fault;
 use crate::job::Job;
 use loopsmith_engine::{Error, Generated, Recipe, Values};
 use loopsmith_reports::Outcome;
@@ -26,7 +27,7 @@ pub enum Request {
     Prepare,
     Generate(Recipe),
     /// Compiles what the last `Generate` made.
-    Compile(PathBuf),
+    Compile(PathBuf, Option<Fault>),
     Measure(Measurement),
 }
 

@@ -3,6 +3,7 @@
 use super::measure::Bench;
 use super::{Failure, Message, Preparation, Reply, Request};
 use crate::device::{self, gpu};
+use crate::fault::Fault;
 use crate::job::Job;
 use crate::workload::{Workloads, capture};
 use anyhow::{Context, Result};
@@ -71,8 +72,8 @@ impl Server<'_> {
                     })?;
                 Ok(Reply::Generated(Box::new(self.generated.insert(generated).clone())))
             }
-            Request::Compile(library) => {
-                self.compile(&library).map(|()| Reply::Nothing).map_err(|error| Failure::new(Outcome::Compile, error))
+            Request::Compile(library, fault) => {
+                self.compile(&library, fault).map(|()| Reply::Nothing).map_err(|error| Failure::new(Outcome::Compile, error))
             }
             Request::Measure(measurement) => {
                 let bench = self.bench.take().map_or_else(|| Bench::open(job), Ok).map_err(as_runtime)?;
@@ -81,8 +82,9 @@ impl Server<'_> {
         }
     }
 
-    fn compile(&self, library: &Path) -> Result<()> {
-        let code = &self.generated.as_ref().context("nothing has been generated")?.code;
+    fn compile(&mut self, library: &Path, fault: Option<Fault>) -> Result<()> {
+        let code = &mut self.generated.take().context("nothing has been generated")?.code;
+fault.into_iter().for_each(|fault| fault.plant(code));
         match &code.cuda {
             Some(cuda) => device::build(self.job, code, cuda, library),
             None => self.job.kernel.compile_generated(&code.harness, self.job.blank.exact, &["-shared"], library),

@@ -71,7 +71,7 @@ impl Workload {
         for argument in &interface.arguments {
             match argument.role {
                 Role::Integer { .. } | Role::Extent { .. } => {
-                    drop(workload.sizes.insert(argument.name.clone(), i64::from_ne_bytes(take(8)?.try_into()?)))
+                    workload.sizes.insert(argument.name.clone(), i64::from_ne_bytes(take(8)?.try_into()?));
                 }
                 Role::Real(ty) => {
                     drop(workload.reals.insert(argument.name.clone(), take(ty.bytes() as usize)?.to_vec()))

@@ -8,12 +8,12 @@ use crate::emit::guard::{parameter_list, pointer_type};
 use crate::emit::printer::{Dialect, Printer};
 use crate::emit::stem;
 use crate::frontend::Region;
-use crate::ir::{Arrays, Expr, For, LoopKind, Stmt, Storage, for_each_stmt};
+use crate::ir::{Arrays, Expr, For, LoopKind, MAX_SHARED_BYTES, Stmt, Storage, for_each_stmt};
 use crate::lowering::Loops;
 use crate::math::{Index, Names};
 use crate::{Result, names, refuse};
 
-const MAX_STATIC_SHARED_BYTES: i64 = 48 << 10;
+
 const MAX_BLOCKS: [i64; 3] = [i32::MAX as i64, 65535, 65535];
 
 struct Launcher<'a> {
@@ -114,7 +114,7 @@ impl Launcher<'_> {
             match array.storage {
                 Storage::Shared { size } => {
                     declarations += &format!("  __shared__ {element} {name}[{size}];\n");
-                    shared_bytes += size * array.element.bytes();
+                    shared_bytes += array.shared_bytes();
                 }
                 Storage::Local { .. } => {}
                 _ => {
@@ -133,9 +133,9 @@ impl Launcher<'_> {
                 }
             }
         }
-        if shared_bytes > MAX_STATIC_SHARED_BYTES {
+        if shared_bytes > MAX_SHARED_BYTES {
             refuse!(
-                "a kernel needs {shared_bytes} bytes of shared memory, over the limit of {MAX_STATIC_SHARED_BYTES}; use smaller tiles"
+                "a kernel needs {shared_bytes} bytes of shared memory, over the limit of {MAX_SHARED_BYTES}; use smaller tiles"
             );
         } else if shared_bytes > 0 {
             declarations += &format!(

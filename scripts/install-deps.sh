@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian or Ubuntu, and does nothing if nothing is.
+# Usage: scripts/install-deps.sh build|test|benchmark
+set -euo pipefail
+purpose=${1:-build}
+cuda=$HOME/.cache/loopsmith/cuda
+export PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
+
+packages=(gcc g++ libc6-dev make autoconf automake libtool)
+case $purpose in
+  build) ;;
+  test) packages+=(clang libomp-dev python3-pip) ;;
+  benchmark) packages+=(libopenblas-dev) ;;
+  *) echo "usage: $0 build|test|benchmark" >&2 && exit 2 ;;
+esac
+command -v cargo >/dev/null || packages+=(curl ca-certificates)
+
+missing=()
+for package in "${packages[@]}"; do
+  [ "$(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+done
+if [ ${#missing[@]} -gt 0 ]; then
+  as_root=()
+  [ "$(id -u)" -eq 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+fi
+
+# The distributions' own Rust is older than the 1.89 that this needs.
+if ! command -v cargo >/dev/null; then
+  curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
+fi
+
+# NVRTC and nvcc, from NVIDIA's wheels. `tune` looks for them in this folder.
+if [ "$purpose" = test ] && [ ! -x "$cuda/nvidia/cu13/bin/nvcc" ]; then
+  python3 -m pip install --quiet --upgrade --target "$cuda" \
+    nvidia-cuda-{nvrtc,nvcc,runtime,crt,cccl}=='13.0.*' nvidia-nvvm=='13.0.*'
+fi

@@ -1,0 +1,44 @@
+//! Where the data comes from: the program's `main`, or the space.
+
+use crate::support::{Folder, SCALE};
+use serde_json::json;
+
+const ROOTS: &str = "#include <math.h>\nvoid roots(int n, const double a[n][n], double b[n][n]) {\n  for (int i = 0; i < n; i++)\n    for (int j = 0; j < n; j++)\n      b[i][j] = sqrt(a[i][j] - a[j][i] + a[i][i]);\n}\n";
+
+#[test]
+fn the_largest_call_of_the_program_gives_the_sizes() {
+    let main = "#include <stdlib.h>\nvoid *zeros(long);\nint main(int count, char **words) {\n  for (int at = 1; at < count; at++) scale(atoi(words[at]), zeros(9999), zeros(99));\n}\n";
+    let zeros = "#include <stdlib.h>\nvoid *zeros(long count) { return calloc(count, 8); }\n";
+    let folder = Folder::with(&[("main.c", &format!("{SCALE}{main}")), ("zeros.c", zeros)]);
+    folder.run("tune main.c zeros.c --target cpu --trials 1 --check-only --out run -- 5 41 17");
+    assert_eq!(folder.summary("run")["sizes"], json!({"R0": {"n": 41}}));
+    folder.fails("tune main.c --target cpu", 2, &["main.c:2", "zeros", "--size"]);
+    folder.fails("tune main.c zeros.c --target cpu", 2, &["before it ran a region", "after `--`"]);
+}
+
+#[test]
+fn data_that_makes_the_original_give_nan_is_refused_and_each_remedy_works() {
+    let folder = Folder::with(&[("roots.c", ROOTS)]);
+    folder.fails("tune roots.c --size n=3 --target cpu", 2, &["roots.c:3", "NaN", "inputs: {a: positive_definite}"]);
+    let header = format!("{:<117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (3, 3), }");
+    let values = [9f32, 1., 2., 3., 8., 1., 2., 3., 7.].iter().flat_map(|value| value.to_le_bytes());
+    folder.write("data/a.npy", b"\x93NUMPY\x01\x00\x76\x00".iter().copied().chain(header.bytes()).chain(values).collect::<Vec<u8>>());
+    for input in ["positive_definite", "diagonally_dominant", "[5, 6]", "n * (i == j) + random", "a.npy"] {
+        folder.write("data/space.yaml", format!("inputs:\n  a: {input}\n"));
+        assert_eq!(folder.check("roots.c --space data/space.yaml --size n=3 --target cpu --trials 1"), 1, "{input}");
+    }
+    folder.fails("tune roots.c --space data/space.yaml --size n=4 --target cpu", 2, &["the input `a`", "shape [3, 3]"]);
+}
+
+#[test]
+fn generated_indices_stay_in_range() {
+    let folder = Folder::with(&[]);
+    assert_eq!(folder.check("tests/programs/indirect.c --size n=200 --target cpu --trials 2"), 2);
+}
+
+#[test]
+fn a_region_of_a_hundred_statements_is_tuned() {
+    let statements: String = (0..100).map(|at| format!("      a[{}][i][j] += b[i][j + {}] * {at};\n", at % 25, at % 3)).collect();
+    let source = format!("void many(int n, float a[25][n][n], const float b[n][n + 2]) {{\n  for (int i = 0; i < n; i++)\n    for (int j = 0; j < n; j++) {{\n{statements}    }}\n}}\n");
+    assert_eq!(Folder::with(&[("many.c", &source)]).check("many.c --size n=30 --target cpu --trials 1"), 1);
+}

@@ -1,0 +1,10 @@
+//! Tests of `tune` from outside, as users run it.
+
+mod cuda;
+mod drop_in;
+mod file_tests;
+mod inputs;
+mod random_nests;
+mod refusals;
+mod search;
+mod support;

@@ -1,0 +1,100 @@
+// A stand-in for NVIDIA's driver, so that the tuner's GPU path runs where there is no GPU. It finds the source of
+// each module beside its CUBIN and runs that in the emulator. As on a GPU, a bad address spoils the context for good.
+#include <dlfcn.h>
+#include <glob.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <chrono>
+#include <cstring>
+#include <fstream>
+#include <regex>
+#include <sstream>
+#include <string>
+
+enum { success = 0, invalid_value = 1, invalid_context = 201, not_found = 500, illegal_address = 700 };
+enum { on_host = 1, on_device = 2 };
+using Address = unsigned long long;
+
+// Device addresses are host addresses with this bit flipped, so that mixing the two up faults.
+static const Address tag = 1ULL << 60;
+static int state = invalid_context;
+static sigjmp_buf before_kernel;
+
+static char *on_this_side(Address address) { return (char *)(address ^ tag); }
+
+static std::string contents(const std::string &path) { return (std::stringstream() << std::ifstream(path).rdbuf()).str(); }
+
+static int compile(void **module, const std::string &stem) {
+  std::string source = contents(stem + ".cu"), launchers;
+  const std::regex kernel("__launch_bounds__\\(\\d+\\) (\\w+)\\(([^)]*)\\)");
+  for (std::sregex_iterator each(source.begin(), source.end(), kernel), end; each != end; ++each) {
+    std::stringstream parameters((*each)[2]);
+    std::string untag, parameter;
+    for (int at = 0; std::getline(parameters, parameter, ','); at++)
+      if (parameter.find('*') != std::string::npos)
+        untag += "*(unsigned long *)a[" + std::to_string(at) + "] ^= " + std::to_string(tag) + "UL;";
+    const std::string name = (*each)[1];
+    launchers += "extern \"C\" void run_" + name + "(const unsigned *s, void **a) {" + untag + "emulator::launch(" + name +
+                 ", s[0], s[1], s[2], s[3], s[4], s[5], a);" + untag + "}\n";
+  }
+  std::ofstream(stem + "-mock.cpp") << "#include \"" EMULATOR "\"\n" << source << launchers;
+  const std::string command = "c++ -O1 -w -shared -fPIC -nostdinc++ -U_FORTIFY_SOURCE '" + stem + "-mock.cpp' -o '" + stem + "-mock.so'";
+  return system(command.c_str()) == 0 && (*module = dlopen((stem + "-mock.so").c_str(), RTLD_NOW)) ? success : invalid_value;
+}
+
+struct Copy2D {
+  struct { size_t x, y; int memory; char *host; Address device; void *array; size_t pitch; } from, to;
+  size_t width, height;
+};
+
+extern "C" {
+int cuGetErrorString(int, const char **text) { return *text = "a mock error", success; }
+int cuInit(unsigned) { return success; }
+int cuDeviceGet(int *device, int) { return *device = 0; }
+int cuDeviceGetName(char *name, int, int) { return strcpy(name, "Mock GPU"), success; }
+int cuDeviceGetAttribute(int *value, int attribute, int) { return *value = attribute == 75 ? 8 : 0, success; }
+int cuDevicePrimaryCtxRetain(void **context, int) { return *context = &state, success; }
+int cuCtxSetCurrent(void *) { return state = success; }
+int cuEventCreate(double **event, unsigned flags) { return *event = new double, flags ? invalid_value : state; }
+int cuEventSynchronize(double *) { return state; }
+int cuEventElapsedTime(float *milliseconds, double *start, double *end) { return *milliseconds = *end - *start, state; }
+int cuEventRecord(double *event, void *) {
+  return *event = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch()).count(), state;
+}
+int cuMemAlloc_v2(Address *address, size_t bytes) { return *address = (Address)memset(malloc(bytes), 0xff, bytes) ^ tag, state; }
+int cuMemFree_v2(Address address) { return free(on_this_side(address)), state; }
+int cuMemcpyHtoD_v2(Address to, const void *from, size_t bytes) { return memcpy(on_this_side(to), from, bytes), state; }
+int cuMemcpyDtoH_v2(void *to, Address from, size_t bytes) { return memcpy(to, on_this_side(from), bytes), state; }
+int cuMemcpy2DUnaligned_v2(const Copy2D *copy) {
+  const auto row = [](const auto &side, size_t y) { return (side.memory == on_host ? side.host : on_this_side(side.device)) + y * side.pitch; };
+  for (size_t y = 0; y < copy->height; y++) memcpy(row(copy->to, y), row(copy->from, y), copy->width);
+  return copy->width > copy->to.pitch ? invalid_value : state;
+}
+
+int cuModuleLoadData(void **module, const char *image) {
+  glob_t found;
+  glob((std::string(getenv("TMPDIR")) + "/*/*.cubin").c_str(), GLOB_PERIOD, nullptr, &found);
+  for (size_t at = 0; state == success && at < found.gl_pathc; at++) {
+    const std::string path = found.gl_pathv[at], cubin = contents(path);
+    if (std::equal(cubin.begin(), cubin.end(), image, [](char a, char b) { return a == b; }))
+      return compile(module, path.substr(0, path.size() - strlen(".cubin")));
+  }
+  return state == success ? not_found : state;
+}
+int cuModuleUnload(void *) { return state; }
+int cuModuleGetFunction(void **function, void *module, const char *name) {
+  return (*function = dlsym(module, (std::string("run_") + name).c_str())) ? state : not_found;
+}
+
+int cuLaunchKernel(void (*run)(const unsigned *, void **), unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                   unsigned bz, unsigned, void *, void **arguments, void **) {
+  const unsigned shape[] = {gx, gy, gz, bx, by, bz};
+  if (state != success) return state;
+  if (!gx || !gy || !gz || gy > 65535 || gz > 65535 || bx * by * bz > 1024 || bz > 64) return invalid_value;
+  signal(SIGSEGV, [](int) { siglongjmp(before_kernel, 1); });
+  if (sigsetjmp(before_kernel, 1)) state = illegal_address;
+  else run(shape, arguments);
+  signal(SIGSEGV, SIG_DFL);
+  return success;
+}
+}

@@ -1,0 +1,43 @@
+//! Faults to plant in a candidate, to test the checks and the watchdog, on a real GPU too.
+
+use clap::ValueEnum;
+use loopsmith_engine::Code;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Serialize, Deserialize, ValueEnum)]
+pub enum Fault {
+    Hang,
+    /// A store to a bad address.
+    Crash,
+    /// Does none of the work.
+    Wrong,
+    Compile,
+    /// Drops each barrier between filling shared memory and using it.
+    FirstBarrier,
+    /// Drops each barrier between using shared memory and filling it again.
+    LastBarrier,
+}
+
+impl Fault {
+    pub fn plant(self, code: &mut Code) {
+        let (text, function) = match &mut code.cuda {
+            Some(cuda) => (&mut cuda.kernels, "__global__ void"),
+            None => (&mut code.harness, "_loops(int"),
+        };
+        let statement = match self {
+            Fault::Hang => "for (volatile int forever = 1; forever;) {}",
+            Fault::Crash => "*(volatile int *)8 = 0;",
+            Fault::Wrong => "return;",
+            Fault::Compile => "this is not C;",
+            Fault::FirstBarrier | Fault::LastBarrier => {
+                let dropped = usize::from(matches!(self, Fault::LastBarrier));
+                let parts = text.split_inclusive("__syncthreads();").enumerate();
+                *text = parts.map(|(at, part)| if at % 2 == dropped { part.trim_end_matches("__syncthreads();") } else { part }).collect();
+                return;
+            }
+        };
+        if let Some(body) = text.find(function).and_then(|start| Some(start + text[start..].find('{')? + 1)) {
+            text.insert_str(body, statement);
+        }
+    }
+}
