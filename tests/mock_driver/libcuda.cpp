@@ -73,7 +73,7 @@ int cuMemcpy2DUnaligned_v2(const Copy2D *copy) {
 
 int cuModuleLoadData(void **module, const char *image) {
   glob_t found;
-  glob((std::string(getenv("TMPDIR")) + "/*/*.cubin").c_str(), GLOB_PERIOD, nullptr, &found);
+  glob((std::string(getenv("TMPDIR")) + "/.*/*.cubin").c_str(), 0, nullptr, &found);
   for (size_t at = 0; state == success && at < found.gl_pathc; at++) {
     const std::string path = found.gl_pathv[at], cubin = contents(path);
     if (std::equal(cubin.begin(), cubin.end(), image, [](char a, char b) { return a == b; }))

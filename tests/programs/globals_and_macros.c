@@ -8,7 +8,7 @@ static float image[HEIGHT][WIDTH], taps[TAPS] = {1, -2, 1};
 float gain = 0.5f;
 
 void filter(float out[HEIGHT][WIDTH]) {
-  int y, x;
+  int y, x = 2;
 #pragma scop
 #ifdef _OPENMP
 #pragma omp parallel for private(x)
@@ -17,7 +17,7 @@ void filter(float out[HEIGHT][WIDTH]) {
     for (x = 0; x <= WIDTH - TAPS; x++)
       for (int t = 0; t < TAPS; t++) out[y][x] += gain * taps[t] * image[y][x + t];
 #pragma endscop
-  gain = -gain;
+  gain = -gain / x;
 #pragma scop
   for (int start = 0; start < WIDTH; start += BLOCK)
     for (x = start; x < LEAST(start + BLOCK, WIDTH); x++) image[0][x] = out[1][x] * gain;

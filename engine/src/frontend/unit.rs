@@ -2,7 +2,7 @@
 
 use super::macros::Macros;
 use super::source::{END_MARKER, START_MARKER, Source};
-use super::tokens::{Kind, tokenize};
+use super::tokens::{Kind, tokenize, words};
 use crate::{Place, Result};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -145,10 +145,17 @@ impl Unit {
 
     /// The words of a pragma after `#pragma`; none for any other token.
     pub fn pragma(&self, token: usize) -> Vec<String> {
-        self.spelling(token).strip_prefix("#pragma").map_or(Vec::new(), |rest| super::tokens::words(rest.as_bytes()))
+        self.spelling(token).strip_prefix("#pragma").map_or(Vec::new(), |rest| words(rest.as_bytes()))
     }
 
-    pub fn items(&self) -> Vec<Item> {
+    /// The names in each clause `name(…)` of a pragma.
+pub fn clause(&self, token: usize, name: &str) -> Vec<String> {
+    let clauses = self.spelling(token).split(')').filter_map(|part| part.split_once('('));
+    let named = clauses.filter(|(before, _)| before.trim_end().rsplit([' ', ',']).next() == Some(name));
+    named.flat_map(|(_, list)| words(list.as_bytes())).collect()
+}
+
+pub fn items(&self) -> Vec<Item> {
         let (mut items, mut start, mut depth, mut body) = (Vec::new(), 0, 0usize, None);
         for at in 0..self.tokens.len() {
             let ends = match self.spelling(at) {
