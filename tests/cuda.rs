@@ -13,16 +13,25 @@ fn without_gpu(folder: &Folder, line: &str) -> std::process::Command {
 
 #[test]
 fn without_a_gpu_timing_is_refused_and_the_flag_is_named() {
-    let output = without_gpu(&Folder::with(&[]), "tune kernels/gemm.c --size m=9 --size n=9 --size p=9 --target cuda").current_dir(repository("")).output().unwrap();
+    let output = without_gpu(&Folder::with(&[]), "tune kernels/gemm.c --size m=9 --size n=9 --size p=9 --target cuda")
+        .current_dir(repository(""))
+        .output()
+        .unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.code() == Some(2) && said.contains("there is no GPU") && said.contains("--check-only"), "{said}");
+    assert!(
+        output.status.code() == Some(2) && said.contains("there is no GPU") && said.contains("--check-only"),
+        "{said}"
+    );
 }
 
 #[test]
 fn the_emulator_finds_each_missing_barrier() {
     for (fault, barrier) in [("first-barrier", "before"), ("last-barrier", "after")] {
         let folder = Folder::with(&[]);
-        succeed(&mut without_gpu(&folder, &format!("{GEMM} --target cuda --check-only --trials 2 --inject {fault} --out run")));
+        succeed(&mut without_gpu(
+            &folder,
+            &format!("{GEMM} --target cuda --check-only --trials 2 --inject {fault} --out run"),
+        ));
         assert_eq!(folder.outcomes("run"), ["wrong", "correct"], "without the barrier {barrier} the tile is used");
     }
 }
@@ -32,7 +41,8 @@ fn nvcc_builds_the_export_and_it_is_right_with_or_without_a_gpu() {
     let folder = Folder::with(&[]);
     let (wanted, _) = folder.observe("tests/programs/pointers.c", "");
     let doctor = folder.run("tune doctor");
-    let nvcc = doctor.lines().find_map(|line| line.strip_prefix("ok       nvcc")?.split(", at ").nth(1)).expect(&doctor);
+    let nvcc =
+        doctor.lines().find_map(|line| line.strip_prefix("ok       nvcc")?.split(", at ").nth(1)).expect(&doctor);
     folder.run("tune apply tests/programs/pointers.c --random 1 --target cuda -o best.c");
     folder.run("cc -O2 -fopenmp -Wall -Werror -iquote tests/programs -c best.c");
     let libraries = nvcc.replace("bin/nvcc", "lib");
@@ -44,7 +54,10 @@ fn nvcc_builds_the_export_and_it_is_right_with_or_without_a_gpu() {
 fn on_a_mock_driver_kernels_are_timed_apart_from_transfers_and_a_fault_costs_one_trial() {
     let folder = Folder::with(&[]);
     let emulator = repository("tuner/src/device/emulator.h");
-    folder.run(&format!("c++ -std=c++17 -shared -fPIC '-DEMULATOR=\"{}\"' tests/mock_driver/libcuda.cpp -o libcuda.so", emulator.display()));
+    folder.run(&format!(
+        "c++ -std=c++17 -shared -fPIC '-DEMULATOR=\"{}\"' tests/mock_driver/libcuda.cpp -o libcuda.so",
+        emulator.display()
+    ));
     let line = format!("{GEMM} --trials 4 --timeout 2s --inject hang,crash --out run");
     succeed(folder.command(&line).env("LD_LIBRARY_PATH", folder.path("")));
     assert_eq!(folder.outcomes("run"), ["timeout", "runtime", "correct", "correct"]);
@@ -60,7 +73,8 @@ fn only_live_data_is_copied() {
     folder.run("tune apply kernels/chain.c --recipe plan.yaml --target cuda -o out.c");
     let copies = |to: &str| {
         let lines = folder.read("out.cu");
-        let arrays = lines.lines().filter_map(|line| line.split_once(&format!("loopsmith_copy({to}"))?.1.chars().next());
+        let arrays =
+            lines.lines().filter_map(|line| line.split_once(&format!("loopsmith_copy({to}"))?.1.chars().next());
         arrays.collect::<String>()
     };
     assert_eq!((copies("loopsmith_device_"), copies("(const char *)loopsmith_at_")), ("abc".into(), "dt".into()));

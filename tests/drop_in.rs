@@ -35,7 +35,9 @@ const RECIPE: &str = "# Größe\nrecipe:\n  - tile: {i: 4, j: 8}\n  - vectorize:
 fn another_size_is_still_transformed_and_other_macros_fall_back() {
     let folder = Folder::with(&[("smooth.c", CONFIGURABLE), ("recipe.yaml", RECIPE)]);
     folder.run("tune apply smooth.c --recipe recipe.yaml -I tests/steps -o out.c");
-    for (flags, paths) in [("", [1, 0]), ("-DN=37", [1, 0]), ("-DREAL=float", [0, 1]), ("'-DWEIGHT(x)=x'", [0, 1]), ("-DEXTRA", [0, 1])] {
+    for (flags, paths) in
+        [("", [1, 0]), ("-DN=37", [1, 0]), ("-DREAL=float", [0, 1]), ("'-DWEIGHT(x)=x'", [0, 1]), ("-DEXTRA", [0, 1])]
+    {
         let ((wanted, _), (got, taken)) = (folder.observe("smooth.c", flags), folder.observe("out.c", flags));
         assert_same(&wanted, &got, flags);
         assert_eq!(taken, paths, "{flags}");
@@ -46,15 +48,21 @@ fn another_size_is_still_transformed_and_other_macros_fall_back() {
 fn an_exact_export_rounds_as_the_original_even_where_the_compiler_would_fuse() {
     let folder = Folder::with(&[("recipe.yaml", "recipe: [plan: {}]")]);
     folder.run("tune apply tests/steps/product.c --recipe recipe.yaml --exact -o out.c");
-    assert_eq!(folder.observe("out.c", "-O2 -ffp-contract=fast").0, folder.observe("tests/steps/product.c", "-ffp-contract=off").0);
+    assert_eq!(
+        folder.observe("out.c", "-O2 -ffp-contract=fast").0,
+        folder.observe("tests/steps/product.c", "-ffp-contract=off").0
+    );
 }
 
 #[test]
 fn files_as_people_save_them_give_the_same_code_and_keep_their_bytes() {
     let folder = Folder::with(&[("scale.c", SCALE), ("recipe.yaml", RECIPE)]);
     folder.run("tune apply scale.c --recipe recipe.yaml -o clean.c");
-    let functions = |name: &str| folder.read(name).replace('\r', "").split_once("#pragma GCC diagnostic push").unwrap().1.to_owned();
-    let (comment, body) = (b"/* Gr\xF6\xDFe, \xC3\xA9t\xC3\xA9 */\r\n", SCALE.replace("  ", "\t").replace('\n', "\r\n"));
+    let functions = |name: &str| {
+        folder.read(name).replace('\r', "").split_once("#pragma GCC diagnostic push").unwrap().1.to_owned()
+    };
+    let (comment, body) =
+        (b"/* Gr\xF6\xDFe, \xC3\xA9t\xC3\xA9 */\r\n", SCALE.replace("  ", "\t").replace('\n', "\r\n"));
     folder.write("my files/scalé \"1\".c", [b"\xEF\xBB\xBF", &comment[..], body.trim_end().as_bytes()].concat());
     folder.write("my files/recipe.yaml", format!("\u{FEFF}{}", RECIPE.replace('\n', "\r\n")));
     folder.run("tune apply 'my files/scalé \"1\".c' --recipe 'my files/recipe.yaml' -o saved.c");
@@ -69,5 +77,8 @@ fn files_as_people_save_them_give_the_same_code_and_keep_their_bytes() {
 fn a_loop_with_side_effects_is_skipped_and_the_loops_inside_it_are_tuned() {
     let source = "#include <stdio.h>\n#include <omp.h>\nvoid log_steps(int n, double *a) {\n  for (int t = 0; t < 9; t++) {\n    for (int i = 0; i < n; i++) a[i] += t;\n    printf(\"%d\", t);\n  }\n}\n";
     let report = Folder::with(&[("log.c", source)]).run("tune inspect log.c --json");
-    assert!(report.contains("\"place\": \"log.c:5\"") && report.contains("log.c:6: `printf` may have side effects"), "{report}");
+    assert!(
+        report.contains("\"place\": \"log.c:5\"") && report.contains("log.c:6: `printf` may have side effects"),
+        "{report}"
+    );
 }

@@ -9,14 +9,18 @@ use crate::support::{Folder, assert_same, repository};
 
 fn files(folder: &str) -> Vec<(String, String)> {
     let entries = repository("tests").join(folder).read_dir().unwrap().map(|entry| entry.unwrap());
-    let all: Vec<_> = entries.map(|it| (format!("tests/{folder}/{}", it.file_name().display()), std::fs::read_to_string(it.path()).unwrap())).collect();
+    let all: Vec<_> = entries
+        .map(|it| (format!("tests/{folder}/{}", it.file_name().display()), std::fs::read_to_string(it.path()).unwrap()))
+        .collect();
     assert!(!all.is_empty());
     all
 }
 
 fn assert_drop_in(folder: &Folder, wanted: &[String], what: &str) {
     for compiler in ["gcc", "clang"] {
-        folder.run(&format!("{compiler} -fsyntax-only -fopenmp -Wall -Wextra -Werror -Wno-unknown-pragmas -iquote tests/steps out.c"));
+        folder.run(&format!(
+            "{compiler} -fsyntax-only -fopenmp -Wall -Wextra -Werror -Wno-unknown-pragmas -iquote tests/steps out.c"
+        ));
     }
     let (got, [tuned, _]) = folder.observe("out.c", "");
     assert_same(wanted, &got, what);
@@ -30,7 +34,8 @@ fn steps_are_applied_or_refused_as_their_files_say() {
         let (wanted, _) = folder.observe(&file, "");
         for (head, rest) in source.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": [")) {
             let (recipe, expected) = rest.split_once(" => ").unwrap_or((rest, ""));
-            let (target, exact) = (head.split(' ').next_back().unwrap(), if head.contains("exact") { "--exact" } else { "" });
+            let (target, exact) =
+                (head.split(' ').next_back().unwrap(), if head.contains("exact") { "--exact" } else { "" });
             folder.write("recipe.yaml", format!("recipe: [{recipe}\n"));
             let apply = format!("tune apply {file} --recipe recipe.yaml --target {target} {exact} -o out.c");
             if head.starts_with("refused") {
@@ -38,10 +43,15 @@ fn steps_are_applied_or_refused_as_their_files_say() {
                 continue;
             }
             folder.run(&apply);
-            assert!(folder.read(if target == "cpu" { "out.c" } else { "out.cu" }).contains(expected), "{file}: [{rest}");
+            assert!(
+                folder.read(if target == "cpu" { "out.c" } else { "out.cu" }).contains(expected),
+                "{file}: [{rest}"
+            );
             match target {
                 "cpu" => assert_drop_in(&folder, &wanted, &format!("{file}: [{rest}")),
-                _ => assert_eq!(folder.check(&format!("{file} --space recipe.yaml --target cuda")), 1, "{file}: [{rest}"),
+                _ => {
+                    assert_eq!(folder.check(&format!("{file} --space recipe.yaml --target cuda")), 1, "{file}: [{rest}")
+                }
             }
         }
     }
@@ -51,7 +61,10 @@ fn steps_are_applied_or_refused_as_their_files_say() {
 fn programs_compute_the_same_under_random_recipes() {
     for (file, _) in files("programs") {
         let folder = Folder::with(&[]);
-        assert!(folder.run(&format!("tune inspect {file} --json")).contains("\"notes\": []"), "{file}: a loop is skipped");
+        assert!(
+            folder.run(&format!("tune inspect {file} --json")).contains("\"notes\": []"),
+            "{file}: a loop is skipped"
+        );
         let (wanted, _) = folder.observe(&file, "");
         for seed in 0..3 {
             folder.run(&format!("tune apply {file} --random {seed} --target cpu -o out.c"));

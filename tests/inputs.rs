@@ -22,7 +22,10 @@ fn data_that_makes_the_original_give_nan_is_refused_and_each_remedy_works() {
     folder.fails("tune roots.c --size n=3 --target cpu", 2, &["roots.c:3", "NaN", "inputs: {a: positive_definite}"]);
     let header = format!("{:<117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (3, 3), }");
     let values = [9f32, 1., 2., 3., 8., 1., 2., 3., 7.].iter().flat_map(|value| value.to_le_bytes());
-    folder.write("data/a.npy", b"\x93NUMPY\x01\x00\x76\x00".iter().copied().chain(header.bytes()).chain(values).collect::<Vec<u8>>());
+    folder.write(
+        "data/a.npy",
+        b"\x93NUMPY\x01\x00\x76\x00".iter().copied().chain(header.bytes()).chain(values).collect::<Vec<u8>>(),
+    );
     for input in ["positive_definite", "diagonally_dominant", "[5, 6]", "n * (i == j) + random", "a.npy"] {
         folder.write("data/space.yaml", format!("inputs:\n  a: {input}\n"));
         assert_eq!(folder.check("roots.c --space data/space.yaml --size n=3 --target cpu --trials 1"), 1, "{input}");
@@ -38,7 +41,10 @@ fn generated_indices_stay_in_range() {
 
 #[test]
 fn a_region_of_a_hundred_statements_is_tuned() {
-    let statements: String = (0..100).map(|at| format!("      a[{}][i][j] += b[i][j + {}] * {at};\n", at % 25, at % 3)).collect();
-    let source = format!("void many(int n, float a[25][n][n], const float b[n][n + 2]) {{\n  for (int i = 0; i < n; i++)\n    for (int j = 0; j < n; j++) {{\n{statements}    }}\n}}\n");
+    let statements: String =
+        (0..100).map(|at| format!("      a[{}][i][j] += b[i][j + {}] * {at};\n", at % 25, at % 3)).collect();
+    let source = format!(
+        "void many(int n, float a[25][n][n], const float b[n][n + 2]) {{\n  for (int i = 0; i < n; i++)\n    for (int j = 0; j < n; j++) {{\n{statements}    }}\n}}\n"
+    );
     assert_eq!(Folder::with(&[("many.c", &source)]).check("many.c --size n=30 --target cpu --trials 1"), 1);
 }

@@ -52,14 +52,22 @@ impl Dice {
 
     fn nest(&mut self, depth: usize, deepest: usize) -> String {
         let (counter, outer) = (COUNTERS[depth], if depth == 0 { "0" } else { self.pick(&COUNTERS[..depth]) });
-        let (low, high) = (self.pick(&["0", "0", "0", "1", outer]), self.pick(&["n", "n", "m", "m - 1", if depth == 0 { "n" } else { outer }]));
+        let (low, high) = (
+            self.pick(&["0", "0", "0", "1", outer]),
+            self.pick(&["n", "n", "m", "m - 1", if depth == 0 { "n" } else { outer }]),
+        );
         let header = match self.pick(&[1, 1, 1, 1, 1, 2, -1]) {
             -1 => format!("for (int {counter} = {high} - 1; {counter} >= {low}; {counter}--)"),
             step => format!("for (int {counter} = {low}; {counter} < {high}; {counter} += {step})"),
         };
-        let mut body = vec![if depth + 1 < deepest { self.nest(depth + 1, deepest) } else { self.statement(depth + 1) }];
+        let mut body =
+            vec![if depth + 1 < deepest { self.nest(depth + 1, deepest) } else { self.statement(depth + 1) }];
         if self.chance(35) {
-            let other = if depth + 1 < deepest && self.chance(50) { self.nest(depth + 1, depth + 2) } else { self.statement(depth + 1) };
+            let other = if depth + 1 < deepest && self.chance(50) {
+                self.nest(depth + 1, depth + 2)
+            } else {
+                self.statement(depth + 1)
+            };
             body.insert(self.pick(&[0, 1]), other);
         }
         format!("{header} {{\n{}\n}}", body.join("\n"))
@@ -75,7 +83,8 @@ impl Dice {
     }
 
     fn recipe(&mut self, loops: &[&str], arrays: &[&str], is_cuda: bool) -> Vec<String> {
-        let (mut steps, mut loops): (Vec<String>, Vec<String>) = (Vec::new(), loops.iter().map(|name| (*name).to_owned()).collect());
+        let (mut steps, mut loops): (Vec<String>, Vec<String>) =
+            (Vec::new(), loops.iter().map(|name| (*name).to_owned()).collect());
         for _ in 0..self.pick(&[0, 1, 1, 2, 3]) {
             let (first, second, size) = (self.pick(&loops), self.pick(&loops), self.pick(&[2, 3, 4, 8]));
             let step = self.pick(&[
@@ -88,11 +97,17 @@ impl Dice {
                 format!("tile: {{{first}: {size}}}"),
                 format!("tile: {{{first}: {size}}}"),
             ]);
-            loops.extend((step.starts_with("tile") && !loops.contains(&format!("{first}_tile"))).then(|| format!("{first}_tile")));
+            loops.extend(
+                (step.starts_with("tile") && !loops.contains(&format!("{first}_tile")))
+                    .then(|| format!("{first}_tile")),
+            );
             steps.push(step);
         }
         let (factor, mapped, inner) = (self.pick(&[2, 3, 4]), self.pick(&loops), self.pick(&loops));
-        let mut last = vec![format!("unroll: {{{}: {factor}}}", self.pick(&loops)), format!("unroll_and_jam: {{{}: {factor}}}", self.pick(&loops))];
+        let mut last = vec![
+            format!("unroll: {{{}: {factor}}}", self.pick(&loops)),
+            format!("unroll_and_jam: {{{}: {factor}}}", self.pick(&loops)),
+        ];
         match is_cuda {
             true => steps.push(format!("map: {{grid: [{mapped}], block: {{{inner}: {}}}}}", self.pick(&[4, 6, 32]))),
             false => last.extend([format!("vectorize: {{loop: {inner}, width: 4}}"), format!("parallel: {mapped}")]),
@@ -112,29 +127,49 @@ fn check_nest(seed: u64, target: &str) -> usize {
     let (kernel, exact) = (dice.kernel(deepest), if seed.is_multiple_of(2) { "--exact" } else { "" });
     println!("seed {seed}:\n{kernel}");
     let folder = Folder::with(&[("nest.c", &kernel)]);
-    let Ok(report) = serde_json::from_slice::<serde_json::Value>(&folder.command("tune inspect nest.c --json").output().unwrap().stdout) else {
+    let Ok(report) = serde_json::from_slice::<serde_json::Value>(
+        &folder.command("tune inspect nest.c --json").output().unwrap().stdout,
+    ) else {
         folder.fails("tune inspect nest.c", 2, &["no counted loop"]);
         return 0;
     };
     let region = &report["regions"][0];
-    let names = |list: &str| region[list].as_array().unwrap().iter().map(|it| it.get("name").unwrap_or(it).as_str().unwrap()).collect::<Vec<_>>();
+    let names = |list: &str| {
+        region[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it.get("name").unwrap_or(it).as_str().unwrap())
+            .collect::<Vec<_>>()
+    };
     let (loops, arrays) = (names("loops"), [names("live_in"), names("live_out")].concat());
     if loops.is_empty() {
         return 0;
     }
     let mut space = format!("parameters: {{CHOICE: {{from: 0, to: {RECIPES}}}}}\nrecipe:\n");
     for choice in 1..=RECIPES {
-        space.extend(dice.recipe(&loops, &arrays, target == "cuda").iter().map(|step| format!("  - {{{step}, when: CHOICE == {choice}}}\n")));
+        space.extend(
+            dice.recipe(&loops, &arrays, target == "cuda")
+                .iter()
+                .map(|step| format!("  - {{{step}, when: CHOICE == {choice}}}\n")),
+        );
     }
     println!("{space}");
     folder.write("space.yaml", space);
-    let sizes: String = [("n", 29), ("m", 23)].iter().filter(|(name, _)| report.to_string().contains(&format!("\"{name}\""))).map(|(name, size)| format!(" --size {name}={size}")).collect();
+    let sizes: String = [("n", 29), ("m", 23)]
+        .iter()
+        .filter(|(name, _)| report.to_string().contains(&format!("\"{name}\"")))
+        .map(|(name, size)| format!(" --size {name}={size}"))
+        .collect();
     let common = format!("nest.c{sizes} --target {target} {exact}");
-    folder.check(&format!("{common} --space space.yaml --strategy exhaustive --budget 1h")) + folder.check(&format!("{common} --trials 6 --seed {seed}"))
+    folder.check(&format!("{common} --space space.yaml --strategy exhaustive --budget 1h"))
+        + folder.check(&format!("{common} --trials 6 --seed {seed}"))
 }
 
 fn check_nests(target: &str, usual: std::ops::Range<u64>) {
-    let asked = std::env::var("LOOPSMITH_NESTS").ok().map(|range| range.split("..").map(|end| end.parse().unwrap()).collect::<Vec<u64>>());
+    let asked = std::env::var("LOOPSMITH_NESTS")
+        .ok()
+        .map(|range| range.split("..").map(|end| end.parse().unwrap()).collect::<Vec<u64>>());
     let pairs: usize = asked.map_or(usual, |ends| ends[0]..ends[1]).map(|seed| check_nest(seed, target)).sum();
     println!("{pairs} pairs ran on {target}");
     assert!(pairs > 0);

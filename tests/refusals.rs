@@ -12,13 +12,22 @@ fn a_bad_space_is_refused_at_its_line() {
         ("recipe:\n  - copy: {array: z, at: i}", "unknown array `z`; choose from a, w"),
         ("tile: [[4]]\nplacement: {z: [shared]}", "3: step 1"),
         ("placement:\n  a: [global, cache]", "3: the memory: unknown variant `cache`"),
-        ("parameters: {T: [4, 8]}\nconstraints:\n  - T > 2\n  - T > 9\nrecipe: [tile: {i: T}]", "5: the space is empty"),
+        (
+            "parameters: {T: [4, 8]}\nconstraints:\n  - T > 2\n  - T > 9\nrecipe: [tile: {i: T}]",
+            "5: the space is empty",
+        ),
         ("parameters:\n  T: []\nrecipe: [tile: {i: T}]", "3: the space is empty: `T` has no values"),
         ("parameters: {T: [4]}\nconstraints: [U < 3]\nrecipe: [tile: {i: T}]", "3: unknown parameter `U`"),
         ("parameters: {T: {from: 1, to: 9999999999}}\nrecipe: []", "2: a parameter has at most"),
-        ("inputs: {a: diagonaly_dominant}", "2: unknown name `diagonaly_dominant`; did you mean `diagonally_dominant`?"),
+        (
+            "inputs: {a: diagonaly_dominant}",
+            "2: unknown name `diagonaly_dominant`; did you mean `diagonally_dominant`?",
+        ),
         ("tile: [[4], [8]", "this is not valid YAML"),
-        ("recipe:\n  - schedule: {isl: {schedule-speed: 3}}", "3: step 1 (schedule): isl has no option `schedule-speed`"),
+        (
+            "recipe:\n  - schedule: {isl: {schedule-speed: 3}}",
+            "3: step 1 (schedule): isl has no option `schedule-speed`",
+        ),
     ];
     for (space, message) in spaces {
         let folder = Folder::with(&[("scale.c", SCALE), ("space.yaml", &format!("sizes: {{n: 20}}\n{space}\n"))]);
@@ -29,7 +38,8 @@ fn a_bad_space_is_refused_at_its_line() {
 #[test]
 fn an_illegal_recipe_names_its_step_the_statements_the_array_and_a_pair_of_iterations() {
     let folder = Folder::with(&[("recipe.yaml", "recipe:\n  - unroll: {j: 2}\n  - parallel: t\n")]);
-    let parts = ["recipe.yaml:3: step 2 (parallel", "S0(t=0, i=1, j=1) on line 6", "an element of `", "S0(t=1, i=1, j=1)"];
+    let parts =
+        ["recipe.yaml:3: step 2 (parallel", "S0(t=0, i=1, j=1) on line 6", "an element of `", "S0(t=1, i=1, j=1)"];
     folder.fails("tune apply kernels/heat.c --recipe recipe.yaml -o out.c", 2, &parts);
     folder.fails("tune kernels/heat.c --space recipe.yaml --size n=9 --size passes=2 --target cpu", 2, &parts);
     assert!(!folder.path("out.c").exists());
@@ -45,9 +55,14 @@ fn bad_sizes_and_options_are_refused() {
         ("--size n=9999999999", "does not fit its type"),
         ("--size n=2000000000", "GiB at these sizes"),
         ("--size n=9 --function scal", "did you mean `scale`?"),
-        ("--size n=9 --isl schedule-max-coefficient=many", "isl has no option `schedule-max-coefficient` that takes `many`"),
+        (
+            "--size n=9 --isl schedule-max-coefficient=many",
+            "isl has no option `schedule-max-coefficient` that takes `many`",
+        ),
     ];
-    lines.iter().for_each(|(options, message)| folder.fails(&format!("tune scale.c --target cpu {options}"), 2, &[message]));
+    lines
+        .iter()
+        .for_each(|(options, message)| folder.fails(&format!("tune scale.c --target cpu {options}"), 2, &[message]));
     folder.fails("tune absent.c", 2, &["absent.c: cannot be read"]);
     folder.fails("tune apply scale.c --random 1 -o scale.c", 2, &["is the input"]);
 }

@@ -18,9 +18,15 @@ fn an_exhaustive_run_times_each_allowed_point_once_and_its_recipe_gives_its_expo
     let rows: Vec<Vec<&str>> = table.lines().map(|line| line.split(',').collect()).collect();
     assert_eq!(rows[0][1..5], ["T", "ORDER", "outcome", "time_ms"]);
     let points: Vec<String> = rows[1..].iter().map(|row| row[1..4].join(" ")).collect();
-    assert_eq!(points, ["4 i j", "4 j i", "16 i j", "16 j i", "32 i j", "32 j i"].map(|point| format!("{point} correct")));
+    assert_eq!(
+        points,
+        ["4 i j", "4 j i", "16 i j", "16 j i", "32 i j", "32 j i"].map(|point| format!("{point} correct"))
+    );
     let summary = folder.summary("run");
-    assert_eq!(summary["outcomes"], json!({"correct": 6, "illegal": 0, "compile": 0, "runtime": 0, "timeout": 0, "wrong": 0}));
+    assert_eq!(
+        summary["outcomes"],
+        json!({"correct": 6, "illegal": 0, "compile": 0, "runtime": 0, "timeout": 0, "wrong": 0})
+    );
     assert!(summary["best_seconds"].as_f64().unwrap() <= summary["baseline_seconds"].as_f64().unwrap());
     folder.run("tune apply scale.c --recipe run/best.recipe.yaml -o again.c");
     assert_eq!(folder.read("again.c"), folder.read("run/best.c"));
@@ -28,11 +34,21 @@ fn an_exhaustive_run_times_each_allowed_point_once_and_its_recipe_gives_its_expo
 
 #[test]
 fn every_kernel_passes_in_its_space_and_its_recipe_gives_its_export_again() {
-    let sizes = [("gemm", "m=90 n=70 p=50"), ("chain", "n=70"), ("atax", "m=90 n=70"), ("heat", "n=90"), ("lu", "n=90"), ("convolution", "filters=9 depth=3 h=9 w=40")];
+    let sizes = [
+        ("gemm", "m=90 n=70 p=50"),
+        ("chain", "n=70"),
+        ("atax", "m=90 n=70"),
+        ("heat", "n=90"),
+        ("lu", "n=90"),
+        ("convolution", "filters=9 depth=3 h=9 w=40"),
+    ];
     for (kernel, sizes) in sizes {
         for (target, suffix) in [("cpu", ""), ("cuda", "-gpu")] {
-            let (folder, sizes) = (Folder::with(&[]), sizes.split(' ').map(|size| format!(" --size {size}")).collect::<String>());
-            let arguments = format!("kernels/{kernel}.c --space search-spaces/{kernel}{suffix}.yaml --target {target} --trials 2{sizes}");
+            let (folder, sizes) =
+                (Folder::with(&[]), sizes.split(' ').map(|size| format!(" --size {size}")).collect::<String>());
+            let arguments = format!(
+                "kernels/{kernel}.c --space search-spaces/{kernel}{suffix}.yaml --target {target} --trials 2{sizes}"
+            );
             assert_eq!(folder.check(&arguments), 2, "{arguments}");
             assert!(folder.summary("checked")["best_seconds"].is_null());
             folder.run(&format!("tune apply kernels/{kernel}.c --recipe checked/best.recipe.yaml -o best.c"));
@@ -63,7 +79,8 @@ fn the_same_command_finds_a_run_finished_and_a_larger_limit_extends_it() {
     folder.write("run/journal.jsonl", format!("{before}{{\"parameters\": {{\"T"));
     folder.run(&format!("{TUNE} --trials 99 --out run"));
     assert!(folder.read("run/journal.jsonl").starts_with(&before));
-    let points: std::collections::HashSet<String> = folder.trials("run").iter().map(|trial| trial["parameters"].to_string()).collect();
+    let points: std::collections::HashSet<String> =
+        folder.trials("run").iter().map(|trial| trial["parameters"].to_string()).collect();
     assert_eq!((points.len(), folder.trials("run").len()), (6, 6));
 }
 
@@ -72,7 +89,11 @@ fn a_directory_of_another_run_or_of_other_files_is_left_alone() {
     let folder = folder();
     folder.run(&format!("{TUNE} --trials 1 --check-only --out run"));
     let journal = folder.read("run/journal.jsonl");
-    folder.fails(&format!("{TUNE} --trials 2 --check-only --size n=31 --out run"), 2, &["another kernel, space, size or device"]);
+    folder.fails(
+        &format!("{TUNE} --trials 2 --check-only --size n=31 --out run"),
+        2,
+        &["another kernel, space, size or device"],
+    );
     assert_eq!(folder.read("run/journal.jsonl"), journal);
     folder.write("mine/best.c", "precious");
     folder.fails(&format!("{TUNE} --out mine"), 2, &["not a run directory"]);
@@ -88,9 +109,16 @@ fn a_hang_a_crash_a_wrong_result_and_a_build_failure_each_cost_one_trial() {
 
 #[test]
 fn a_run_in_which_everything_fails_stops_early_with_the_first_error() {
-    let folder = Folder::with(&[("scale.c", SCALE), ("space.yaml", "sizes: {n: 50}\nparameters: {T: {from: 2, to: 999}}\nrecipe: [tile: {i: T}]")]);
+    let folder = Folder::with(&[
+        ("scale.c", SCALE),
+        ("space.yaml", "sizes: {n: 50}\nparameters: {T: {from: 2, to: 999}}\nrecipe: [tile: {i: T}]"),
+    ]);
     let faults = ["wrong"; 20].join(",");
-    folder.fails(&format!("{TUNE} --budget 1h --inject {faults} --out run"), 1, &["all 8 candidates tried have failed", "a[0][0] is"]);
+    folder.fails(
+        &format!("{TUNE} --budget 1h --inject {faults} --out run"),
+        1,
+        &["all 8 candidates tried have failed", "a[0][0] is"],
+    );
 }
 
 #[test]
@@ -125,8 +153,14 @@ fn a_random_recipe_depends_on_its_seed_alone() {
 fn inspect_tells_parallel_loops_from_reductions_and_recurrences() {
     let folder = folder();
     let parallelism = |kernel: &str| {
-        let report: serde_json::Value = serde_json::from_str(&folder.run(&format!("tune inspect kernels/{kernel}.c --json"))).unwrap();
-        report["regions"][0]["loops"].as_array().unwrap().iter().map(|each| each["parallelism"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+        let report: serde_json::Value =
+            serde_json::from_str(&folder.run(&format!("tune inspect kernels/{kernel}.c --json"))).unwrap();
+        report["regions"][0]["loops"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|each| each["parallelism"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(parallelism("atax"), ["parallel", "reduction", "reduction", "parallel"]);
     assert_eq!(parallelism("lu"), ["sequential", "parallel", "parallel", "parallel"]);

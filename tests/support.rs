@@ -17,7 +17,12 @@ pub fn text(bytes: &[u8]) -> String {
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
     let Output { status, stdout, stderr } = command.output().unwrap();
-    assert!(status.success(), "{command:?} ended with {status}:\n{}{}", text(&stderr), text(&stdout[..stdout.len().min(2000)]));
+    assert!(
+        status.success(),
+        "{command:?} ended with {status}:\n{}{}",
+        text(&stderr),
+        text(&stdout[..stdout.len().min(2000)])
+    );
     text(&stdout)
 }
 
@@ -55,7 +60,11 @@ impl Folder {
             other => other.into(),
         };
         let mut command = Command::new(program);
-        command.args(&words[1..]).current_dir(self.0.path()).env("OMP_NUM_THREADS", "3").env("OMP_WAIT_POLICY", "passive");
+        command
+            .args(&words[1..])
+            .current_dir(self.0.path())
+            .env("OMP_NUM_THREADS", "3")
+            .env("OMP_WAIT_POLICY", "passive");
         command.env("ASAN_OPTIONS", "detect_leaks=0");
         command
     }
@@ -119,7 +128,8 @@ pub fn assert_same(wanted: &[String], got: &[String], what: &str) {
     assert!(wanted.len() == got.len() && !got.is_empty(), "{what}: {} values, not {}", got.len(), wanted.len());
     for (at, (wanted, got)) in wanted.iter().zip(got).enumerate() {
         let [a, b] = [wanted, got].map(|line| line[2..].parse::<f64>().unwrap());
-        let tolerance = [('d', 1e-11), ('f', 1e-4)].iter().find(|(kind, _)| wanted.starts_with(*kind)).map_or(0.0, |(_, it)| *it);
+        let tolerance =
+            [('d', 1e-11), ('f', 1e-4)].iter().find(|(kind, _)| wanted.starts_with(*kind)).map_or(0.0, |(_, it)| *it);
         assert!((a - b).abs() <= tolerance * a.abs().max(1.0), "{what}: value {at} is {b}, not {a}");
     }
 }

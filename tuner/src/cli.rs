@@ -146,9 +146,9 @@ pub struct Search {
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Plant these faults in the first candidates, one each
-#[arg(long, hide = true, value_enum, value_delimiter = ',')]
-pub inject: Vec<Fault>,
-/// Arguments for the program's `main`, which is run to capture the inputs
+    #[arg(long, hide = true, value_enum, value_delimiter = ',')]
+    pub inject: Vec<Fault>,
+    /// Arguments for the program's `main`, which is run to capture the inputs
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<String>,
 }

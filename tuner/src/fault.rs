@@ -32,7 +32,9 @@ impl Fault {
             Fault::FirstBarrier | Fault::LastBarrier => {
                 let dropped = usize::from(matches!(self, Fault::LastBarrier));
                 let parts = text.split_inclusive("__syncthreads();").enumerate();
-                *text = parts.map(|(at, part)| if at % 2 == dropped { part.trim_end_matches("__syncthreads();") } else { part }).collect();
+                *text = parts
+                    .map(|(at, part)| if at % 2 == dropped { part.trim_end_matches("__syncthreads();") } else { part })
+                    .collect();
                 return;
             }
         };

@@ -50,6 +50,6 @@ pub struct Job {
     /// How long one call of the original may take before a faster stand-in makes the reference.
     pub patience_seconds: f64,
     /// For the first trials, one each.
-pub faults: Vec<Fault>,
-pub scratch: PathBuf,
+    pub faults: Vec<Fault>,
+    pub scratch: PathBuf,
 }

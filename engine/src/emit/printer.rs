@@ -172,7 +172,7 @@ impl<'a> Printer<'a> {
                 names::array(name)
             }
             Expr::Load(access) if self.is_texture(access) => format!("__ldg(&{})", self.access(access)),
-            
+
             Expr::Load(access) => self.access(access),
             Expr::Cast(operand, ty) if operand.lanes() > 1 => {
                 format!("__builtin_convertvector({}, {})", self.bare(operand), self.type_name(*ty, operand.lanes()))
@@ -309,8 +309,8 @@ impl<'a> Printer<'a> {
                 self.line("#pragma omp critical(loopsmith)");
                 self.braced("{", body);
             }
-            
-Stmt::Barrier => self.line("__syncthreads();"),
+
+            Stmt::Barrier => self.line("__syncthreads();"),
         }
     }
 

@@ -149,13 +149,13 @@ impl Unit {
     }
 
     /// The names in each clause `name(…)` of a pragma.
-pub fn clause(&self, token: usize, name: &str) -> Vec<String> {
-    let clauses = self.spelling(token).split(')').filter_map(|part| part.split_once('('));
-    let named = clauses.filter(|(before, _)| before.trim_end().rsplit([' ', ',']).next() == Some(name));
-    named.flat_map(|(_, list)| words(list.as_bytes())).collect()
-}
+    pub fn clause(&self, token: usize, name: &str) -> Vec<String> {
+        let clauses = self.spelling(token).split(')').filter_map(|part| part.split_once('('));
+        let named = clauses.filter(|(before, _)| before.trim_end().rsplit([' ', ',']).next() == Some(name));
+        named.flat_map(|(_, list)| words(list.as_bytes())).collect()
+    }
 
-pub fn items(&self) -> Vec<Item> {
+    pub fn items(&self) -> Vec<Item> {
         let (mut items, mut start, mut depth, mut body) = (Vec::new(), 0, 0usize, None);
         for at in 0..self.tokens.len() {
             let ends = match self.spelling(at) {

@@ -57,9 +57,11 @@ impl Array {
         self.strides.len()
     }
 
-    pub fn shared_bytes(&self) -> i64 { if let Storage::Shared { size } = self.storage { size * self.element.bytes() } else { 0 } }
+    pub fn shared_bytes(&self) -> i64 {
+        if let Storage::Shared { size } = self.storage { size * self.element.bytes() } else { 0 }
+    }
 
-pub fn is_outside(&self) -> bool {
+    pub fn is_outside(&self) -> bool {
         matches!(self.storage, Storage::Outside | Storage::RowPointers)
     }
 

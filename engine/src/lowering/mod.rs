@@ -68,7 +68,9 @@ fn stage<'a>(rules: Rules<'a>, schedule: &Schedule, carried: &CarriedReductions)
 }
 
 /// The bytes of shared memory that the copies in `schedule` take, if they and its private accumulators can be made.
-pub fn check_copies(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<i64> { Ok(stage(rules, schedule, carried)?.0.arrays.values().map(Array::shared_bytes).sum()) }
+pub fn check_copies(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<i64> {
+    Ok(stage(rules, schedule, carried)?.0.arrays.values().map(Array::shared_bytes).sum())
+}
 
 pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<Loops> {
     let (mut stager, mut nodes) = stage(rules, schedule, carried)?;

@@ -6,18 +6,22 @@ use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, For, LoopKind, Stm
 use crate::math::{Index, Name, Substitution};
 
 pub fn vectorize(block: &mut Block, arrays: &mut Arrays) {
-    for mut stmt in std::mem::take(block) { match &mut stmt {
-Stmt::For(each) if each.kind == LoopKind::Vector => {
+    for mut stmt in std::mem::take(block) {
+        match &mut stmt {
+            Stmt::For(each) if each.kind == LoopKind::Vector => {
                 let width = each.constant_trips().filter(|trips| trips.count_ones() == 1);
                 let widened = width
                     .and_then(|width| Widener { lanes: each, width, arrays, private: Vec::new() }.block(&each.body));
                 if let Some(body) = widened {
-                    block.extend(Stmt::braced(body)); continue;
+                    block.extend(Stmt::braced(body));
+                    continue;
                 } else if width.is_none() {
                     each.kind = LoopKind::Sequential;
                 }
             }
-            _ => stmt.blocks_mut().into_iter().for_each(|inner| vectorize(inner, arrays)), } block.push(stmt);
+            _ => stmt.blocks_mut().into_iter().for_each(|inner| vectorize(inner, arrays)),
+        }
+        block.push(stmt);
     }
 }
 
@@ -65,8 +69,8 @@ impl Widener<'_> {
             Stmt::For(inner) if !inner.lower.mentions(var) && !inner.upper.mentions(var) => {
                 Stmt::For(For { body: self.block(&inner.body)?, ..inner.clone() })
             }
-            
-Stmt::Braces(body) => Stmt::Braces(self.block(body)?),
+
+            Stmt::Braces(body) => Stmt::Braces(self.block(body)?),
             _ => return None,
         })
     }

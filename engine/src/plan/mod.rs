@@ -107,13 +107,16 @@ impl Planner<'_> {
     }
 
     /// Takes `action` if it is legal, and the copies and accumulators that it needs can be made. A copy that
-/// the user has asked for is taken even if shared memory overflows, so that the refusal says so.
+    /// the user has asked for is taken even if shared memory overflows, so that the refusal says so.
     fn take_with_storage(&mut self, nest: &Nest, action: Action) -> bool {
         let is_asked_for = action.arrays().iter().any(|array| self.plan.placement.contains_key(*array));
-let Some((next, _)) = self.after(nest, nest.leaves.clone(), vec![action]) else { return false };
+        let Some((next, _)) = self.after(nest, nest.leaves.clone(), vec![action]) else { return false };
         let alone = Schedule { leaves: next.schedule.leaves[nest.leaves.clone()].to_vec() };
         let carried = self.rules.check_dependences(&alone, alone.all());
-        let fits = carried.is_ok_and(|carried| lowering::check_copies(self.rules, &alone, &carried).is_ok_and(|bytes| is_asked_for || bytes <= MAX_SHARED_BYTES));
+        let fits = carried.is_ok_and(|carried| {
+            lowering::check_copies(self.rules, &alone, &carried)
+                .is_ok_and(|bytes| is_asked_for || bytes <= MAX_SHARED_BYTES)
+        });
         if fits {
             *self = next;
         }

@@ -101,9 +101,11 @@ impl Selection<'_> {
     /// its lanes: a register tile then keeps its few vectors live, and broadcasts its scalars one at a time.
     fn sink(&mut self, names: &[Name]) {
         for leaf in self.leaves() {
-let lanes = leaf.loops.iter().find(|each| each.kind == LoopKind::Vector).cloned();
-let is_beside_lanes = |each: &Loop| lanes.as_ref().is_some_and(|lanes| each.name.replace("_jam", "_lane") == lanes.name);
-leaf.loops.sort_by_key(|each| (each.kind == LoopKind::Vector, is_beside_lanes(each), names.contains(&each.name)));
-}
+            let lanes = leaf.loops.iter().find(|each| each.kind == LoopKind::Vector).cloned();
+            let is_beside_lanes =
+                |each: &Loop| lanes.as_ref().is_some_and(|lanes| each.name.replace("_jam", "_lane") == lanes.name);
+            leaf.loops
+                .sort_by_key(|each| (each.kind == LoopKind::Vector, is_beside_lanes(each), names.contains(&each.name)));
+        }
     }
 }

@@ -58,7 +58,7 @@ fn c_compiler() -> Result<String> {
 }
 
 fn nvrtc_works() -> Result<String> {
-    nvrtc::compile("__global__ void probe() {}",  DEFAULT_ARCH)?;
+    nvrtc::compile("__global__ void probe() {}", DEFAULT_ARCH)?;
     nvrtc::version()
 }
 

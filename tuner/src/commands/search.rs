@@ -65,7 +65,7 @@ pub fn run(arguments: &Search) -> Result<()> {
         cache: arguments.cache,
         patience_seconds: (budget.unwrap_or(DEFAULT_BUDGET).as_secs_f64() / 4.0).max(4.0),
         faults: arguments.inject.clone(),
-scratch: scratch.path().to_owned(),
+        scratch: scratch.path().to_owned(),
     };
     let device = describe_device(arguments, &job, gpu);
     let identity = identity(&job, &program, &space, &device)?;

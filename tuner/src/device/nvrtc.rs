@@ -55,11 +55,10 @@ pub fn version() -> Result<String> {
     Ok(format!("{major}.{minor}"))
 }
 
-/// The CUBIN of `source` for `arch`. 
-pub fn compile(source: &str,  arch: &str) -> Result<Vec<u8>> {
+/// The CUBIN of `source` for `arch`.
+pub fn compile(source: &str, arch: &str) -> Result<Vec<u8>> {
     let (source, name) = (CString::new(source)?, c"kernels.cu");
-    let options =
-        [CString::new(format!("--gpu-architecture={arch}"))?,  c"-w".to_owned()];
+    let options = [CString::new(format!("--gpu-architecture={arch}"))?, c"-w".to_owned()];
     let (options, none) = (options.each_ref().map(|option| option.as_ptr()), std::ptr::null());
     let (mut program, mut length): (Program, usize) = (std::ptr::null_mut(), 0);
     type Texts = *const *const c_char;

@@ -45,7 +45,13 @@ impl Run<'_> {
             let next = || pending.lock().ok()?.next();
             std::iter::from_fn(next)
                 .map(|(at, instance)| {
-                    Ok((at, instance.map_or_else(|failure| Ok(Err(failure)), |it| build(worker, job, it, job.faults.get(done + at).copied(), &is_known))?))
+                    Ok((
+                        at,
+                        instance.map_or_else(
+                            |failure| Ok(Err(failure)),
+                            |it| build(worker, job, it, job.faults.get(done + at).copied(), &is_known),
+                        )?,
+                    ))
                 })
                 .collect()
         };
@@ -88,7 +94,9 @@ impl Run<'_> {
 fn build(
     worker: &mut Worker,
     job: &Job,
-    instance: Instance, fault: Option<Fault>, is_known: &(dyn Fn(&str) -> bool + Sync),
+    instance: Instance,
+    fault: Option<Fault>,
+    is_known: &(dyn Fn(&str) -> bool + Sync),
 ) -> Result<Built> {
     let recipe = Recipe { steps: instance.steps, ..job.blank.clone() };
     let generated = match worker.ask(&Request::Generate(recipe), GENERATION_SECONDS, Outcome::Compile)? {
@@ -103,5 +111,7 @@ fn build(
     if is_known(&candidate.hash) {
         return Ok(Ok(candidate));
     }
-    Ok(worker.ask(&Request::Compile(candidate.library(), fault), COMPILATION_SECONDS, Outcome::Compile)?.map(|_| candidate))
+    Ok(worker
+        .ask(&Request::Compile(candidate.library(), fault), COMPILATION_SECONDS, Outcome::Compile)?
+        .map(|_| candidate))
 }

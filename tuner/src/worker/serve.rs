@@ -72,9 +72,10 @@ impl Server<'_> {
                     })?;
                 Ok(Reply::Generated(Box::new(self.generated.insert(generated).clone())))
             }
-            Request::Compile(library, fault) => {
-                self.compile(&library, fault).map(|()| Reply::Nothing).map_err(|error| Failure::new(Outcome::Compile, error))
-            }
+            Request::Compile(library, fault) => self
+                .compile(&library, fault)
+                .map(|()| Reply::Nothing)
+                .map_err(|error| Failure::new(Outcome::Compile, error)),
             Request::Measure(measurement) => {
                 let bench = self.bench.take().map_or_else(|| Bench::open(job), Ok).map_err(as_runtime)?;
                 self.bench.insert(bench).measure(&measurement).map(Reply::Measured)
@@ -84,7 +85,7 @@ impl Server<'_> {
 
     fn compile(&mut self, library: &Path, fault: Option<Fault>) -> Result<()> {
         let code = &mut self.generated.take().context("nothing has been generated")?.code;
-fault.into_iter().for_each(|fault| fault.plant(code));
+        fault.into_iter().for_each(|fault| fault.plant(code));
         match &code.cuda {
             Some(cuda) => device::build(self.job, code, cuda, library),
             None => self.job.kernel.compile_generated(&code.harness, self.job.blank.exact, &["-shared"], library),

@@ -13,7 +13,6 @@ use crate::lowering::Loops;
 use crate::math::{Index, Names};
 use crate::{Result, names, refuse};
 
-
 const MAX_BLOCKS: [i64; 3] = [i32::MAX as i64, 65535, 65535];
 
 struct Launcher<'a> {

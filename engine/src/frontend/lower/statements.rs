@@ -1,10 +1,10 @@
 //! Statements and declarations.
 
 use super::objects::{Object, Path, Value};
-use crate::frontend::scope::Symbol;
 use super::{Lowerer, Lowering, Targets};
 use crate::frontend::constants::is_assignment;
 use crate::frontend::ctype::{CType, Extent};
+use crate::frontend::scope::Symbol;
 use crate::ir::{BinaryOp, Block, Expr, Stmt, Type};
 use lang_c::ast::*;
 use lang_c::span::{Node, Span};
@@ -142,47 +142,51 @@ impl<'a> Lowerer<'a, '_> {
             Piece::Declaration(declaration) => self.declaration(&declaration.node),
             Piece::Statement(statement) => {
                 let shadowed = self.make_private(statement)?;
-self.scopes.enter();
-self.statement(statement)?;
-self.scopes.leave();
-for (declaration, path) in shadowed {
-    self.locals.remove(&declaration);
-    self.locals.extend(path.map(|path| (declaration, path)));
-}
+                self.scopes.enter();
+                self.statement(statement)?;
+                self.scopes.leave();
+                for (declaration, path) in shadowed {
+                    self.locals.remove(&declaration);
+                    self.locals.extend(path.map(|path| (declaration, path)));
+                }
                 Ok(())
             }
         }
     }
 
     /// Gives an OpenMP loop its own copy of each variable that is private to it, so that the original keeps its value.
-/// Returns the bindings to put back.
-fn make_private(&mut self, statement: &'a Node<Statement>) -> Lowering<Vec<(usize, Option<Path<'a>>)>> {
-    let Statement::For(each) = &statement.node else { return Ok(Vec::new()) };
-    let before = self.unit.tokens_in(statement.span.start..statement.span.end).start - 1;
-    if !self.unit.pragma(before).starts_with(&["omp".to_owned()]) {
-        return Ok(Vec::new());
-    }
-    let mut names = self.unit.clause(before, "private");
-    if let (ForInitializer::Expression(start), true) = (&each.node.initializer.node, !self.unit.pragma(before).contains(&"simd".to_owned())) {
-        let mut survey = Survey::default();
-        survey.visit_expression(&start.node, &start.span);
-        names.extend(survey.assigned.into_iter().filter(|name| !self.unit.clause(before, "lastprivate").contains(name)));
-    }
-    let mut shadowed = Vec::new();
-    for name in names.into_iter().collect::<BTreeSet<_>>() {
-        let Some((Symbol::Variable(variable), _)) = self.scopes.find(&name) else { continue };
-        let variable = variable.clone();
-        if !self.locals.contains_key(&variable.offset) {
-            self.done.named.insert(variable.offset, Path::outside(&variable));
+    /// Returns the bindings to put back.
+    fn make_private(&mut self, statement: &'a Node<Statement>) -> Lowering<Vec<(usize, Option<Path<'a>>)>> {
+        let Statement::For(each) = &statement.node else { return Ok(Vec::new()) };
+        let before = self.unit.tokens_in(statement.span.start..statement.span.end).start - 1;
+        if !self.unit.pragma(before).starts_with(&["omp".to_owned()]) {
+            return Ok(Vec::new());
         }
-        shadowed.push((variable.offset, self.locals.get(&variable.offset).cloned()));
-        let own = self.local(&name, variable.ty.clone())?;
-        self.bind(variable.offset, &own);
+        let mut names = self.unit.clause(before, "private");
+        if let (ForInitializer::Expression(start), true) =
+            (&each.node.initializer.node, !self.unit.pragma(before).contains(&"simd".to_owned()))
+        {
+            let mut survey = Survey::default();
+            survey.visit_expression(&start.node, &start.span);
+            names.extend(
+                survey.assigned.into_iter().filter(|name| !self.unit.clause(before, "lastprivate").contains(name)),
+            );
+        }
+        let mut shadowed = Vec::new();
+        for name in names.into_iter().collect::<BTreeSet<_>>() {
+            let Some((Symbol::Variable(variable), _)) = self.scopes.find(&name) else { continue };
+            let variable = variable.clone();
+            if !self.locals.contains_key(&variable.offset) {
+                self.done.named.insert(variable.offset, Path::outside(&variable));
+            }
+            shadowed.push((variable.offset, self.locals.get(&variable.offset).cloned()));
+            let own = self.local(&name, variable.ty.clone())?;
+            self.bind(variable.offset, &own);
+        }
+        Ok(shadowed)
     }
-    Ok(shadowed)
-}
 
-fn branch(&mut self, statement: &'a Node<Statement>) -> Lowering<Block> {
+    fn branch(&mut self, statement: &'a Node<Statement>) -> Lowering<Block> {
         Ok(self.nested(|this| this.piece(Piece::Statement(statement)))?.0)
     }
 
