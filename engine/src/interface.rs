@@ -4,7 +4,7 @@ use crate::Place;
 use crate::frontend::Region;
 use crate::ir::{Expr, Stmt, Storage, Type, is_correctly_rounded};
 use crate::math::{Cond, Index, Name, Names, Values};
-use crate::model::{Argument, Footprint};
+use crate::model::{Argument, Footprint, Role, declared_dimension};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -114,6 +114,23 @@ impl Interface {
             has_reductions: references.iter().any(|reference| reference.reduction.is_some()),
             domains: model.statements.iter().map(|it| (it.counters.clone(), it.domain.clone())).collect(),
         }
+    }
+
+    /// The greatest subscript that is used in a declared dimension of `array`.
+    pub fn greatest_subscript(&self, array: &str, dimension: usize) -> Index {
+        let ArrayUse { strides, footprint, .. } = &self.arrays[array];
+        let role =
+            |name: &str| self.arguments.iter().find(|argument| argument.name == name).map(|argument| &argument.role);
+        let without_extents =
+            |stride: &Index| stride.map_vars(&|name| matches!(role(name), Some(Role::Extent { .. })).then(|| 1.into()));
+        let parts = footprint
+            .upper
+            .iter()
+            .zip(strides)
+            .filter(|(_, stride)| declared_dimension(&self.arguments, array, stride) == dimension);
+        let elements: Index =
+            parts.map(|(upper, stride)| Index::product([upper.clone(), without_extents(stride)])).sum();
+        elements.floor_div(if let Some(Role::Array(contents)) = role(array) { contents.item } else { 1 })
     }
 
     /// Adds the derived sizes to `sizes`.

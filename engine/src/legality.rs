@@ -85,18 +85,17 @@ impl Rules<'_> {
     fn check_same_block(&self, schedule: &Schedule, pair: Range<usize>) -> Result<()> {
         let (first, second) = (&schedule.leaves[pair.start], &schedule.leaves[pair.end - 1]);
         let shared = schedule.shared_depth(pair);
-        let is_grid = |each: &Loop| matches!(each.kind, LoopKind::Grid { .. });
-        let is_thread = |each: &Loop| matches!(each.kind, LoopKind::Thread { .. });
+
         let block = |leaf: &Leaf| {
-            leaf.loops.iter().filter(|it| is_thread(it)).map(|it| (it.kind.clone(), it.extent)).collect::<Vec<_>>()
+            leaf.loops.iter().filter(|it| it.is_thread()).map(|it| (it.kind.clone(), it.extent)).collect::<Vec<_>>()
         };
         let splits = |is_mapped: &dyn Fn(&Loop) -> bool| {
             first.loops[..shared].iter().any(is_mapped)
                 && [first, second].iter().any(|leaf| leaf.loops[shared..].iter().any(is_mapped))
         };
-        if splits(&is_grid)
-            || splits(&is_thread)
-            || (first.loops[..shared].iter().any(is_grid) && block(first) != block(second))
+        if splits(&Loop::is_grid)
+            || splits(&Loop::is_thread)
+            || (first.loops[..shared].iter().any(Loop::is_grid) && block(first) != block(second))
         {
             let [first, second] = [first, second].map(|leaf| &self.model.statements[leaf.statement].name);
             refuse!(

@@ -34,6 +34,8 @@ pub struct Loop {
     pub kind: LoopKind,
     /// Its values are known to lie in `0..extent`.
     pub extent: Option<i64>,
+    /// It is unrolled only to save loop overhead, which a partial tile can do without.
+    pub may_roll: bool,
     /// The step that set its kind.
     pub marked_by: usize,
     pub copies: Vec<Copy>,
@@ -54,9 +56,30 @@ impl Loop {
             serial,
             kind: LoopKind::Sequential,
             extent: None,
+            may_roll: false,
             marked_by: 0,
             copies: Vec::new(),
         }
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        matches!(self.kind, LoopKind::Parallel { .. })
+    }
+
+    pub fn is_grid(&self) -> bool {
+        matches!(self.kind, LoopKind::Grid { .. })
+    }
+
+    pub fn is_thread(&self) -> bool {
+        matches!(self.kind, LoopKind::Thread { .. })
+    }
+
+    pub fn is_in_register_tile(&self) -> bool {
+        matches!(self.kind, LoopKind::Unrolled | LoopKind::Vector)
+    }
+
+    pub fn within_extent(&self) -> Option<Cond> {
+        Some(Cond::between(0, Index::var(&self.name), self.extent? - 1))
     }
 }
 

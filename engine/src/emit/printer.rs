@@ -101,6 +101,7 @@ impl<'a> Printer<'a> {
                 format!("({} >> {})", operand(value), divisor.ilog2())
             }
             Atom::Floor(value, divisor) => format!("loopsmith_floor({}, {divisor})", self.index(value)),
+            Atom::PowerOfTwo(exponent) => format!("(1L << ({} & 63))", operand(exponent)),
             Atom::Min(all) => fold("loopsmith_min", all),
             Atom::Max(all) => fold("loopsmith_max", all),
             Atom::Select(test, then, otherwise) => {

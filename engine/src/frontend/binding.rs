@@ -12,7 +12,7 @@ use crate::ir::{
     Access, Array, Arrays, BinaryOp, Block, Expr, Stmt, Storage, Type, for_each_stmt, map_exprs, references,
 };
 use crate::math::{Cond, Index, Name, Names, fresh_name};
-use crate::model::{Argument, Contents, Role};
+use crate::model::{Argument, Contents, Role, declared_dimension};
 use lang_c::ast::{Expression, Initializer};
 use std::ops::Range;
 
@@ -84,13 +84,21 @@ impl<'a, 'u> Binding<'a, 'u> {
         let is_const = path.through.is_empty() && path.root.as_ref().is_some_and(|root| root.is_const);
         let is_register = path.root.as_ref().is_some_and(|root| root.is_register);
         self.tests.extend(path.through.iter().map(|pointer| format!("loopsmith_is_set({pointer})")));
-        self.test_layout(path, memory);
-        if is_exposed && !is_const && !is_register && (path.is_pointer() || (memory.rank == 0 && !is_written)) {
+        if path.computed.is_none() {
+            self.test_layout(path, memory);
+        }
+        if is_exposed
+            && path.computed.is_none()
+            && !is_const
+            && !is_register
+            && (path.is_pointer() || (memory.rank == 0 && !is_written))
+        {
             self.watch(text, if path.is_pointer() { 8 } else { memory.element.bytes() });
         }
         if memory.rank == 0 && !is_written {
             let ty = memory.element;
-            let guess = path.is_plain().then(|| self.guess_variable(text)).flatten();
+            let guess =
+                if path.is_plain() { self.guess_variable(text) } else { path.computed.flatten().map(Index::from) };
             let (role, value) = match ty.is_integer() {
                 true => (Role::Integer { ty, guess, shapes_loops: false }, Expr::Index(Index::var(name), ty)),
                 false => (Role::Real(ty), Expr::Input(name.clone(), ty)),
@@ -241,23 +249,23 @@ impl<'a, 'u> Binding<'a, 'u> {
         let mut unbounded = Vec::new();
         for Access { array: name, subscripts, .. } in references(body).into_iter().map(|reference| reference.access) {
             let (path, array) = (&self.lowered.memory[&name].path, self.arrays[&name].clone());
-            // Splitting a flat subscript adds dimensions in front.
-            let added = array.rank() - self.lowered.memory[&name].rank;
+
             for dimension in (0..subscripts.len()).filter(|at| subscripts[*at].as_affine().is_none()) {
-                let level = path.ty.levels().get(dimension.saturating_sub(added)).copied();
+                let as_declared = self.declared_dimension(&array, dimension);
+                let level = path.ty.levels().get(as_declared).copied();
                 let is_size = |name: &Name| sizes.names.contains(name) || self.lowered.constants.contains_key(name);
                 let declared = level
                     .and_then(|level| self.guess_extent(level))
                     .filter(|extent| extent.is_affine() && extent.vars().iter().all(is_size));
                 let declared = declared.map(|it| it.map_vars(&|name| self.fixed_value(name)));
-                let own = self.arguments.iter().find(|it| matches!(&it.role, Role::Extent { array, dimension: at, .. } if *array == name && *at + added == dimension));
+                let own = self.arguments.iter().find(|it| matches!(&it.role, Role::Extent { array, dimension: at, .. } if *array == name && *at == as_declared));
                 let extent = match (level, own) {
                     (None, _) => path.ty.leaf().layout().map(|(size, _)| (size / array.element.bytes()).into()),
                     (_, Some(own)) => Some(Index::var(&own.name)),
                     _ if path.root.is_none() => declared.clone(),
-                    _ if dimension == 0 && !path.is_pointer() => {
+                    _ if as_declared == 0 && !path.is_pointer() => {
                         let own = self.fresh(&format!("{name}_extent0"));
-                        let role = Role::Extent { array: name.clone(), dimension, guess: declared.clone() };
+                        let role = Role::Extent { array: name.clone(), dimension: 0, guess: declared.clone() };
                         self.pass(&own, format!("sizeof {0} / sizeof {0}[0]", path.text), role);
                         Some(Index::var(&own))
                     }
@@ -272,6 +280,16 @@ impl<'a, 'u> Binding<'a, 'u> {
         unbounded.sort();
         unbounded.dedup();
         unbounded
+    }
+
+    /// The dimension of the declaration that `dimension` is, or that it was split off.
+    fn declared_dimension(&self, array: &Array, dimension: usize) -> usize {
+        let Memory { path, rank, .. } = &self.lowered.memory[&array.name];
+        match array.rank() {
+            own if own == *rank => dimension,
+            own if own == dimension + 1 && *rank > path.ty.levels().len() => rank - 1,
+            _ => declared_dimension(&self.arguments, &array.name, &array.strides[dimension]),
+        }
     }
 
     fn fixed_value(&self, name: &str) -> Option<Index> {

@@ -6,8 +6,10 @@ use lang_c::ast::TranslationUnit;
 use lang_c::driver::{Config, Flavor, parse_preprocessed};
 use std::ops::Range;
 
-/// The syntax tree, and an error for each part of the user's own file that is missing from it.
-pub fn parse(unit: &Unit) -> Result<(TranslationUnit, Vec<(Range<usize>, Error)>)> {
+/// The parts of the user's own file that are missing from the syntax tree, each with the reason.
+pub type Unread = Vec<(Range<usize>, Error)>;
+
+pub fn parse(unit: &Unit) -> Result<(TranslationUnit, Unread)> {
     let config = Config { flavor: Flavor::GnuC11, ..Config::default() };
     let (mut text, mut items, mut unread) = (unit.text.clone(), Vec::new(), Vec::new());
     let blank = |text: &mut String, span: Range<usize>| text.replace_range(span.clone(), &" ".repeat(span.len()));

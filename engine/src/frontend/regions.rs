@@ -3,6 +3,7 @@
 use super::Region;
 use super::liveness::Surroundings;
 use super::lower::{Obstacle, Piece};
+use super::parse::Unread;
 use super::scope::{Scopes, declared_name};
 use super::source::Source;
 use super::unit::Unit;
@@ -28,13 +29,7 @@ struct Walker<'a, 'u> {
     skipped: Vec<Error>,
 }
 
-pub fn find(
-    source: &Source,
-    unit: &Unit,
-    tree: &TranslationUnit,
-    unread: Vec<(Range<usize>, Error)>,
-    only: Option<&str>,
-) -> Result<Found> {
+pub fn find(source: &Source, unit: &Unit, tree: &TranslationUnit, unread: Unread, only: Option<&str>) -> Result<Found> {
     let (marks, around) = (marks(unit)?, Surroundings::default());
     let mut walker =
         Walker { source, unit, scopes: Scopes::new(), marks, around, regions: Vec::new(), skipped: Vec::new() };

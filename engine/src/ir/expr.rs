@@ -226,6 +226,14 @@ impl Expr {
         change(self);
     }
 
+    pub fn replace(&mut self, old: &Expr, new: &Expr) {
+        self.rewrite(&mut |expr| {
+            if expr == old {
+                *expr = new.clone();
+            }
+        });
+    }
+
     pub fn substitute(&mut self, substitution: &Substitution) {
         self.rewrite(&mut |expr| match expr {
             Expr::Index(value, _) => *value = value.substitute(substitution),

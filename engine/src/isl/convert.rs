@@ -123,7 +123,9 @@ impl Builder {
                     let test = isl_set_indicator_function(self.set(test));
                     isl_pw_aff_cond(test, self.function(then), self.function(otherwise))
                 }
-                Atom::Product(_) | Atom::Quotient(..) => unreachable!("only affine expressions reach isl"),
+                Atom::Product(_) | Atom::Quotient(..) | Atom::PowerOfTwo(_) => {
+                    unreachable!("only affine expressions reach isl")
+                }
             }
         }
     }

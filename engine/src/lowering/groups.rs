@@ -2,7 +2,7 @@
 
 use super::Stager;
 use super::nest::{Node, Purpose, Use, for_each_leaf, uses};
-use crate::ir::{BinaryOp, Expr, Reduction, UnaryOp, for_each_stmt};
+use crate::ir::{BinaryOp, Expr, Reduction, Stmt, UnaryOp, for_each_stmt};
 use crate::isl::Set;
 use crate::model::element_names;
 use crate::schedule::Loop;
@@ -70,7 +70,8 @@ impl Group {
 }
 
 impl Stager<'_> {
-    /// The groups in `nodes`, of the arrays that `wanted` accepts, that no other reference there interferes with.
+    /// The groups in `nodes`, of the arrays that `wanted` accepts and that are declared outside, with which no other
+    /// reference there interferes.
     /// Each use gets `threads` as loops of its own. `merge` lets subscripts in a group differ by constants.
     pub(super) fn groups(
         &self,
@@ -120,7 +121,8 @@ impl Stager<'_> {
                     && each.access().ty == array.element
                     && each.purpose == Purpose::Compute
             };
-            group.uses.iter().all(is_plain)
+            !nodes.iter().any(|node| node.has(&Stmt::Declare(array.name.clone())))
+                && group.uses.iter().all(is_plain)
                 && group.is_safe_to_touch(array.is_outside())
                 && !all.iter().enumerate().any(|(other, theirs)| other != at && interferes(group, theirs))
         };

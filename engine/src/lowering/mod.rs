@@ -1,8 +1,10 @@
 //! From a legal schedule to loop IR.
 //!
-//! `nest` makes the tree of loops explicit. `temporaries`, `copies` and `padding` rewrite that tree, adding buffers
-//! and the statements that fill them. `scan` then finds the bounds of every loop.
+//! `nest` makes the tree of loops explicit. `temporaries`, `copies`, `accumulators` and `padding` rewrite that
+//! tree, adding buffers and the statements that fill them. `scan` then finds the bounds of every loop.
 
+mod accumulators;
+mod buffers;
 mod copies;
 mod groups;
 mod layout;

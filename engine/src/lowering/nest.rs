@@ -79,13 +79,10 @@ impl Node {
         }
     }
 
-    pub fn has_barrier(&self) -> bool {
-        matches!(self, Node::Plain(Stmt::Barrier)) || self.children().iter().any(Node::has_barrier)
+    /// Whether this declaration or barrier is in the subtree.
+    pub fn has(&self, plain: &Stmt) -> bool {
+        matches!(self, Node::Plain(own) if own == plain) || self.children().iter().any(|child| child.has(plain))
     }
-}
-
-pub fn is_thread(each: &Loop) -> bool {
-    matches!(each.kind, LoopKind::Thread { .. })
 }
 
 /// The nodes for `leaves`, which share `depth` loops.
@@ -113,15 +110,15 @@ pub fn build(
             .filter(|(at, level, _)| child.contains(at) && *level == depth)
             .map(|it| it.2.clone())
             .collect();
-        let is_parallel = |each: &Loop| matches!(each.kind, LoopKind::Parallel { .. });
+
         let parent = depth.checked_sub(1).map(|at| &leaf.loops[at]);
         // Threads are dealt out once. Only a loop that can be collapsed with the first stays parallel.
-        let can_collapse = children.len() == 1 && reduces.is_empty() && parent.is_some_and(is_parallel);
-        if is_parallel(&header) && leaf.loops[..depth].iter().any(is_parallel) && !can_collapse {
+        let can_collapse = children.len() == 1 && reduces.is_empty() && parent.is_some_and(Loop::is_parallel);
+        if header.is_parallel() && leaf.loops[..depth].iter().any(Loop::is_parallel) && !can_collapse {
             header.kind = LoopKind::Sequential;
         }
-        let is_first_thread_loop = is_thread(&header) && !parent.is_some_and(is_thread);
-        let is_whole_kernel = children.len() == 1 && parent.is_some_and(|it| matches!(it.kind, LoopKind::Grid { .. }));
+        let is_first_thread_loop = header.is_thread() && !parent.is_some_and(Loop::is_thread);
+        let is_whole_kernel = children.len() == 1 && parent.is_some_and(|it| it.is_grid());
         nodes.push(Node::Loop { header, reduces, body: build(model, schedule, carried, child.clone(), depth + 1) });
         if is_first_thread_loop && !is_whole_kernel {
             nodes.push(Node::Plain(Stmt::Barrier));

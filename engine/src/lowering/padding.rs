@@ -4,8 +4,8 @@
 //! long as nothing reads those. Its loops then need no bounds tests, and only the copies see that the tile is partial.
 
 use super::Stager;
-use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, is_thread, uses};
-use crate::ir::{BinaryOp, Expr, LoopKind, Stmt, Storage, references};
+use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, uses};
+use crate::ir::{BinaryOp, Expr, Stmt, Storage, references};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use crate::model::element_names;
@@ -46,7 +46,8 @@ impl Stager<'_> {
     fn pad(&self, leaf: &mut Leaf, buffer: &Name, outer: &[Loop], path: &[Loop], all: &[Use]) -> bool {
         let [Stmt::Assign { target, value, .. }] = &leaf.body[..] else { return false };
         let may_trap_or_stall = |expr: &Expr| {
-            matches!(expr, Expr::Call(..) | Expr::Select(..) | Expr::Binary(BinaryOp::Divide | BinaryOp::Remainder, ..))
+            matches!(expr, Expr::Call(..) | Expr::Select(..))
+                || matches!(expr, Expr::Binary(BinaryOp::Divide, _, divisor) if divisor.reads_memory())
                 || (matches!(expr, Expr::Cast(..) | Expr::Binary(..)) && !expr.ty().is_real())
         };
         if target.array != *buffer || leaf.purpose != Purpose::Compute || value.any(&may_trap_or_stall) {
@@ -59,11 +60,9 @@ impl Stager<'_> {
         let stays_in_buffers = |each: &&Loop| {
             accesses.iter().all(|it| !it.access.mentions(&each.name) || self.roomy.contains(&it.access.array))
         };
-        let in_tile = path
-            .iter()
-            .filter(|each| matches!(each.kind, LoopKind::Unrolled | LoopKind::Vector) && target.mentions(&each.name));
+        let in_tile = path.iter().filter(|each| each.is_in_register_tile() && target.mentions(&each.name));
         let candidates: Vec<&Loop> =
-            outer.iter().filter(|each| is_thread(each)).chain(in_tile).filter(stays_in_buffers).collect();
+            outer.iter().filter(|each| each.is_thread()).chain(in_tile).filter(stays_in_buffers).collect();
         if candidates.is_empty() {
             return false;
         }
@@ -74,9 +73,7 @@ impl Stager<'_> {
         let mut rest = &candidates[..];
         while let Some((_, shorter)) = rest.split_last() {
             let widened = (0..rest.len()).find_map(|from| {
-                let ranges = rest[from..]
-                    .iter()
-                    .filter_map(|each| Some(Cond::between(0, Index::var(&each.name), each.extent? - 1)));
+                let ranges = rest[from..].iter().filter_map(|each| each.within_extent());
                 let wider = domain.exists(rest[from..].iter().rev().map(|each| &each.name)).and(&Cond::all(ranges));
                 let added = wider.subtract(&original).and(&own.touches(cell.iter().map(|name| Index::var(name))));
                 added.exists(path.iter().map(|each| &each.name)).intersect(&wanted).is_empty().then_some((wider, from))

@@ -3,7 +3,7 @@
 //! A loop may run over more values than it needs: each statement is guarded by whatever part of its domain the loops
 //! and tests around it do not ensure. Where a subtree has a barrier, nothing around it depends on the thread.
 
-use super::nest::{Node, for_each_leaf, is_thread};
+use super::nest::{Node, for_each_leaf};
 use crate::ir::{Block, Expr, For, LoopKind, Stmt, substitute};
 use crate::isl::Set;
 use crate::math::{Atom, Cond, Index, Name, Names, Substitution};
@@ -100,7 +100,7 @@ impl<'a> Scanner<'a> {
                 let is_reached = !domain.intersect(&self.context).is_empty();
                 Stmt::when(if is_reached { domain.given(&self.context) } else { Cond::FALSE }, leaf.body.clone())
             }
-            Node::Loop { header, body, .. } => self.bounded_loop(header, body, node.has_barrier())?,
+            Node::Loop { header, body, .. } => self.bounded_loop(header, body, node.has(&Stmt::Barrier))?,
             Node::Plain(stmt) => vec![stmt.clone()],
             Node::Team(body) => vec![Stmt::Team(self.nodes(body)?)],
             Node::Critical(body) => vec![Stmt::Critical(self.nodes(body)?)],
@@ -109,7 +109,7 @@ impl<'a> Scanner<'a> {
 
     /// A superset of the values of this loop and those around it at which some statement of `body` runs.
     fn reach(&self, header: &Loop, body: &'a [Node], is_uniform: bool) -> Set {
-        let threads = self.outer.iter().copied().chain([header]).filter(|each| is_uniform && is_thread(each));
+        let threads = self.outer.iter().copied().chain([header]).filter(|each| is_uniform && each.is_thread());
         let threads: Vec<&Name> = threads.map(|each| &each.name).collect();
         let mut domains: Vec<(&Cond, Vec<&Name>)> = Vec::new();
         for_each_leaf(body, &mut Vec::new(), &mut |leaf, path| {
@@ -129,7 +129,9 @@ impl<'a> Scanner<'a> {
             return Ok(Vec::new());
         }
         let (mut lower, mut upper, guard) = linear_part(reach.hull().given(&self.context)).bounds_on(var);
-        if let (Some(extent), true) = (header.extent, self.target == Target::Cuda && is_tile(header)) {
+        let is_rolled = header.may_roll && self.partial_versions > 0;
+        // Registers need constant subscripts, and threads a block of one shape, so on a GPU the tests go inside.
+        if let (Some(extent), true) = (header.extent, self.target == Target::Cuda && is_tile(header) && !is_rolled) {
             (lower, upper) = (vec![0.into()], vec![(extent - 1).into()]);
         }
         let in_range = lower.iter().map(|low| Cond::at_most(low.clone(), Index::var(var)));
@@ -153,16 +155,11 @@ impl<'a> Scanner<'a> {
             var: var.clone(),
             lower: Index::greatest(lower),
             upper: Index::least(upper),
-            kind: header.kind.clone(),
+            kind: if is_rolled { LoopKind::Sequential } else { header.kind.clone() },
             body: Vec::new(),
         };
         if let LoopKind::Grid { blocks: blocks @ None, .. } = &mut whole.kind {
-            let grid: Vec<&Name> = inside
-                .outer
-                .iter()
-                .filter(|each| matches!(each.kind, LoopKind::Grid { .. }))
-                .map(|each| &each.name)
-                .collect();
+            let grid: Vec<&Name> = inside.outer.iter().filter(|each| each.is_grid()).map(|each| &each.name).collect();
             let trips = whole.upper.clone() - whole.lower.clone() + 1;
             *blocks = Some(match grid.iter().any(|name| trips.mentions(name)) {
                 true => {
@@ -203,10 +200,9 @@ impl<'a> Scanner<'a> {
         let limit = if self.target == Target::Cuda { 1 } else { MAX_PARTIAL_VERSIONS };
         let innermost = self.outer.last()?;
         // A kernel's grid and thread loops stay a perfect nest.
-        let is_mapped =
-            |node: &Node| matches!(node, Node::Loop { header, .. } if matches!(header.kind, LoopKind::Grid { .. }));
+        let is_mapped = |node: &Node| matches!(node, Node::Loop { header, .. } if header.is_grid());
         if self.partial_versions >= limit
-            || is_tile(innermost) && self.target == Target::Cuda
+            || (is_tile(innermost) && self.target == Target::Cuda)
             || body.iter().any(is_mapped)
         {
             return None;
@@ -214,11 +210,11 @@ impl<'a> Scanner<'a> {
         let mut tests: Vec<(Cond, Name)> = Vec::new();
         let mut plain_unrolls = Names::new();
         for_each_leaf(body, &mut Vec::new(), &mut |leaf, path| {
-            let threads = self.outer.iter().copied().filter(|each| is_thread(each));
+            let threads = self.outer.iter().copied().filter(|each| each.is_thread());
             let tile: Vec<&Loop> = threads
                 .chain(path.iter().copied().filter(|each| is_tile(each) && !self.rolled.contains(&each.name)))
                 .collect();
-            plain_unrolls.extend(tile.iter().map(|each| each.name.clone()).filter(|name| name.contains("_unroll")));
+            plain_unrolls.extend(tile.iter().filter(|each| each.may_roll).map(|each| each.name.clone()));
             for part in leaf.domain.without_extremes().conjuncts() {
                 let Some(outermost) = tile.iter().find(|each| part.mentions(&each.name)) else { continue };
                 let test = (for_whole_tile(&part, &tile), outermost.name.clone());

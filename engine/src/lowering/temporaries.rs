@@ -2,7 +2,7 @@
 
 use super::Stager;
 use super::layout::Layout;
-use super::nest::{Node, Use, is_thread, rewrite_accesses, uses};
+use super::nest::{Node, Use, rewrite_accesses, uses};
 use crate::ir::{Expr, LoopKind, Stmt, Storage};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Substitution};
@@ -42,7 +42,8 @@ impl Stager<'_> {
             .unwrap_or_else(|| Layout::by_subscripts(model, &all, &array));
         let small = layout.constant_size().filter(|size| *size <= MAX_LOCAL_ELEMENTS);
         let is_inside = |test: fn(&LoopKind) -> bool| outer.iter().any(|each| test(&each.kind));
-        let in_one_thread = outer.iter().any(is_thread) && !all.iter().any(|each| each.loops.iter().any(is_thread));
+        let in_one_thread =
+            outer.iter().any(Loop::is_thread) && !all.iter().any(|each| each.loops.iter().any(Loop::is_thread));
         let local = match self.rules.target {
             Target::Cpu if small.is_none() && is_inside(|kind| *kind == LoopKind::Vector) => return false,
             Target::Cpu => small,

@@ -23,6 +23,8 @@ pub enum Atom {
     Product(Vec<Index>),
     /// C's division, and 0 for a divisor of 0. Not affine.
     Quotient(Index, Index),
+    /// With the exponent taken modulo 64. Not affine.
+    PowerOfTwo(Index),
 }
 
 impl Index {
@@ -167,6 +169,10 @@ impl Index {
         }
     }
 
+    pub fn power_of_two(exponent: Index) -> Index {
+        exponent.as_constant().map_or_else(|| Atom::PowerOfTwo(exponent).into(), |bits| (1i64 << (bits & 63)).into())
+    }
+
     /// Rebuilds the sum with each atom replaced.
     pub fn map_atoms(&self, mut replace: impl FnMut(&Atom) -> Index) -> Index {
         self.terms.iter().fold(self.constant.into(), |sum, (atom, coefficient)| sum + replace(atom) * *coefficient)
@@ -217,9 +223,7 @@ impl Index {
 
     /// Whether isl can represent it: piecewise, with division by constants.
     pub fn is_affine(&self) -> bool {
-        self.terms.iter().all(|(atom, _)| {
-            !matches!(atom, Atom::Product(_) | Atom::Quotient(..)) && atom.operands().into_iter().all(Index::is_affine)
-        })
+        self.terms.iter().all(|(atom, _)| !atom.is_nonlinear() && atom.operands().into_iter().all(Index::is_affine))
     }
 
     /// The sum as text, positive terms first, with `spell` for the atoms.
@@ -246,6 +250,11 @@ impl Atom {
         }
     }
 
+    /// Whether it is beyond isl whatever its operands are.
+    pub fn is_nonlinear(&self) -> bool {
+        matches!(self, Atom::Product(_) | Atom::Quotient(..) | Atom::PowerOfTwo(_))
+    }
+
     /// The factors of a product; any other atom is its own only factor.
     pub fn factors(&self) -> Vec<Index> {
         match self {
@@ -257,7 +266,7 @@ impl Atom {
     pub fn operands(&self) -> Vec<&Index> {
         match self {
             Atom::Var(_) => Vec::new(),
-            Atom::Floor(dividend, _) => vec![dividend],
+            Atom::Floor(only, _) | Atom::PowerOfTwo(only) => vec![only],
             Atom::Min(all) | Atom::Max(all) | Atom::Product(all) => all.iter().collect(),
             Atom::Select(condition, then, otherwise) => [condition.operands(), vec![then, otherwise]].concat(),
             Atom::Quotient(dividend, divisor) => vec![dividend, divisor],
@@ -268,6 +277,7 @@ impl Atom {
         match self {
             Atom::Var(_) => self.clone().into(),
             Atom::Floor(dividend, divisor) => change(dividend).floor_div(*divisor),
+            Atom::PowerOfTwo(exponent) => Index::power_of_two(change(exponent)),
             Atom::Min(all) => Index::least(all.iter().map(change)),
             Atom::Max(all) => Index::greatest(all.iter().map(change)),
             Atom::Product(all) => Index::product(all.iter().map(change)),
@@ -353,6 +363,7 @@ impl fmt::Display for Index {
         out.write_str(&self.format(&|atom| match atom {
             Atom::Var(name) => name.clone(),
             Atom::Floor(dividend, divisor) => format!("floor(({dividend}) / {divisor})"),
+            Atom::PowerOfTwo(exponent) => format!("2^({exponent})"),
             Atom::Min(all) => format!("min({})", list(all, ", ")),
             Atom::Max(all) => format!("max({})", list(all, ", ")),
             Atom::Product(all) => format!("({})", list(all, ") * (")),

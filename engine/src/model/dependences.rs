@@ -61,11 +61,11 @@ impl Statement {
 impl Model {
     /// The dependences from instances of the statement `source` to later instances of `sink`.
     pub fn dependences(&self, source: usize, sink: usize) -> Rc<[Dependence]> {
-        if let Some(known) = self.dependences.borrow().get(&(source, sink)) {
+        if let Some(known) = self.dependences.borrow().get(&[source, sink]) {
             return known.clone();
         }
         let found: Rc<[Dependence]> = self.find_dependences(source, sink).into();
-        self.dependences.borrow_mut().insert((source, sink), found.clone());
+        self.dependences.borrow_mut().insert([source, sink], found.clone());
         found
     }
 

@@ -38,7 +38,8 @@ pub struct Model {
     pub live: Names,
     /// The elements behind each footprint.
     touched: BTreeMap<Name, Set>,
-    dependences: RefCell<BTreeMap<(usize, usize), Rc<[Dependence]>>>,
+    /// By source and sink, as far as they have been asked for.
+    dependences: RefCell<BTreeMap<[usize; 2], Rc<[Dependence]>>>,
 }
 
 #[derive(Clone)]
@@ -108,6 +109,13 @@ pub struct Draft {
     pub narrow_subscripts: Names,
     /// The dimensions whose subscripts depend on data and have no limits yet, with the extent to fall back on.
     pub unbounded: Vec<(Name, usize, Option<Index>)>,
+}
+
+/// The dimension in the declaration of `array` along which `stride` steps: it has the extents of all later ones.
+pub fn declared_dimension(arguments: &[Argument], array: &str, stride: &Index) -> usize {
+    let is_inner_extent =
+        |it: &&Argument| matches!(&it.role, Role::Extent { array: own, dimension: 1.., .. } if own == array);
+    arguments.iter().filter(is_inner_extent).filter(|extent| !stride.mentions(&extent.name)).count()
 }
 
 impl Role {

@@ -71,7 +71,9 @@ impl Model {
             let writes = |surely: bool| self.written_in_iteration(name, web.statements.clone(), web.depth, surely);
             let (all, sure) = (writes(false), writes(true));
             let repeated = overwritten(&all, &around, web.private_from);
-            if repeated.is_empty() || (needs_last_value && !all.is_subset(&sure)) {
+            let is_scratch = self.arrays[name].rank() == 0
+                || self.statements[web.statements.clone()].iter().flat_map(|it| &it.body).any(|stmt| stmt.reads(name));
+            if !is_scratch || repeated.is_empty() || (needs_last_value && !all.is_subset(&sure)) {
                 continue;
             }
             let private = fresh_name(&format!("{name}_private"), |name| self.arrays.contains_key(name));

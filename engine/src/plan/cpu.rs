@@ -1,7 +1,7 @@
 //! For the CPU: cache tiles, threads outside, and a register tile of vectors inside.
 
 use super::{Carries, Lead, Nest, Planner};
-use crate::ir::LoopKind;
+
 use crate::math::Name;
 use crate::recipe::{Action, Factors, Memory};
 
@@ -241,10 +241,7 @@ impl Planner<'_> {
         // The target stays in registers through the innermost run of loops along which it does not move.
         let lead_leaf =
             self.schedule.leaves[nest.leaves.clone()].iter().find(|leaf| leaf.names()[nest.depth..] == now.loops[..]);
-        let rolled = lead_leaf
-            .iter()
-            .flat_map(|leaf| &leaf.loops)
-            .filter(|each| !matches!(each.kind, LoopKind::Unrolled | LoopKind::Vector));
+        let rolled = lead_leaf.iter().flat_map(|leaf| &leaf.loops).filter(|each| !each.is_in_register_tile());
         let rolled: Vec<Name> = rolled.map(|each| each.name.clone()).collect();
         if let (Some(target), Some(at)) = (&now.target, rolled.iter().rposition(|name| !now.sums_over(name))) {
             let is_kept_out =

@@ -1,7 +1,7 @@
 //! For the GPU: sequential loops on the host, a kernel for each parallel band, and tiles in shared memory and registers.
 
 use super::{Carries, Lead, Nest, Planner};
-use crate::ir::LoopKind;
+
 use crate::math::Name;
 use crate::recipe::{Action, Factors, Memory};
 
@@ -143,12 +143,7 @@ impl Planner<'_> {
         else {
             return;
         };
-        let threads: Vec<&Name> = leaf
-            .loops
-            .iter()
-            .filter(|each| matches!(each.kind, LoopKind::Thread { .. }))
-            .map(|each| &each.name)
-            .collect();
+        let threads: Vec<&Name> = leaf.loops.iter().filter(|each| each.is_thread()).map(|each| &each.name).collect();
         let Some(last_thread) = threads.last().and_then(|name| leaf.position(name)) else { return };
         let inside = &leaf.loops[last_thread..];
         let mut accesses = lead.accesses.clone();

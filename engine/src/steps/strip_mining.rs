@@ -66,9 +66,14 @@ impl Selection<'_> {
 
     /// `for k: S(k)` ⇒ `for k: {S(4k); … S(4k + 3)}`.
     pub(super) fn unroll(&mut self, factors: &Factors) -> Result<()> {
-        factors
-            .iter()
-            .try_for_each(|(name, factor)| self.split_off(name, "unroll", *factor, LoopKind::Unrolled).map(drop))
+        for (name, factor) in factors {
+            let inner = self.split_off(name, "unroll", *factor, LoopKind::Unrolled)?;
+            self.leaves()
+                .flat_map(|leaf| &mut leaf.loops)
+                .filter(|each| each.name == inner)
+                .for_each(|each| each.may_roll = true);
+        }
+        Ok(())
     }
 
     /// `for i, for k: S(i, k)` ⇒ `for i, for k: {S(4i, k); … S(4i + 3, k)}`.

@@ -63,7 +63,7 @@ fn automatic_target() -> Result<Target> {
 impl Generation {
     fn arch(&self) -> Result<&str> {
         let arch = self.arch.as_deref().unwrap_or(DEFAULT_ARCH);
-        if !arch.strip_prefix("sm_").is_some_and(|number| number.trim_end_matches(['a', 'f']).parse::<u8>().is_ok()) {
+        if arch.strip_prefix("sm_").is_none_or(|number| number.trim_end_matches(['a', 'f']).parse::<u8>().is_err()) {
             refuse!("--arch {arch} is not an architecture; write it as {DEFAULT_ARCH}");
         }
         Ok(arch)

@@ -88,7 +88,7 @@ fn complete(interface: &Interface, sizes: &mut Values, as_declared: bool) {
     let extents = || {
         interface.arguments.iter().filter_map(|argument| match &argument.role {
             Role::Extent { array, dimension, guess } => {
-                Some((&argument.name, &interface.arrays[array].footprint.upper, *dimension, guess))
+                Some((&argument.name, interface.greatest_subscript(array, *dimension), guess))
             }
             _ => None,
         })
@@ -100,12 +100,11 @@ fn complete(interface: &Interface, sizes: &mut Values, as_declared: bool) {
     for (name, value) in interface.measured.iter().zip([0, reach].into_iter().cycle()) {
         sizes.entry(name.clone()).or_insert(value);
     }
-    for (name, upper, dimension, guess) in extents() {
+    for (name, greatest, guess) in extents() {
         let declared = guess.as_ref().and_then(|guess| guess.evaluate(sizes));
         // Where data chooses the subscript, the extent is its only bound.
-        let is_its_own_bound = upper.iter().any(|bound| bound.mentions(name));
-        let used =
-            upper.get(dimension).and_then(|bound| bound.evaluate(sizes)).map_or(reach, |last| last.saturating_add(1));
+        let is_its_own_bound = greatest.mentions(name);
+        let used = greatest.evaluate(sizes).map_or(reach, |last| last.saturating_add(1));
         let extent = match declared {
             Some(declared) if is_its_own_bound => declared,
             Some(declared) if as_declared => declared.max(used),

@@ -17,10 +17,19 @@ impl<'a> Lowerer<'a, '_> {
         self.load(value)
     }
 
+    /// The value as a number, which for a pointer is whether it is set.
     pub(super) fn numeric(&mut self, expression: &'a Expression) -> Lowering<Expr> {
         match self.value(expression)? {
             Value::Number(number) => Ok(number),
-            _ => self.unsupported("a pointer or a struct in the place of a number"),
+            Value::Pointer(pointer) => self.is_set(&pointer),
+            _ => self.unsupported("a struct in the place of a number"),
+        }
+    }
+
+    fn arm(&mut self, expression: &'a Expression) -> Lowering<Expr> {
+        match self.value(expression)? {
+            Value::Number(number) => Ok(number),
+            _ => self.unsupported("a choice between pointers or structs"),
         }
     }
 
@@ -55,6 +64,7 @@ impl<'a> Lowerer<'a, '_> {
             Expression::Cast(cast) => {
                 match (self.scopes.type_name(&cast.node.type_name.node), self.value(&cast.node.expression.node)?) {
                     (CType::Void, _) => Ok(Value::Nothing),
+                    (CType::Pointer { .. }, Value::Number(null)) if null.as_int() == Some(0) => Ok(Value::Number(null)),
                     (CType::Scalar(ty, _), Value::Number(number)) => Ok(Value::Number(number.cast(ty))),
                     (CType::Pointer { to, .. }, Value::Pointer(pointer))
                         if to.inner().is_none() && same_shape(&to, &pointer.to) =>
@@ -66,8 +76,8 @@ impl<'a> Lowerer<'a, '_> {
             }
             Expression::Conditional(choice) => {
                 let test = self.numeric(&choice.node.condition.node)?;
-                let then = self.nested(|this| this.numeric(&choice.node.then_expression.node))?;
-                let otherwise = self.nested(|this| this.numeric(&choice.node.else_expression.node))?;
+                let then = self.nested(|this| this.arm(&choice.node.then_expression.node))?;
+                let otherwise = self.nested(|this| this.arm(&choice.node.else_expression.node))?;
                 self.choose(test, then, otherwise).map(Value::Number)
             }
             Expression::Comma(all) => all.iter().try_fold(Value::Nothing, |_, each| self.expression(&each.node)),
@@ -81,7 +91,10 @@ impl<'a> Lowerer<'a, '_> {
                 CType::Scalar(ty, _) => Ok(Value::Number(Expr::Int(ty.bytes().into(), Type::U64))),
                 _ => self.unsupported("sizeof of this type"),
             },
-            Expression::SizeOfVal(_) => self.unsupported("sizeof of a variable"),
+            Expression::SizeOfVal(size) => {
+                let (_, operand) = self.nested(|this| this.expression(&size.node.0.node))?;
+                self.size_of(operand).map(Value::Number)
+            }
             _ => self.unsupported("an expression of this kind"),
         }
     }
@@ -208,6 +221,10 @@ impl<'a> Lowerer<'a, '_> {
             (Value::Pointer(pointer), Value::Number(steps)) | (Value::Number(steps), Value::Pointer(pointer)) => {
                 return Ok(match operator {
                     Binary::Index => Value::Object(self.advance(pointer, steps)?.target()),
+                    Binary::Equals | Binary::NotEquals => {
+                        let is_set = Value::Number(self.is_set(&pointer)?);
+                        self.arithmetic(operator, is_set, Value::Number(steps))?
+                    }
                     Binary::Plus | Binary::AssignPlus => Value::Pointer(self.advance(pointer, steps)?),
                     Binary::Minus | Binary::AssignMinus => {
                         let back = Expr::binary(BinaryOp::Subtract, Expr::zero(Type::I64), steps.cast(Type::I64));

@@ -19,6 +19,8 @@ pub struct Path<'a> {
     pub through: Vec<String>,
     /// It is a pointer, although declared as an array.
     is_parameter: bool,
+    /// It is no object, but a value that the place of the region computes; with what to assume for it.
+    pub computed: Option<Option<i64>>,
 }
 
 /// An address in the memory that `base` is, or points to.
@@ -77,6 +79,7 @@ impl<'a> Path<'a> {
             root: Some(variable.clone()),
             through: Vec::new(),
             is_parameter,
+            computed: None,
         }
     }
 
@@ -129,7 +132,15 @@ impl<'a> Lowerer<'a, '_> {
     /// Declares a variable in the region.
     pub(super) fn local(&mut self, text: &str, ty: CType<'a>) -> Lowering<Object<'a>> {
         let key = format!("#{}", self.number());
-        let path = Path { key, text: text.to_owned(), ty, root: None, through: Vec::new(), is_parameter: false };
+        let path = Path {
+            key,
+            text: text.to_owned(),
+            ty,
+            root: None,
+            through: Vec::new(),
+            is_parameter: false,
+            computed: None,
+        };
         self.declare_parts(&path)?;
         Ok(Object::Named(path))
     }
@@ -192,7 +203,15 @@ impl<'a> Lowerer<'a, '_> {
         let field_of = |path: Path<'a>, operator: &str| {
             let through = path.through.iter().cloned().chain((operator == "->").then(|| path.text.clone())).collect();
             let (key, text) = (format!("{}.{name}", path.key), format!("{}{operator}{name}", path.text));
-            Object::Named(Path { key, text, ty: ty.clone(), root: path.root, through, is_parameter: false })
+            Object::Named(Path {
+                key,
+                text,
+                ty: ty.clone(),
+                root: path.root,
+                through,
+                is_parameter: false,
+                computed: None,
+            })
         };
         let mut pointer = match object {
             Object::Named(path) => return Ok(field_of(path, ".")),
@@ -307,6 +326,49 @@ impl<'a> Lowerer<'a, '_> {
         pointer.is_block_scoped = true;
         self.pointers.insert(path.key.clone(), Some(pointer));
         Ok(())
+    }
+
+    /// A read of the integer that `text` computes from `base` outside the region.
+    fn computed(&mut self, base: &Path<'a>, text: String, ty: Type, guess: Option<i64>) -> Lowering<Expr> {
+        if base.root.is_none() || self.assigned.contains(&base.text) {
+            return self.unsupported(&format!("`{text}`"));
+        }
+        let path = Path {
+            key: format!("{} {text}", base.key),
+            text,
+            ty: CType::scalar(ty),
+            is_parameter: false,
+            computed: Some(guess),
+            ..base.clone()
+        };
+        self.access(&Object::Named(path)).map(Expr::Load)
+    }
+
+    /// Whether a pointer, such as one to an optional array, is not null.
+    pub(super) fn is_set(&mut self, pointer: &Pointer<'a>) -> Lowering<Expr> {
+        match pointer.base.is_pointer() {
+            false if pointer.subscripts.len() < 2 => Ok(Expr::Int(1, Type::I32)),
+            true if pointer.subscripts == [ZERO] => {
+                self.computed(&pointer.base, format!("loopsmith_is_set({})", pointer.base.text), Type::I32, Some(1))
+            }
+            _ => self.unsupported("a test of this pointer"),
+        }
+    }
+
+    pub(super) fn size_of(&mut self, value: Value<'a>) -> Lowering<Expr> {
+        let bytes = |ty: Type| Ok(Expr::Int(ty.bytes().into(), Type::U64));
+        match value {
+            Value::Number(number) => bytes(number.ty()),
+            Value::Object(object) => match (object.ty().clone(), object.address()) {
+                (CType::Scalar(ty, _), Pointer { base, .. }) => self.memory(&base).and_then(|_| bytes(ty)),
+                (ty, Pointer { base, subscripts, word: None, .. }) if !(subscripts.is_empty() && base.is_pointer()) => {
+                    let text = format!("sizeof {}{}", base.text, "[0]".repeat(subscripts.len()));
+                    self.computed(&base, text, Type::U64, ty.layout().map(|(size, _)| size))
+                }
+                _ => self.unsupported("sizeof of this operand"),
+            },
+            _ => self.unsupported("sizeof of this operand"),
+        }
     }
 
     /// A pointer that keeps the value that `pointer` has now.

@@ -18,10 +18,8 @@ impl Sizes {
     /// `value` with each product and quotient of sizes as a size of its own, unless a counter is in one.
     pub fn linearized(&mut self, value: &Index) -> Option<Index> {
         let result = value.map_atoms(|atom| match atom {
-            Atom::Product(_) | Atom::Quotient(..) if atom.any_var(&|name| !self.names.contains(name)) => {
-                atom.clone().into()
-            }
-            Atom::Product(_) | Atom::Quotient(..) => Index::var(&self.derive(atom.clone().into())),
+            _ if atom.is_nonlinear() && atom.any_var(&|name| !self.names.contains(name)) => atom.clone().into(),
+            _ if atom.is_nonlinear() => Index::var(&self.derive(atom.clone().into())),
             _ => atom.map_operands(&mut |operand| self.linearized(operand).unwrap_or_else(|| operand.clone())),
         });
         result.is_affine().then_some(result)
@@ -42,7 +40,7 @@ impl Sizes {
     pub fn blame(&mut self, value: &Index) {
         for (atom, _) in value.terms() {
             match atom {
-                Atom::Product(_) | Atom::Quotient(..) => {
+                _ if atom.is_nonlinear() => {
                     self.in_the_way.extend(Index::from(atom.clone()).vars().intersection(&self.fixable).cloned());
                 }
                 _ => atom.operands().into_iter().for_each(|operand| self.blame(operand)),
@@ -51,7 +49,7 @@ impl Sizes {
     }
 }
 
-fn in_range(value: &Index, ty: Type) -> Cond {
+pub(super) fn in_range(value: &Index, ty: Type) -> Cond {
     let (low, high) = ty.range();
     match ty {
         Type::I64 => Cond::TRUE,
@@ -112,8 +110,10 @@ impl Raiser<'_> {
                 this.pending.retain(|it| !own_range.contains(it));
                 this.sizes.narrow_subscripts.insert(array.to_owned());
             }
-            let divides_a_counter =
-                |atom: &Atom| matches!(atom, Atom::Quotient(..)) && atom.any_var(&|name| this.counters.contains(name));
+            let divides_a_counter = |atom: &Atom| {
+                matches!(atom, Atom::Quotient(..) | Atom::PowerOfTwo(_))
+                    && atom.any_var(&|name| this.counters.contains(name))
+            };
             (!has_atom(&value, &divides_a_counter)).then_some(value)
         })
     }
@@ -216,6 +216,11 @@ impl Raiser<'_> {
             return match op {
                 BinaryOp::Divide => Some(quotient),
                 BinaryOp::Remainder => Some(left - Index::product([quotient, right])),
+                BinaryOp::ShiftLeft => Some(Index::product([left, Index::power_of_two(right)])),
+                BinaryOp::ShiftRight => {
+                    self.pending.push(Cond::at_most(0, left.clone()));
+                    Some(Index::quotient(left, Index::power_of_two(right)))
+                }
                 _ => None,
             };
         };

@@ -11,12 +11,17 @@ use crate::math::{Atom, Cond, Index, Values};
 /// A stride, as its sorted factors.
 type Factors = Vec<Index>;
 
-/// Splits the first dimension of `array` in `body`. Returns false, changing nothing, where that cannot be done.
+/// Splits each dimension of `array` in `body`. Returns false if one stays as it is because that cannot be done.
 pub fn delinearize(array: &mut Array, body: &mut Block, sizes: &mut Sizes) -> bool {
+    let failures = (0..array.rank()).rev().filter(|dimension| !split_dimension(array, *dimension, body, sizes));
+    failures.count() == 0
+}
+
+fn split_dimension(array: &mut Array, dimension: usize, body: &mut Block, sizes: &mut Sizes) -> bool {
     let all = references(body);
     let uses: Vec<_> = all.iter().filter(|reference| reference.access.array == array.name).collect();
     let flat = |subscripts: &[Expr]| {
-        if let Some(Expr::Index(value, _)) = subscripts.first() { Some(value.clone()) } else { None }
+        if let Some(Expr::Index(value, _)) = subscripts.get(dimension) { Some(value.clone()) } else { None }
     };
     let subscripts: Vec<Option<Index>> = uses.iter().map(|reference| flat(&reference.access.subscripts)).collect();
     let mut strides: Vec<Factors> = Vec::new();
@@ -48,16 +53,17 @@ pub fn delinearize(array: &mut Array, body: &mut Block, sizes: &mut Sizes) -> bo
     if splits.iter().all(|(_, split)| split.last() == Some(&0.into())) {
         strides.pop();
     }
-    let outer = array.strides.remove(0);
-    array
-        .strides
-        .splice(0..0, strides.iter().map(|factors| Index::product(factors.iter().cloned().chain([outer.clone()]))));
+    let outer = array.strides.remove(dimension);
+    array.strides.splice(
+        dimension..dimension,
+        strides.iter().map(|factors| Index::product(factors.iter().cloned().chain([outer.clone()]))),
+    );
     for_each_access(body, &mut |access| {
         let own = splits
             .iter()
             .find(|(subscript, _)| access.array == array.name && flat(&access.subscripts).as_ref() == Some(subscript));
         if let Some((_, split)) = own {
-            access.subscripts.splice(0..1, split[..strides.len()].iter().cloned().map(Expr::index));
+            access.subscripts.splice(dimension..=dimension, split[..strides.len()].iter().cloned().map(Expr::index));
         }
     });
     true

@@ -44,12 +44,15 @@ impl Raiser<'_> {
         let at = Index::var(&var);
 
         self.forget_written_by(whole);
+        self.counters.push(var.clone());
+        let strided = self.strided_bound(leader, head, test, &var);
         for counter in &counters {
             self.values.insert(counter.variable.array.clone(), counter.after(&(at.clone() - lower.clone())));
         }
-        self.counters.push(var.clone());
-        let bounded =
-            self.assuming(Cond::at_most(lower.clone(), at.clone()), |this| this.bound(head, test, &var, &lower));
+        let is_strided = strided.is_some();
+        let bounded = strided.map(|upper| (Vec::new(), upper)).or_else(|| {
+            self.assuming(Cond::at_most(lower.clone(), at.clone()), |this| this.bound(head, test, &var, &lower))
+        });
         let raised = bounded.map(|(head, upper)| {
             let at_exit = self.values.clone();
             let inside = self.block_where(Cond::between(lower.clone(), at.clone(), upper.clone()), body);
@@ -58,6 +61,10 @@ impl Raiser<'_> {
         });
         self.counters.pop();
         let (mut head, mut body, upper) = raised?;
+        // Loops inside that start from such a counter, as hand-made tiles do, are better off as regions of their own.
+        if is_strided && body.iter().any(|stmt| stmt.any(&|inner| matches!(inner, Stmt::While { .. }))) {
+            return None;
+        }
 
         // The last, failing test runs the head once more, and leaves the counters' final values.
         let exit = Substitution::from([(var.clone(), Index::greatest([lower.clone(), upper.clone() + 1]))]);
@@ -82,6 +89,29 @@ impl Raiser<'_> {
         }
         let counted = For { var, lower, upper, kind: LoopKind::Sequential, body: [head, body].concat() };
         Some([vec![Stmt::For(counted)], after].concat())
+    }
+
+    /// For a step that is a size, as in `i += stride`: the last iteration, counting from 0, as a size of its own.
+    fn strided_bound(&mut self, leader: &Counter, head: &[Stmt], test: &Expr, var: &str) -> Option<Index> {
+        let sign = leader
+            .step
+            .terms()
+            .first()
+            .filter(|_| head.is_empty() && leader.step.vars().is_disjoint(&self.sizes.fixable))?
+            .1
+            .signum();
+        let (stride, first) = (
+            self.sizes.linearized(&(leader.step.clone() * sign))?,
+            self.sizes.linearized(&(leader.start.clone() * sign))?,
+        );
+        self.values.insert(leader.variable.array.clone(), Expr::Index(Index::var(var) * sign, leader.variable.ty));
+        let (_, last) =
+            self.assuming(Cond::at_most(first.clone(), Index::var(var)), |this| this.bound(head, test, var, &first))?;
+        // A test with `!=` could be stepped over, and a counter that wraps could step past its bound.
+        let is_plain = !test.any(&|it| matches!(it, Expr::Binary(BinaryOp::NotEqual, ..)));
+        let fits = super::affine::in_range(&((last.clone() + stride.clone()) * sign), leader.variable.ty);
+        let trips = self.sizes.linearized(&Index::quotient(last - first + stride.clone(), stride.clone()))?;
+        (is_plain && self.assume(Cond::at_most(1, stride) & fits, self.domain.clone())).then_some(trips - 1)
     }
 
     /// The raised head, and the last value of `var` before `test` first fails.

@@ -1,0 +1,208 @@
+//! Moves a group of references to a buffer: a body `B` becomes `declare; fill; B on the buffer; write back`.
+
+use super::Stager;
+use super::groups::Group;
+use super::layout::{Cells, Layout};
+use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, rewrite_accesses};
+use super::temporaries::rename_reductions;
+use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, map_exprs};
+use crate::isl::Set;
+use crate::math::{Cond, Index, Name};
+use crate::recipe::Memory;
+use crate::schedule::Loop;
+
+/// What goes around the body of a loop.
+#[derive(Default)]
+pub struct Transfers {
+    pub before: Vec<Node>,
+    pub after: Vec<Node>,
+}
+
+impl Transfers {
+    pub fn wrap(self, body: &mut Vec<Node>) {
+        // Declarations of temporaries stay in front, since a copy may read them.
+        let declarations = body.iter().take_while(|node| matches!(node, Node::Plain(Stmt::Declare(_)))).count();
+        body.splice(declarations..declarations, self.before);
+        body.extend(self.after);
+    }
+}
+
+/// Loops over the cells of a buffer.
+struct Sweep {
+    loops: Vec<Loop>,
+    /// The cell, and the element that it holds, in terms of the loops.
+    cell: Access,
+    element: Access,
+}
+
+impl Sweep {
+    fn new(group: &Group, layout: &Layout, buffer: &str, into: Memory, outer: &[Loop]) -> Sweep {
+        let first = group.uses[0].access();
+        let (mut loops, element) = match &layout.cells {
+            Cells::ByLoops(loops) => {
+                let kind =
+                    |each: &Loop| if each.is_in_register_tile() { each.kind.clone() } else { LoopKind::Sequential };
+                let plain = |each: &Loop| Loop { extent: each.extent, kind: kind(each), ..Loop::new(&each.name, 0) };
+                (loops.iter().map(plain).collect::<Vec<_>>(), first.clone())
+            }
+            Cells::BySubscripts => {
+                let kind = if into == Memory::Shared { LoopKind::Cooperative } else { LoopKind::Sequential };
+                let over = |(at, extent): (usize, &Index)| Loop {
+                    kind: kind.clone(),
+                    extent: extent.as_constant(),
+                    ..Loop::new(&format!("{at}_{buffer}"), 0)
+                };
+                let mut loops: Vec<Loop> = layout.extents.iter().enumerate().map(over).collect();
+                let subscripts =
+                    loops.iter().zip(&layout.starts).map(|(each, start)| start.clone() + Index::var(&each.name));
+                let element = Access::new(&first.array, subscripts, first.ty);
+                // One thread copies a scalar to shared memory, not all of them.
+                if loops.is_empty() && into == Memory::Shared {
+                    loops.push(over((0, &1.into())));
+                }
+                (loops, element)
+            }
+        };
+        let feeds_threads = !outer.iter().any(Loop::is_parallel)
+            && group.uses.iter().any(|each| each.loops.iter().any(Loop::is_parallel));
+        if let Some(outermost) = loops.first_mut().filter(|each| feeds_threads && each.kind == LoopKind::Sequential) {
+            outermost.kind = LoopKind::Parallel { dynamic: false };
+        }
+        Sweep { loops, cell: layout.cell(buffer, &element), element }
+    }
+
+    /// The cells that some of `uses` touch.
+    fn touched_by<'a>(&self, uses: impl IntoIterator<Item = &'a Use>) -> Cond {
+        let mut distinct: Vec<(Cond, Vec<&Name>)> = Vec::new();
+        for each in uses {
+            let others = each.loop_names().filter(|name| !self.loops.iter().any(|own| own.name == **name)).collect();
+            let cells =
+                (each.domain.clone() & each.reference.touches(self.element.affine().unwrap_or_default()), others);
+            distinct.extend((!distinct.contains(&cells)).then_some(cells));
+        }
+        let touched = Set::union_of(distinct.into_iter().map(|(cells, others)| Set::new(&cells).exists(others)));
+        touched.to_cond() & Cond::all(self.loops.iter().filter_map(Loop::within_extent))
+    }
+
+    fn node(&self, domain: Cond, target: &Access, value: Expr, purpose: Purpose) -> Node {
+        Node::nest(self.loops.clone(), Leaf { domain, body: vec![Stmt::assign(target.clone(), value)], purpose })
+    }
+
+    /// Starts every cell from the identity, and folds the cells into their elements at the end.
+    fn accumulate(mut self, reduction: Reduction, group: &Group, layout: &Layout, transfers: &mut Transfers) {
+        let touched = self.touched_by(&group.uses);
+        let (every_cell, in_buffer) = every_cell(layout, &self.loops, &touched);
+        transfers.before.push(self.node(every_cell, &self.cell, reduction.identity(self.cell.ty), Purpose::Fill));
+        let mut summed = Vec::new();
+        for each in self
+            .loops
+            .iter_mut()
+            .filter(|each| matches!(layout.cells, Cells::ByLoops(_)) && !self.element.mentions(&each.name))
+        {
+            each.kind = LoopKind::Unrolled;
+            summed.push(each.name.clone());
+        }
+        let domain = Set::new(&touched).exists(&summed).coalesce().to_cond() & in_buffer;
+        let total = reduction.combine(Expr::Load(self.element.clone()), Expr::Load(self.cell.clone()));
+        transfers.after.insert(0, self.node(domain, &self.element, total, Purpose::WriteBack));
+    }
+}
+
+impl Stager<'_> {
+    /// Points the group's references at a new buffer, and adds the statements that fill it and write it back.
+    pub(super) fn redirect(
+        &mut self,
+        group: &Group,
+        layout: &Layout,
+        into: Memory,
+        body: &mut [Node],
+        outer: &[Loop],
+        transfers: &mut Transfers,
+    ) {
+        let (first, buffer) = (group.uses[0].access(), self.allocate(group, layout, into, outer));
+        let (sweep, load) = (Sweep::new(group, layout, &buffer, into, outer), Expr::Load(first.clone()));
+        let mut stored = if into == Memory::Registers { load.clone() } else { group.widest_invariant_expression(body) };
+        for_each_leaf_mut(body, &mut Vec::new(), &mut |leaf, _| {
+            map_exprs(&mut leaf.body, &mut |expr| expr.replace(&stored, &load))
+        });
+        rewrite_accesses(body, &mut |access| {
+            if group.contains(access) {
+                *access = layout.cell(&buffer, access);
+            }
+        });
+        let has_own_lanes = sweep.loops.iter().any(|each| each.kind == LoopKind::Vector && !first.mentions(&each.name));
+        if !has_own_lanes {
+            rename_reductions(body, &first.array, &buffer);
+        }
+        transfers.before.push(Node::Plain(Stmt::Declare(buffer)));
+        if let Some(reduction) = group.reduction {
+            return sweep.accumulate(reduction, group, layout, transfers);
+        }
+        if !group.uses.iter().all(|each| each.reference.surely_writes()) {
+            stored.replace(&load, &Expr::Load(sweep.element.clone()));
+            let filled =
+                self.cheaper_superset(sweep.touched_by(&group.uses), layout, &sweep.loops, &sweep.element, into);
+            transfers.before.push(sweep.node(filled, &sweep.cell, stored, Purpose::Fill));
+        }
+        if group.is_written() {
+            let written = sweep.touched_by(group.uses.iter().filter(|each| each.reference.writes));
+            transfers
+                .after
+                .insert(0, sweep.node(written, &sweep.element, Expr::Load(sweep.cell.clone()), Purpose::WriteBack));
+        }
+    }
+
+    fn allocate(&mut self, group: &Group, layout: &Layout, into: Memory, outer: &[Loop]) -> Name {
+        let (first, mut shape) = (&group.uses[0], layout.shape());
+        let source = self.arrays[&first.access().array].clone();
+        let per_thread = outer.iter().any(Loop::is_parallel);
+        // Rows of odd length put the elements of a column, which neighbouring threads read, in different banks.
+        let along_x = first.loops.iter().find(|each| each.kind == LoopKind::Thread { axis: 0 });
+        let reads_columns =
+            along_x.is_some_and(|x| first.access().subscripts.iter().rev().skip(1).any(|it| it.mentions(&x.name)));
+        if let (true, [_, .., row]) = (reads_columns, &mut shape[..]) {
+            *row = row.as_constant().map_or(row.clone(), |length| (length | 1).into());
+        }
+        let suffix = match into {
+            Memory::Registers => "register",
+            Memory::Shared => "shared",
+            _ => "packed",
+        };
+        let buffer = self.add_buffer(&source, suffix, &shape, |size| match (into, size.as_constant()) {
+            (Memory::Shared, Some(size)) => Storage::Shared { size },
+            (Memory::Registers, Some(size)) | (_, Some(size @ ..=64)) => {
+                Storage::Local { size, zeroed: into != Memory::Registers }
+            }
+            _ => Storage::Heap { size, per_thread },
+        });
+        self.copies.insert(buffer.clone());
+        self.roomy.extend(layout.is_roomy.then(|| buffer.clone()));
+        buffer
+    }
+
+    /// On the device every element of an array's box is allocated, so a tile in shared memory may be filled with a
+    /// convex superset of what is read: a stencil's corners cost less than the tests that would leave them out.
+    fn cheaper_superset(&self, cells: Cond, layout: &Layout, loops: &[Loop], element: &Access, into: Memory) -> Cond {
+        match self.rules.model.footprints.get(&element.array) {
+            Some(footprint)
+                if into == Memory::Shared && cells.clone().conjuncts().iter().any(|it| matches!(it, Cond::Any(_))) =>
+            {
+                let in_array = footprint.contains(element.affine().unwrap_or_default()).without_extremes();
+                every_cell(layout, loops, &cells).0 & in_array
+            }
+            _ => cells,
+        }
+    }
+}
+
+/// All cells of a buffer, in those runs of the subtree that may touch some `cells`; and the range of the cells alone.
+fn every_cell(layout: &Layout, loops: &[Loop], cells: &Cond) -> (Cond, Cond) {
+    let start =
+        |at: usize| if matches!(layout.cells, Cells::ByLoops(_)) { layout.starts[at].clone() } else { 0.into() };
+    let range = |(at, (each, extent)): (usize, (&Loop, &Index))| {
+        Cond::between(start(at), Index::var(&each.name), start(at) + extent.clone() - 1)
+    };
+    let own = Cond::all(loops.iter().zip(&layout.extents).enumerate().map(range));
+    let runs = Set::new(cells).shadow(loops.iter().map(|each| &each.name)).hull().to_cond();
+    (runs & own.clone(), own)
+}
