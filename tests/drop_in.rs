@@ -70,6 +70,9 @@ fn files_as_people_save_them_give_the_same_code_and_keep_their_bytes() {
     let saved = std::fs::read(folder.path("saved.c")).unwrap();
     assert!(saved.starts_with(b"\xEF\xBB\xBF") && saved.windows(comment.len()).any(|window| window == comment));
     folder.run("cc -fsyntax-only -Wall -Werror saved.c");
+    folder.write("returns.c", format!("// Saved with carriage returns.\n{SCALE}").replace('\n', "\r"));
+    folder.run("tune apply returns.c --recipe recipe.yaml -o saved.c");
+    assert_eq!(functions("saved.c"), functions("clean.c"));
     assert_eq!(folder.check("'my files/scalé \"1\".c' --size n=20 --target cpu --trials 1"), 1);
 }
 

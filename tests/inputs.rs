@@ -48,3 +48,10 @@ fn a_region_of_a_hundred_statements_is_tuned() {
     );
     assert_eq!(Folder::with(&[("many.c", &source)]).check("many.c --size n=30 --target cpu --trials 1"), 1);
 }
+
+#[test]
+fn an_original_that_crashes_on_random_data_is_checked_on_the_programs_own() {
+    let source = "void ratios(int n, const int *a, const int *b, int *c) {\n  for (int i = 0; i < n; i++) c[i] = 99 / (a[i] - b[i]);\n}\n\
+                  int main(void) {\n  int a[40], b[40], c[40];\n  for (int i = 0; i < 40; i++) a[i] = i % 2, b[i] = 1 - a[i];\n  ratios(40, a, b, c);\n}\n";
+    assert_eq!(Folder::with(&[("ratios.c", source)]).check("ratios.c --target cpu --trials 2"), 2);
+}

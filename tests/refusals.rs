@@ -11,6 +11,7 @@ fn a_bad_space_is_refused_at_its_line() {
         ("recipe:\n  - copy: {array: w, att: i}", "3: in `copy`: unknown field `att`"),
         ("recipe:\n  - copy: {array: z, at: i}", "unknown array `z`; choose from a, w"),
         ("tile: [[4]]\nplacement: {z: [shared]}", "3: step 1"),
+        ("tile: [4, [8, 16], 2]", "2: step 1 (plan): `tile` has more entries than the 2 loops"),
         ("placement:\n  a: [global, cache]", "3: the memory: unknown variant `cache`"),
         (
             "parameters: {T: [4, 8]}\nconstraints:\n  - T > 2\n  - T > 9\nrecipe: [tile: {i: T}]",

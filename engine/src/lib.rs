@@ -73,7 +73,7 @@ impl Program {
 
     /// Applies the steps without checking legality, to find what is malformed or misspelt in them.
     pub fn check_steps(&self, recipe: &Recipe, machine: Machine) -> Result<()> {
-        isl::limited(|| Transformation::new(self, recipe, machine).map(drop))
+        isl::limited(|| Transformation::check(self, recipe, machine))
     }
 
     pub fn interfaces(&self) -> Result<Vec<Interface>> {

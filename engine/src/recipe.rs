@@ -198,6 +198,10 @@ impl std::fmt::Display for Step {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let json = serde_json::to_string(&self.action).map_err(|_| std::fmt::Error)?;
         let plain = json[1..json.len() - 1].replace('"', "").replace(':', ": ").replace(',', ", ");
-        out.write_str(if matches!(self.action, Action::Schedule { .. }) { "schedule" } else { &plain })
+        out.write_str(match self.action {
+            Action::Schedule { .. } => "schedule",
+            Action::Plan(_) => "plan",
+            _ => &plain,
+        })
     }
 }

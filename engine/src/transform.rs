@@ -7,7 +7,7 @@ use crate::math::{Name, Values};
 use crate::recipe::{Action, Recipe, Step};
 use crate::schedule::Schedule;
 use crate::steps::{self, Selection};
-use crate::{Error, Machine, Result, plan};
+use crate::{Cause, Error, Machine, Result, plan};
 use std::collections::BTreeMap;
 
 /// A recipe on its way through a program.
@@ -37,6 +37,16 @@ impl<'a> Transformation<'a> {
             this.resolved.push((0, Step { action: Action::Permute(Vec::new()), within: Vec::new() }));
         }
         Ok(this)
+    }
+
+    /// Finds what is malformed or misspelt. The slow steps at the end need not run for that, since they name no loop.
+    pub fn check(program: &Program, recipe: &Recipe, machine: Machine) -> Result<()> {
+        let is_slow = |step: &Step| matches!(step.action, Action::Plan(_) | Action::Schedule { .. });
+        let quick = recipe.steps.iter().rposition(|step| !is_slow(step)).map_or(0, |last| last + 1);
+        let prefix = Recipe { steps: recipe.steps[..quick].to_vec(), ..recipe.clone() };
+        let this = Transformation::new(program, &prefix, machine)?;
+        let mut rest = recipe.steps.iter().enumerate().skip(quick);
+        rest.try_for_each(|(number, step)| this.check_names(step).map_err(|error| blame(error, number, step)))
     }
 
     /// The recipe in plain steps alone, which gives the same code on any machine.
@@ -84,6 +94,13 @@ impl<'a> Transformation<'a> {
                     .iter()
                     .map(|it| model.arrays[&it.access.array].origin.clone()),
             );
+        }
+        let depth =
+            self.schedules.iter().flat_map(|schedule| &schedule.leaves).map(|leaf| leaf.loops.len()).max().unwrap_or(0);
+        if matches!(&step.action, Action::Plan(plan) if plan.tile.len() > depth) {
+            let message =
+                format!("`tile` has more entries than the {depth} loops of the deepest nest; give one for each loop");
+            return Err(Error { cause: Cause::UnknownName, ..Error::refused(message) });
         }
         require("loop", step.action.loops(), loops)?;
         require("array", step.action.arrays(), arrays)

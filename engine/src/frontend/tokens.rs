@@ -29,6 +29,9 @@ impl Token {
 }
 
 pub fn tokenize(text: &[u8]) -> Vec<Token> {
+    // Compilers also end a line at a carriage return that stands alone.
+    let ends_line = |at: usize| text[at] == b'\r' && text.get(at + 1) != Some(&b'\n');
+    let text: &[u8] = &(0..text.len()).map(|at| if ends_line(at) { b'\n' } else { text[at] }).collect::<Vec<u8>>();
     let mut tokens: Vec<Token> = Vec::new();
     let mut at = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let (mut line, mut line_is_blank, mut in_directive) = (1, true, false);

@@ -13,6 +13,7 @@ use crate::machine::cores;
 use crate::space::{Point, Space};
 use crate::strategy::Strategy;
 use crate::worker::{Failure, Measurement, Preparation, Reply, Request, Timing, Worker, interrupted};
+use crate::workload::regions_without_small_checks;
 use anyhow::{Result, bail};
 use candidate::Candidate;
 use directory::Directory;
@@ -119,8 +120,10 @@ impl<'a> Run<'a> {
     }
 
     fn prepare(&mut self) -> Result<()> {
+        let given_up = regions_without_small_checks(self.job);
         self.preparation = match self.runner.ask(&Request::Prepare, UNTIMED_LIMIT_SECONDS, Outcome::Timeout)? {
             Ok(Reply::Prepared(preparation)) => preparation,
+            Err(_) if regions_without_small_checks(self.job) > given_up => return self.prepare(),
             Err(Failure { outcome: Outcome::Timeout, error }) => {
                 let advice =
                     "if it needs particular data, describe that under `inputs:` in a space, or give the file a `main`";

@@ -5,7 +5,7 @@ use super::{Constraint, Parameter, Point, Space, Template, at_step};
 use crate::files::directory_of;
 use crate::workload::Input;
 use crate::yaml::{Content, Node};
-use loopsmith_engine::{Action, Cause, Error, Machine, Program, Recipe, Result, Step, Target};
+use loopsmith_engine::{Cause, Error, Machine, Program, Recipe, Result, Target};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Map, Value, json};
@@ -194,8 +194,8 @@ impl Space {
             if instance.places.iter().all(|place| proven.contains(place)) {
                 continue;
             }
-            let steps = for_name_check(instance.steps);
-            match program.check_steps(&Recipe { steps, ..blank.clone() }, machine) {
+
+            match program.check_steps(&Recipe { steps: instance.steps, ..blank.clone() }, machine) {
                 Ok(()) => proven.extend(instance.places),
                 Err(error) => {
                     proven.extend_from_slice(&instance.places[..error.step.unwrap_or(0).min(instance.places.len())]);
@@ -205,20 +205,6 @@ impl Space {
         }
         suspects.into_iter().find(|error| !error.place.iter().any(|place| proven.contains(place))).map_or(Ok(()), Err)
     }
-}
-
-/// Steps at the end that name no loop need not run, and they are the slow ones.
-fn for_name_check(mut steps: Vec<Step>) -> Vec<Step> {
-    for step in steps.iter_mut().rev() {
-        step.action = match &step.action {
-            Action::Plan(plan) => Action::Place(
-                plan.placement.keys().map(|array| (array.clone(), loopsmith_engine::Memory::Global)).collect(),
-            ),
-            Action::Schedule { .. } => Action::Permute(Vec::new()),
-            _ => break,
-        };
-    }
-    steps
 }
 
 fn expression(node: &Node) -> Result<Expression> {

@@ -11,8 +11,8 @@ use loopsmith_engine::{Cause, Generated, Program};
 use loopsmith_reports::Outcome;
 use std::path::Path;
 
-/// For making the inputs and running the original, which have no better limit.
-const PREPARATION_SECONDS: f64 = 24.0 * 3600.0;
+/// The least time allowed for running the user's program, or the original on one region's inputs.
+const PREPARATION_SECONDS: f64 = 600.0;
 
 pub fn send(message: &Message) {
     println!("{}", serde_json::to_string(message).expect("messages are plain data"));
@@ -94,13 +94,14 @@ impl Server<'_> {
 
     fn prepare(&mut self) -> Result<Preparation> {
         let (job, program) = (self.job, self.program()?);
+        let allowed = PREPARATION_SECONDS.max(4.0 * job.patience_seconds);
         let mut preparation = Preparation { original_seconds: Some(0.0), ..Preparation::default() };
         if let Some(arguments) = &job.capture {
-            working_on("the program", PREPARATION_SECONDS);
+            working_on("the program", allowed);
             preparation.notes.extend(capture(job, program, arguments)?);
         }
         for (at, region) in job.regions.iter().enumerate() {
-            working_on(&format!("{}: the original", region.place), PREPARATION_SECONDS);
+            working_on(&format!("{}: the original", region.place), allowed);
             let Some(prepared) = Workloads::prepare(job, program, at)? else {
                 preparation
                     .notes

@@ -12,7 +12,7 @@ pub mod sizes;
 pub use call::{Call, Entry};
 pub use capture::capture;
 pub use input::Input;
-pub use reference::{Workloads, falls_back};
+pub use reference::{Workloads, falls_back, regions_without_small_checks};
 
 use anyhow::Result;
 use loopsmith_engine::{ArrayUse, Contents, Interface, Role, Type, Values};

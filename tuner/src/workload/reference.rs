@@ -17,6 +17,9 @@ const EMULATED_WORK: f64 = 3e6;
 const WELL_CONDITIONED: f64 = 1e-3;
 const MAX_SMALL_WORKLOADS: usize = 16;
 
+const SMALL_MARKER: &str = "small.running";
+const SMALL_SECONDS: u32 = 20;
+
 /// The workloads of one region.
 pub struct Workloads<'a> {
     job: &'a Job,
@@ -41,6 +44,11 @@ pub struct Prepared {
 
 fn path(job: &Job, interface: &Interface, name: &str) -> PathBuf {
     job.scratch.join(format!("{}-{name}", interface.name))
+}
+
+/// For how many regions a worker has died while the original ran on random data at small sizes.
+pub fn regions_without_small_checks(job: &Job) -> usize {
+    job.regions.iter().filter(|region| path(job, region, SMALL_MARKER).exists()).count()
 }
 
 /// Compiles the engine's own exact CPU code for `steps`.
@@ -182,7 +190,16 @@ impl<'a> Workloads<'a> {
             if self.small.len() == MAX_SMALL_WORKLOADS {
                 self.small.pop_first();
             }
-            let workload = self.make_small(&sizes)?;
+            // Random data may make the original crash or loop. The marker then outlives this process, and tells the next.
+            let marker = path(self.job, self.interface, SMALL_MARKER);
+            if std::fs::File::create_new(&marker).is_err() {
+                return Ok(None);
+            }
+            unsafe { libc::alarm(SMALL_SECONDS) };
+            let workload = self.make_small(&sizes);
+            unsafe { libc::alarm(0) };
+            std::fs::remove_file(marker)?;
+            let workload = workload?;
             self.small.insert(sizes.clone(), workload);
         }
         Ok(self.small[&sizes].as_ref())
