@@ -85,3 +85,11 @@ fn a_loop_with_side_effects_is_skipped_and_the_loops_inside_it_are_tuned() {
         "{report}"
     );
 }
+
+#[test]
+fn valid_calls_never_fall_back_and_their_loops_are_parallel() {
+    let (folder, file) = (Folder::with(&[]), "tests/programs/counters_and_strides.c");
+    assert!(!folder.run(&format!("tune inspect {file}")).contains("(sequential)"));
+    folder.run(&format!("tune apply {file} --random 1 --target cpu -o out.c"));
+    assert_eq!(folder.observe("out.c", "").1, [25, 0]);
+}

@@ -130,7 +130,7 @@ fn check_nest(seed: u64, target: &str) -> usize {
     let Ok(report) = serde_json::from_slice::<serde_json::Value>(
         &folder.command("tune inspect nest.c --json").output().unwrap().stdout,
     ) else {
-        folder.fails("tune inspect nest.c", 2, &["no counted loop"]);
+        folder.fails("tune inspect nest.c", 2, &["this loop has no effect"]);
         return 0;
     };
     let region = &report["regions"][0];

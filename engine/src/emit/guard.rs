@@ -145,23 +145,40 @@ fn require(out: &mut Printer, test: &Cond) {
     }
 }
 
-/// Holds where different subscripts in the box are different elements, with the dimensions nested in `order`.
-fn is_nested(array: &Array, footprint: &Footprint, order: &[usize]) -> Cond {
+/// Holds where a step in any dimension goes further than the box reaches along those for which `is_inside` holds.
+/// Different subscripts are then different elements.
+fn steps_clear(array: &Array, footprint: &Footprint, is_inside: impl Fn(usize, usize) -> Cond) -> Cond {
     let width = |at: usize| footprint.upper[at].clone() - footprint.lower[at].clone();
-    Cond::all(order.iter().enumerate().map(|(position, at)| {
-        let inside: Index = order[position + 1..]
-            .iter()
-            .map(|inner| Index::product([width(*inner), array.strides[*inner].clone()]))
-            .sum();
-        Cond::less(inside, array.strides[*at].clone()) | Cond::equal(width(*at), 0)
+    Cond::all((0..array.rank()).map(|outer| {
+        let reach = |inner: usize| {
+            Index::select(
+                is_inside(inner, outer),
+                Index::product([width(inner), array.strides[inner].clone()]),
+                0.into(),
+            )
+        };
+        let inside: Index = (0..array.rank()).filter(|inner| *inner != outer).map(reach).sum();
+        Cond::less(inside, array.strides[outer].clone()) | Cond::equal(width(outer), 0)
     }))
+}
+
+/// Each dimension lies inside the one before it.
+fn is_nested(array: &Array, footprint: &Footprint) -> Cond {
+    steps_clear(array, footprint, |inner, outer| (inner > outer).into())
+}
+
+/// The dimensions are nested in the order of their strides, as in a matrix that is stored by rows or by columns.
+fn is_nested_somehow(array: &Array, footprint: &Footprint) -> Cond {
+    steps_clear(array, footprint, |inner, outer| {
+        Cond::at_most(array.strides[inner].clone(), array.strides[outer].clone())
+    })
 }
 
 /// The offsets of the first and the last of `elements`. The corners of their box may lie outside the user's memory.
 pub fn touched_span(array: &Array, footprint: &Footprint, elements: &Set) -> (Index, Index) {
-    let (names, order) = (element_names(array.rank()), (0..array.rank()).collect::<Vec<_>>());
+    let names = element_names(array.rank());
     let end = |found: Option<Vec<Index>>, corner: &Index| {
-        Index::select(is_nested(array, footprint, &order), array.offset(found.unwrap_or_default()), corner.clone())
+        Index::select(is_nested(array, footprint), array.offset(found.unwrap_or_default()), corner.clone())
     };
     if array.rank() < 2 {
         (footprint.first.clone(), footprint.last.clone())
@@ -176,7 +193,7 @@ pub fn print_memory_tests(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(
     for (name, footprint) in
         model.footprints.iter().filter(|(name, _)| has_bounds(name) && model.arrays[*name].storage == Storage::Outside)
     {
-        let (array, order) = (&model.arrays[name], (0..footprint.lower.len()).collect::<Vec<_>>());
+        let array = &model.arrays[name];
         let is_declared = |stride: &&Index| {
             stride
                 .vars()
@@ -190,11 +207,10 @@ pub fn print_memory_tests(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(
             .map(|stride| Cond::at_most(0, stride.clone()))
             .collect();
         if model.writes(name) {
-            // With two free strides, as in a matrix that may be stored by rows or by columns, either may be the outer.
-            let is_either_way = order.len() == 2 && array.strides.iter().all(|stride| stride.as_constant().is_none());
+            let has_free_strides = array.rank() > 1 && tests.iter().any(|test| !test.is_true());
             tests.push(
-                is_nested(array, footprint, &order)
-                    | if is_either_way { is_nested(array, footprint, &[1, 0]) } else { Cond::FALSE },
+                is_nested(array, footprint)
+                    | if has_free_strides { is_nested_somehow(array, footprint) } else { Cond::FALSE },
             );
         }
         require(out, &(!footprint.is_used.clone() | Cond::all(tests)));

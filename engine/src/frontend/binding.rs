@@ -9,11 +9,12 @@ use super::raise::Sizes;
 use super::region::Site;
 use super::scope::Symbol;
 use crate::ir::{
-    Access, Array, Arrays, BinaryOp, Block, Expr, Stmt, Storage, Type, for_each_stmt, map_exprs, references,
+    Access, Array, Arrays, BinaryOp, Block, Expr, Reduction, Stmt, Storage, Type, for_each_stmt, map_exprs, references,
 };
 use crate::math::{Cond, Index, Name, Names, fresh_name};
 use crate::model::{Argument, Contents, Role, declared_dimension};
 use lang_c::ast::{Expression, Initializer};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub struct Binding<'a, 'u> {
@@ -25,6 +26,8 @@ pub struct Binding<'a, 'u> {
     pub live: Names,
     /// Reads that stand for an argument.
     inputs: Vec<(Access, Expr)>,
+    /// For each counter that is set before the region, the argument that has its first value.
+    pub starts: BTreeMap<Name, Name>,
     tests: Vec<String>,
 }
 
@@ -40,8 +43,16 @@ pub fn element(text: &str, subscripts: usize) -> String {
 impl<'a, 'u> Binding<'a, 'u> {
     pub fn new(site: &'u Site<'a, 'u>, lowered: &'u Lowered<'a>, liveness: &Liveness) -> Result<Self, String> {
         let (arrays, live) = (Arrays::new(), Names::new());
-        let mut binding =
-            Binding { site, lowered, arrays, arguments: Vec::new(), live, inputs: Vec::new(), tests: Vec::new() };
+        let mut binding = Binding {
+            site,
+            lowered,
+            arrays,
+            arguments: Vec::new(),
+            live,
+            inputs: Vec::new(),
+            starts: BTreeMap::new(),
+            tests: Vec::new(),
+        };
         for (name, constant) in &lowered.constants {
             binding.tests.push(has_type(&constant.spelling, constant.ty.c_name()));
             let role = Role::Integer { ty: constant.ty, guess: Some(constant.value.into()), shapes_loops: false };
@@ -56,7 +67,8 @@ impl<'a, 'u> Binding<'a, 'u> {
                 }
             }
         }
-        binding.pass_loop_bounds_from_memory();
+        binding.pass_sizes_from_memory();
+        binding.pass_starts_of_counters();
         Ok(binding)
     }
 
@@ -173,10 +185,21 @@ impl<'a, 'u> Binding<'a, 'u> {
         }
     }
 
-    /// A fixed element such as `dims[0]` or `*n` in the test of a loop is a size like any other.
-    fn pass_loop_bounds_from_memory(&mut self) {
+    /// A fixed element such as `dims[1]` in the test of a loop, or `*lda` in a subscript, is a size like any other.
+    fn pass_sizes_from_memory(&mut self) {
         let mut reads: Vec<Access> = Vec::new();
         for_each_stmt(&self.lowered.body, &mut |stmt| {
+            for reference in
+                references(std::slice::from_ref(stmt)).iter().filter(|_| matches!(stmt, Stmt::Assign { .. }))
+            {
+                let mut add = |expr: &Expr| match expr {
+                    Expr::Load(read) if matches!(&read.subscripts[..], [only] if only.as_int() == Some(0)) => {
+                        reads.push(read.clone())
+                    }
+                    _ => {}
+                };
+                reference.access.subscripts.iter().for_each(|subscript| subscript.for_each(&mut add));
+            }
             if let Stmt::While { test, .. } = stmt {
                 test.for_each(&mut |expr| {
                     reads.extend(if let Expr::Load(read) = expr { Some(read.clone()) } else { None })
@@ -198,6 +221,36 @@ impl<'a, 'u> Binding<'a, 'u> {
         }
     }
 
+    /// In `while (i < n) { …; i++; }` the first value of `i` is a size.
+    fn pass_starts_of_counters(&mut self) {
+        let (body, mut stepped) = (&self.lowered.body, Names::new());
+        let varies = |expr: &Expr, own: &Access| matches!(expr, Expr::Load(it) if it != own && (!it.subscripts.is_empty() || body.iter().any(|stmt| stmt.writes(&it.array))));
+        for_each_stmt(body, &mut |stmt| {
+            for inner in stmt.blocks().into_iter().flatten().filter(|_| matches!(stmt, Stmt::While { .. })) {
+                if let Stmt::Assign { target, value, .. } = inner
+                    && matches!(Reduction::of(target, value), Some((Reduction::Sum, _)))
+                    && !value.any(&|expr| varies(expr, target))
+                {
+                    stepped.insert(target.array.clone());
+                }
+            }
+        });
+        let all = references(body);
+        for name in stepped {
+            let (Memory { path, element: ty, rank, .. }, first) =
+                (&self.lowered.memory[&name], all.iter().find(|it| it.access.array == name));
+            let is_addressable = path.is_plain() && path.root.as_ref().is_some_and(|root| !root.is_register);
+            if *rank == 0 && ty.is_integer() && is_addressable && first.is_some_and(|first| !first.writes) {
+                let (start, guess) =
+                    (self.fresh(&format!("{name}_start")), self.guess_variable(&path.text).or(Some(0.into())));
+                self.pass(&start, path.text.clone(), Role::Integer { ty: *ty, guess, shapes_loops: false });
+                // The next run of the region may go on from where this one ends.
+                self.live.insert(name.clone());
+                self.starts.insert(name, start);
+            }
+        }
+    }
+
     /// Whether a read of an array's element has become an argument of its own.
     pub fn reads_sizes_from_arrays(&self) -> bool {
         self.inputs.iter().any(|(read, _)| !read.subscripts.is_empty())
@@ -205,7 +258,11 @@ impl<'a, 'u> Binding<'a, 'u> {
 
     /// `body`, with each read of an argument replaced by that argument.
     pub fn with_inputs(&self, body: &[Stmt]) -> Block {
-        let mut body = body.to_vec();
+        let start = |(name, start): (&Name, &Name)| {
+            let ty = self.arrays[name].element;
+            Stmt::assign(Access::scalar(name, ty), Expr::Index(Index::var(start), ty))
+        };
+        let mut body: Block = self.starts.iter().map(start).chain(body.iter().cloned()).collect();
         map_exprs(&mut body, &mut |expr| {
             expr.rewrite(&mut |inner| {
                 if let Some((_, value)) =

@@ -45,8 +45,9 @@ pub fn lift(
             .find(|(_, it)| it.path.root.is_some() && it.path.text == path.text)
             .map(|(name, _)| name);
         let (declaration, text) = (declaration(path, name, model)?, &path.text);
+        let start = name.and_then(|name| binding.starts.get(name)).map(|start| names::integer(start));
         before += &match name.and_then(|name| model.argument(name)).map(|argument| (&argument.name, &argument.role)) {
-            None => format!("  {declaration} = 0;\n"),
+            None => format!("  {declaration} = {};\n", start.unwrap_or("0".to_owned())),
             Some((name, Role::Integer { .. })) => format!("  {declaration} = {};\n", names::integer(name)),
             Some((name, Role::Real(_))) => format!("  {declaration} = {};\n", names::array(name)),
             Some((name, _)) if path.ty.inner().is_some() => {
@@ -54,7 +55,7 @@ pub fn lift(
             }
             Some((name, _)) => {
                 after += &format!("  *{} = {text};\n", names::array(name));
-                format!("  {declaration} = *{};\n", names::array(name))
+                format!("  {declaration} = {};\n", start.unwrap_or(format!("*{}", names::array(name))))
             }
         };
     }

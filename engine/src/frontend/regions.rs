@@ -213,6 +213,10 @@ impl<'a> Walker<'a, '_> {
                     if let (Some(error), true) = (&error, is_marked) {
                         return Err(error.clone());
                     }
+                    let is_loop = matches!(run[culprit], Piece::Statement(it) if matches!(it.node, Statement::For(_) | Statement::While(_)));
+                    let unseen = "this loop has no effect, or no counter that moves by a fixed step to an affine bound";
+                    let error = error
+                        .or(is_loop.then(|| Error::refused(unseen).at(self.unit.place(run[culprit].span().start))));
                     self.run(&run[..culprit])?;
                     let is_news = |error: &Error| !self.skipped.iter().any(|known| known.place == error.place);
                     self.skipped.extend(error.filter(|error| run[culprit].has_loop() && is_news(error)));

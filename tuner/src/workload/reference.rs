@@ -77,7 +77,7 @@ impl<'a> Workloads<'a> {
                 .context("the original does not compile on its own")?,
             None => {
                 compile_variant(job, program, Vec::new(), &library)?;
-                prepared.notes.push(format!("{}: the region's text needs its surroundings, so its loops as Loopsmith read them stand for the original", interface.place));
+                prepared.notes.push(format!("{}: this region cannot be compiled apart from its function, so candidates are compared with Loopsmith's own untransformed translation of it", interface.place));
             }
         }
         let is_too_large = job.processor == Processor::Emulator

@@ -10,20 +10,17 @@ const ANY_INTEGER: i64 = 3;
 /// The inputs, the expected outputs, the buffers of a call and a scratch copy are all held at once.
 const COPIES_IN_MEMORY: i64 = 4;
 
-/// The names under which a size can be given: as in the text, and as the model spells it.
-fn given(argument: &Argument, sizes: &Values) -> Option<i64> {
-    [&argument.text, &argument.text.replace("->", "."), &argument.name]
-        .into_iter()
-        .find_map(|name| sizes.get(name))
-        .copied()
+/// The name under which a size is given: `grid.rows` for `grid->rows`, and `n` for `*n`.
+fn spelling(argument: &Argument) -> String {
+    let text = argument.text.replace("->", ".").trim_end_matches("[0]").to_owned();
+    if text.contains(['(', ' ']) { argument.name.clone() } else { text }
 }
 
 /// The names that `--size` accepts for a region.
 pub fn names(interface: &Interface) -> Vec<String> {
     let of = |argument: &Argument| match &argument.role {
         Role::Integer { guess, .. } => {
-            let own = [argument.name.clone(), argument.text.clone(), argument.text.replace("->", ".")];
-            own.into_iter().chain(guess.iter().flat_map(Index::vars)).collect()
+            [spelling(argument)].into_iter().chain(guess.iter().flat_map(Index::vars)).collect()
         }
         Role::Extent { guess, .. } => guess.iter().flat_map(Index::vars).collect(),
         Role::Array(contents) => contents.rows.iter().flat_map(Index::vars).collect(),
@@ -38,7 +35,9 @@ pub fn full(interface: &Interface, asked: &Values) -> Result<Values> {
     let (mut sizes, mut missing) = (asked.clone(), Vec::new());
     for argument in &interface.arguments {
         let Role::Integer { ty, guess, shapes_loops } = &argument.role else { continue };
-        match given(argument, asked)
+        match asked
+            .get(&spelling(argument))
+            .copied()
             .or_else(|| guess.as_ref()?.evaluate(&sizes))
             .or((!shapes_loops).then_some(ANY_INTEGER))
         {
@@ -50,7 +49,7 @@ pub fn full(interface: &Interface, asked: &Values) -> Result<Values> {
                 )));
             }
             Some(value) => drop(sizes.insert(argument.name.clone(), value)),
-            None => missing.extend(guess.as_ref().map_or([argument.text.replace("->", ".")].into(), Index::vars)),
+            None => missing.extend(guess.as_ref().map_or([spelling(argument)].into(), Index::vars)),
         }
     }
     missing.retain(|name| !sizes.contains_key(name));

@@ -1,6 +1,6 @@
 //! Expressions. Their side effects become statements in front of them.
 
-use super::objects::{Object, Path, Value, same_shape};
+use super::objects::{Object, Path, Value};
 use super::{Constant, Lowerer, Lowering};
 use crate::frontend::constants::{apply_binary, apply_unary, is_assignment, literal};
 use crate::frontend::ctype::CType;
@@ -67,10 +67,7 @@ impl<'a> Lowerer<'a, '_> {
                     (CType::Pointer { .. }, Value::Number(null)) if null.as_int() == Some(0) => Ok(Value::Number(null)),
                     (CType::Scalar(ty, _), Value::Number(number)) => Ok(Value::Number(number.cast(ty))),
                     (CType::Pointer { to, .. }, Value::Pointer(pointer))
-                        if to.inner().is_none() && same_shape(&to, &pointer.to) =>
-                    {
-                        Ok(Value::Pointer(pointer))
-                    }
+                        => self.cast_pointer(pointer, *to).map(Value::Pointer),
                     _ => self.unsupported("this cast"),
                 }
             }
@@ -95,7 +92,8 @@ impl<'a> Lowerer<'a, '_> {
                 let (_, operand) = self.nested(|this| this.expression(&size.node.0.node))?;
                 self.size_of(operand).map(Value::Number)
             }
-            _ => self.unsupported("an expression of this kind"),
+            Expression::Statement(_) => self.refuse("an `assert`, or another statement in an expression, may have side effects; remove it, or pass -DNDEBUG"),
+_ => self.unsupported("an expression of this kind"),
         }
     }
 

@@ -125,7 +125,7 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     fn unsupported<T>(&self, what: &str) -> Lowering<T> {
-        self.refuse(format!("{what} is not supported in a region; move it out"))
+        self.refuse(format!("{what} is not supported in a region; rewrite it, or mark only the loops inside"))
     }
 
     fn number(&mut self) -> usize {

@@ -1,7 +1,7 @@
 //! Lvalues and pointers, and how they become arrays with subscripts.
 
 use super::{Lowerer, Lowering, Memory};
-use crate::frontend::ctype::CType;
+use crate::frontend::ctype::{CType, Extent};
 use crate::frontend::scope::Variable;
 use crate::ir::{Access, BinaryOp, Expr, Stmt, Type};
 use std::rc::Rc;
@@ -32,6 +32,8 @@ pub struct Pointer<'a> {
     /// Inside an array of structs, the bytes in a unit of the last subscript.
     word: Option<i64>,
     pub to: CType<'a>,
+    /// After a cast from `T *` to `T (*)[m][n]`, the extents that the memory itself does not have.
+    viewed_extents: Vec<Expr>,
     /// It was first stored in a block, and means nothing once that block is left.
     pub is_block_scoped: bool,
 }
@@ -112,7 +114,7 @@ impl<'a> Object<'a> {
 impl<'a> Pointer<'a> {
     fn start_of(base: Path<'a>) -> Pointer<'a> {
         let to = base.ty.inner().cloned().unwrap_or(CType::Void);
-        Pointer { base, subscripts: vec![ZERO], word: None, to, is_block_scoped: false }
+        Pointer { base, subscripts: vec![ZERO], word: None, to, viewed_extents: Vec::new(), is_block_scoped: false }
     }
 
     pub fn target(self) -> Object<'a> {
@@ -122,7 +124,10 @@ impl<'a> Pointer<'a> {
     /// The distance in elements from `other`, if both are in one row of one array.
     pub fn minus(&self, other: &Pointer) -> Option<Expr> {
         let ((own, row), (theirs, their_row)) = (self.subscripts.split_last()?, other.subscripts.split_last()?);
-        let comparable = self.base.key == other.base.key && row == their_row && self.word.is_none();
+        let comparable = self.base.key == other.base.key
+            && row == their_row
+            && self.word.is_none()
+            && self.viewed_extents.is_empty();
         comparable
             .then(|| Expr::binary(BinaryOp::Subtract, own.clone().cast(Type::I64), theirs.clone().cast(Type::I64)))
     }
@@ -233,12 +238,33 @@ impl<'a> Lowerer<'a, '_> {
         if let (Some(word), Some((size, _))) = (pointer.word, pointer.to.layout()) {
             steps = Expr::binary(BinaryOp::Multiply, steps.cast(Type::I64), Expr::Int((size / word).into(), Type::I64));
         }
+        for extent in &pointer.viewed_extents {
+            steps = Expr::binary(BinaryOp::Multiply, steps.cast(Type::I64), extent.clone().cast(Type::I64));
+        }
         match pointer.subscripts.pop() {
             Some(last) => pointer.subscripts.push(add(last, steps)),
             None if steps.as_int() == Some(0) => {}
             None => return self.unsupported("arithmetic on the address of a variable"),
         }
         Ok(pointer)
+    }
+
+    /// `(to *)pointer`, where the pointer leads to scalars and `to` is that type or arrays of it.
+    pub(super) fn cast_pointer(&mut self, mut pointer: Pointer<'a>, to: CType<'a>) -> Lowering<Pointer<'a>> {
+        if pointer.to.inner().is_some()
+            || !same_shape(to.leaf(), &pointer.to)
+            || (to.inner().is_some() && (pointer.word.is_some() || !matches!(pointer.to, CType::Scalar(..))))
+        {
+            return self.unsupported("this cast");
+        }
+        for level in to.levels() {
+            let CType::Array { extent: Extent { text: Some(extent), .. }, .. } = level else {
+                return self.unsupported("this cast");
+            };
+            let extent = self.numeric(extent)?;
+            pointer.viewed_extents.push(self.snapshot("extent", extent)?);
+        }
+        Ok(Pointer { to, ..pointer })
     }
 
     /// The value of an object: scalars are loaded and arrays decay, while structs stay where they are.
@@ -252,7 +278,11 @@ impl<'a> Lowerer<'a, '_> {
                 return self.unsupported("a pointer in an array of structs");
             }
             (CType::Array { of: to, .. } | CType::Pointer { to, .. }, Object::At(mut pointer)) => {
-                pointer.subscripts.extend(pointer.word.is_none().then_some(ZERO));
+                if pointer.viewed_extents.is_empty() {
+                    pointer.subscripts.extend(pointer.word.is_none().then_some(ZERO));
+                } else {
+                    pointer.viewed_extents.remove(0);
+                }
                 Value::Pointer(Pointer { to: *to, ..pointer })
             }
             (_, object) => Value::Number(Expr::Load(self.access(&object)?)),
@@ -307,7 +337,11 @@ impl<'a> Lowerer<'a, '_> {
             self.done.moved_pointers.push(path.clone());
         }
         if let Some(Some(known)) = self.pointers.get(&path.key).cloned() {
-            if !moves || known.base.key != pointer.base.key || known.subscripts.len() != pointer.subscripts.len() {
+            if !moves
+                || known.base.key != pointer.base.key
+                || known.viewed_extents != pointer.viewed_extents
+                || known.subscripts.len() != pointer.subscripts.len()
+            {
                 return self.unsupported(&format!("pointing `{}` at another array", path.text));
             }
             for (variable, value) in known.subscripts.into_iter().zip(pointer.subscripts) {
@@ -361,7 +395,9 @@ impl<'a> Lowerer<'a, '_> {
             Value::Number(number) => bytes(number.ty()),
             Value::Object(object) => match (object.ty().clone(), object.address()) {
                 (CType::Scalar(ty, _), Pointer { base, .. }) => self.memory(&base).and_then(|_| bytes(ty)),
-                (ty, Pointer { base, subscripts, word: None, .. }) if !(subscripts.is_empty() && base.is_pointer()) => {
+                (ty, Pointer { base, subscripts, word: None, viewed_extents, .. })
+                    if viewed_extents.is_empty() && !(subscripts.is_empty() && base.is_pointer()) =>
+                {
                     let text = format!("sizeof {}{}", base.text, "[0]".repeat(subscripts.len()));
                     self.computed(&base, text, Type::U64, ty.layout().map(|(size, _)| size))
                 }
@@ -381,7 +417,7 @@ impl<'a> Lowerer<'a, '_> {
 }
 
 /// Whether a pointer to one type may stand for a pointer to the other, with the same subscripts.
-pub fn same_shape<'a>(left: &CType<'a>, right: &CType<'a>) -> bool {
+fn same_shape<'a>(left: &CType<'a>, right: &CType<'a>) -> bool {
     match (left, right) {
         (CType::Scalar(left, _), CType::Scalar(right, _)) => left == right,
         (CType::Struct(left), CType::Struct(right)) => Rc::ptr_eq(left, right),

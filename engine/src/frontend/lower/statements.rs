@@ -44,10 +44,10 @@ impl<'a> Visit<'a> for Survey {
         match expression {
             Expression::BinaryOperator(it) if is_assignment(&it.node.operator.node) => self.assigns(&it.node.lhs.node),
             Expression::UnaryOperator(it) => {
-                if matches!(
-                    it.node.operator.node,
-                    PreIncrement | PreDecrement | PostIncrement | PostDecrement | Address
-                ) {
+                let leaks =
+                    it.node.operator.node == Address && matches!(it.node.operand.node, Expression::Identifier(_));
+                if leaks || matches!(it.node.operator.node, PreIncrement | PreDecrement | PostIncrement | PostDecrement)
+                {
                     self.assigns(&it.node.operand.node);
                 }
             }

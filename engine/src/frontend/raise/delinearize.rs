@@ -6,7 +6,7 @@
 use super::Sizes;
 use crate::ir::{Array, Block, Expr, for_each_access, references};
 use crate::isl::Set;
-use crate::math::{Atom, Cond, Index, Values};
+use crate::math::{Atom, Cond, Index, Names, Values};
 
 /// A stride, as its sorted factors.
 type Factors = Vec<Index>;
@@ -33,24 +33,26 @@ fn split_dimension(array: &mut Array, dimension: usize, body: &mut Block, sizes:
             }
         }
     }
-    if strides.is_empty() {
+    if subscripts.iter().flatten().all(Index::is_affine) {
         return true;
     }
     strides.sort_by_key(|factors| std::cmp::Reverse(factors.len()));
     strides.push(Vec::new());
 
-    let sample = sample_sizes(sizes, all.iter().flat_map(|reference| reference.when.vars()).collect());
+    let bounding: Names = all.iter().flat_map(|reference| reference.when.vars()).collect();
+    let sample = sample_sizes(sizes, &bounding);
     let mut splits: Vec<(Index, Vec<Index>)> = Vec::new();
     for (reference, subscript) in uses.iter().zip(subscripts) {
         let split = subscript.as_ref().and_then(|it| split(it, &strides, sizes));
         let (Some(subscript), Some(mut split)) = (subscript, split) else { return false };
+        carry_named_strides(&mut split, &strides, &bounding);
         let runs_across_rows = !carry(&mut split, &strides, &reference.when, &sample);
         if runs_across_rows && sizes.derived.iter().any(|(name, _)| reference.when.mentions(name)) {
             return false;
         }
         splits.push((subscript, split));
     }
-    if splits.iter().all(|(_, split)| split.last() == Some(&0.into())) {
+    if strides.len() > 1 && splits.iter().all(|(_, split)| split.last() == Some(&0.into())) {
         strides.pop();
     }
     let outer = array.strides.remove(dimension);
@@ -116,8 +118,22 @@ fn split(subscript: &Index, strides: &[Factors], sizes: &mut Sizes) -> Option<Ve
     Some(split)
 }
 
+/// In `a[i * stride + j + stride]`, a size that is a stride and bounds no loop is a step along its own dimension.
+fn carry_named_strides(split: &mut [Index], strides: &[Factors], bounding: &Names) {
+    let last = split.len() - 1;
+    for (at, stride) in strides.iter().enumerate() {
+        let [only] = &stride[..] else { continue };
+        if let Some(steps) =
+            only.as_var().filter(|name| !bounding.contains(*name)).and_then(|name| split[last].coefficient(name))
+        {
+            split[last] = split[last].clone() - only.clone() * steps;
+            split[at] = split[at].clone() + steps;
+        }
+    }
+}
+
 /// Ordinary values for the sizes: modest for those that bound loops, roomy for leading dimensions.
-fn sample_sizes(sizes: &Sizes, bounding: crate::math::Names) -> Values {
+fn sample_sizes(sizes: &Sizes, bounding: &Names) -> Values {
     let in_a_bound = |name: &String| {
         bounding.contains(name)
             || sizes.derived.iter().any(|(own, value)| bounding.contains(own) && value.mentions(name))

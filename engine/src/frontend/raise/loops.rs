@@ -30,7 +30,9 @@ impl Raiser<'_> {
 
     fn try_counted_loop(&mut self, whole: &Stmt) -> Option<Block> {
         let Stmt::While { head, test, body, origin } = whole else { return None };
-        let counters: Vec<Counter> = head.iter().chain(body).filter_map(|stmt| self.counter(stmt, whole)).collect();
+        let mut counters: Vec<Counter> = head.iter().chain(body).filter_map(|stmt| self.counter(stmt, whole)).collect();
+        let nested = self.nested_counters(whole, &counters);
+        counters.extend(nested);
         let is_tested =
             |it: &&Counter| test.reads(&it.variable.array) || head.iter().any(|stmt| stmt.reads(&it.variable.array));
         let leader = counters.iter().find(is_tested)?;
@@ -69,7 +71,7 @@ impl Raiser<'_> {
         // The last, failing test runs the head once more, and leaves the counters' final values.
         let exit = Substitution::from([(var.clone(), Index::greatest([lower.clone(), upper.clone() + 1]))]);
         self.values.values_mut().for_each(|value| value.substitute(&exit));
-        let is_counter = |stmt: &Stmt| counters.iter().any(|it| stmt.writes(&it.variable.array));
+        let is_counter = |stmt: &Stmt| matches!(stmt, Stmt::Assign { target, .. } if counters.iter().any(|it| it.variable == *target));
         let mut after: Block = head.iter().filter(|stmt| !is_counter(stmt)).cloned().collect();
         substitute(&mut after, &exit);
         let is_declared_here =
@@ -86,6 +88,9 @@ impl Raiser<'_> {
         if !whole.escapes() {
             head.retain(|stmt| !is_counter(stmt));
             body.retain(|stmt| !is_counter(stmt));
+            if counters.iter().any(|counter| body.iter().any(|stmt| stmt.reads(&counter.variable.array))) {
+                return None;
+            }
         }
         let counted = For { var, lower, upper, kind: LoopKind::Sequential, body: [head, body].concat() };
         Some([vec![Stmt::For(counted)], after].concat())
@@ -179,6 +184,45 @@ impl Raiser<'_> {
         let amount = self.substituted(amount);
         let (start, step) = self.attempt(|this| Some((this.start(&start)?, this.exact(&amount)? * sign)))?;
         Some(Counter { variable: target.clone(), start, step })
+    }
+
+    /// The variables that inner loops move by the same amount in every iteration, as `*out++` does in a nest. They are
+    /// found by running the body once from unknown values.
+    fn nested_counters(&mut self, whole: &Stmt, direct: &[Counter]) -> Vec<Counter> {
+        let Stmt::While { head, body, .. } = whole else { return Vec::new() };
+        let is_candidate = |name: &Name| {
+            let is_set_directly = |stmt: &Stmt| matches!(stmt, Stmt::Assign { target, .. } if target.array == *name);
+            whole.writes(name)
+                && !head.iter().any(|stmt| stmt.writes(name))
+                && !body.iter().any(is_set_directly)
+                && !direct.iter().any(|it| it.variable.array == *name)
+        };
+        let starts: Vec<(Name, Expr)> = self
+            .values
+            .iter()
+            .filter(|(name, _)| is_candidate(name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
+        if starts.is_empty() || whole.escapes() {
+            return Vec::new();
+        }
+        let (values, sizes, unknown) = (self.values.clone(), self.sizes.clone(), |name: &str| format!("#{name}"));
+        self.forget_written_by(whole);
+        for (name, start) in &starts {
+            self.sizes.names.insert(unknown(name));
+            self.values.insert(name.clone(), Expr::Index(Index::var(&unknown(name)), start.ty()));
+        }
+        self.block(body);
+        let ends = std::mem::replace(&mut self.values, values);
+        *self.sizes = sizes;
+        let counter = |(name, start): (Name, Expr)| {
+            let Expr::Index(end, ty) = ends.get(&name)? else { return None };
+            let step = end.clone() - Index::var(&unknown(&name));
+            let is_fixed = step.vars().is_subset(&self.sizes.names);
+            let start = self.attempt(|this| this.start(&start)).filter(|_| is_fixed)?;
+            Some(Counter { variable: Access::scalar(&name, *ty), start, step })
+        };
+        starts.into_iter().filter_map(counter).collect()
     }
 
     fn start(&mut self, value: &Expr) -> Option<Index> {
