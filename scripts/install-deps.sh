@@ -6,7 +6,7 @@ purpose=${1:-build}
 cuda=$HOME/.cache/loopsmith/cuda
 export PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 
-packages=(gcc g++ libc6-dev make autoconf automake libtool)
+packages=(gcc g++ libc6-dev make xz-utils autoconf automake libtool)
 case $purpose in
   build) ;;
   test) packages+=(clang libomp-dev python3-pip) ;;
@@ -35,4 +35,8 @@ fi
 if [ "$purpose" = test ] && [ ! -x "$cuda/nvidia/cu13/bin/nvcc" ]; then
   python3 -m pip install --quiet --upgrade --target "$cuda" \
     nvidia-cuda-{nvrtc,nvcc,runtime,crt,cccl}=='13.0.*' nvidia-nvvm=='13.0.*'
+fi
+# nvcc links against lib64, which the wheels call lib.
+if [ "$purpose" = test ] && [ ! -e "$cuda/nvidia/cu13/lib64" ]; then
+  ln -s lib "$cuda/nvidia/cu13/lib64"
 fi

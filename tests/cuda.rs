@@ -45,8 +45,7 @@ fn nvcc_builds_the_export_and_it_is_right_with_or_without_a_gpu() {
         doctor.lines().find_map(|line| line.strip_prefix("ok       nvcc")?.split(", at ").nth(1)).expect(&doctor);
     folder.run("tune apply tests/programs/pointers.c --random 1 --target cuda -o best.c");
     folder.run("cc -O2 -fopenmp -Wall -Werror -iquote tests/programs -c best.c");
-    let libraries = nvcc.replace("bin/nvcc", "lib");
-    folder.run(&format!("'{nvcc}' -arch=sm_90 -Werror all-warnings best.cu best.o '-L{libraries}' -o program"));
+    folder.run(&format!("'{nvcc}' -arch=sm_90 -Werror all-warnings best.cu best.o -o program"));
     assert_same(&wanted, &observations(&folder.run("./program")).0, "the CUDA export");
 }
 

@@ -23,6 +23,11 @@ struct Finalist {
 }
 
 impl Finalist {
+    fn has_parallel_kernel(&self) -> bool {
+        let mut steps = self.entry.iter().flat_map(|(_, candidate)| &candidate.generated.recipe.steps);
+        steps.any(|step| matches!(step.action, Action::Map { .. }))
+    }
+
     fn spread(&self, of: fn(&Timing) -> f64) -> Option<Spread> {
         Spread::of(self.timings.iter().map(of).collect()).filter(|_| !self.has_failed)
     }
@@ -62,7 +67,7 @@ impl Run<'_> {
         let is_close =
             |trial: &Trial| trial.seconds <= self.best_trial().and_then(|best| best.seconds).map(|best| 1.5 * best);
         ranked.retain(|at| is_close(&trials[*at]));
-        ranked.truncate(if self.job.check_only { 1 } else { FINALISTS });
+        ranked.truncate(FINALISTS);
         let (ranked, points): (Vec<usize>, Vec<_>) =
             ranked.into_iter().filter_map(|at| Some((at, self.space.find(&trials[at].parameters)?))).unzip();
         let built = ranked.into_iter().zip(self.build_all(&points, self.job.check_only)?);
@@ -103,7 +108,9 @@ impl Run<'_> {
         let median =
             |finalist: &Finalist| finalist.spread(|timing| timing.seconds).map_or(f64::MAX, |spread| spread.median);
         field.retain(|finalist| !finalist.has_failed);
-        field.sort_by(|a, b| median(a).total_cmp(&median(b)));
+        field.sort_by(|a, b| {
+            median(a).total_cmp(&median(b)).then(b.has_parallel_kernel().cmp(&a.has_parallel_kernel()))
+        });
         let Some(fastest) = field.first() else {
             bail!("no finalist could be built and run again: {}", notes.join("; "))
         };
@@ -148,13 +155,11 @@ impl Run<'_> {
     }
 
     fn device_notes(&self, winner: &Finalist, call_is_slower: bool) -> Vec<String> {
-        let (job, steps) = (self.job, winner.entry.iter().flat_map(|(_, candidate)| &candidate.generated.recipe.steps));
-        let is_serial =
-            winner.entry.is_some() && !steps.into_iter().any(|step| matches!(step.action, Action::Map { .. }));
+        let (job, is_serial) = (self.job, winner.entry.is_some() && !winner.has_parallel_kernel());
         let notes = [
             (
                 is_serial,
-                "no loop runs in parallel, so there is nothing for a GPU to do but run one thread; use --target cpu",
+                "no loop of the export runs in parallel, so there is nothing for a GPU to do but run one thread; use --target cpu",
             ),
             (call_is_slower, "with its transfers, the whole call is slower than the original on the CPU"),
             (
