@@ -32,7 +32,8 @@ fn the_emulator_finds_each_missing_barrier() {
             &folder,
             &format!("{GEMM} --target cuda --check-only --trials 2 --inject {fault} --out run"),
         ));
-        assert_eq!(folder.outcomes("run"), ["wrong", "correct"], "without the barrier {barrier} the tile is used");
+        assert_eq!(folder.outcomes("run"), ["runtime", "correct"], "without the barrier {barrier} the tile is used");
+        assert!(folder.trials("run")[0]["message"].as_str().unwrap().contains("found a race"));
     }
 }
 
@@ -51,14 +52,14 @@ fn nvcc_builds_the_export_and_it_is_right_with_or_without_a_gpu() {
 
 #[test]
 fn on_a_mock_driver_kernels_are_timed_apart_from_transfers_and_a_fault_costs_one_trial() {
-    let folder = Folder::with(&[]);
-    let emulator = repository("tuner/src/device/emulator.h");
+    let space = "sizes: {n: 40}\ninputs: {a: diagonally_dominant}\nparameters: {G: [0, 2, 4, 8]}\nrecipe: [plan: {pack: false, graph: G}]";
+    let (folder, twins) = (Folder::with(&[("space.yaml", space)]), repository("tuner/src/device/emulator/twins.h"));
     folder.run(&format!(
-        "c++ -std=c++17 -shared -fPIC '-DEMULATOR=\"{}\"' tests/mock_driver/libcuda.cpp -o libcuda.so",
-        emulator.display()
+        "c++ -std=c++17 -shared -fPIC '-DTWINS=\"{}\"' tests/mock_driver/libcuda.cpp -o libcuda.so",
+        twins.display()
     ));
-    let line = format!("{GEMM} --trials 4 --timeout 2s --inject hang,crash --out run");
-    succeed(folder.command(&line).env("LD_LIBRARY_PATH", folder.path("")));
+    let line = "tune kernels/lu.c --space space.yaml --trials 4 --timeout 2s --inject hang,crash --out run";
+    succeed(folder.command(line).env("LD_LIBRARY_PATH", folder.path("")));
     assert_eq!(folder.outcomes("run"), ["timeout", "runtime", "correct", "correct"]);
     let (trials, summary) = (folder.trials("run"), folder.summary("run"));
     assert!(trials[1]["message"].as_str().unwrap().contains("CUDA_ERROR_ILLEGAL_ADDRESS"));

@@ -2,7 +2,7 @@
 
 use crate::ir::{LoopKind, Reduction};
 use crate::isl::Set;
-use crate::math::{Cond, Index, Name, Substitution, Values};
+use crate::math::{Cond, Index, Name, Values};
 use crate::model::{Dependence, DependenceKind, Model, primed};
 use crate::recipe::Target;
 use crate::schedule::{Leaf, Loop, Schedule};
@@ -17,7 +17,7 @@ pub struct Rules<'a> {
     pub exact: bool,
 }
 
-/// The reductions that a parallel or vector loop carries, and that so need private accumulators: for each, a leaf in
+/// The reductions that a concurrent loop carries, and that so need private or atomic updates: for each, a leaf in
 /// the loop, the loop's depth and the array.
 pub type CarriedReductions = BTreeSet<(usize, usize, Name)>;
 
@@ -36,7 +36,7 @@ impl Rules<'_> {
     pub fn may_reorder(&self, reduction: Reduction, array: &str) -> bool {
         let is_integer = self.model.arrays.get(array).is_some_and(|array| array.element.is_integer());
         let has_one_type = self.model.argument(array).is_none_or(|it| it.role.has_one_type());
-        !self.exact || (is_integer && has_one_type) || matches!(reduction, Reduction::Min | Reduction::Max)
+        !self.exact || (is_integer && has_one_type) || !reduction.rounds()
     }
 
     /// Checks the whole schedule, and explains what is wrong with it.
@@ -56,14 +56,18 @@ impl Rules<'_> {
             LoopKind::Grid { .. } => 'g',
             LoopKind::Thread { .. } => 't',
             LoopKind::Parallel { .. } | LoopKind::Vector => 'c',
+            LoopKind::Recorded { .. } => 'r',
             _ => '.',
         };
         let shape: String = leaf.loops.iter().map(|each| letter(&each.kind)).collect();
-        let (name, mapped) = (&self.model.statements[leaf.statement].name, shape.trim_matches('.'));
+        let (name, mapped) = (&leaf.name, shape.trim_start_matches(['.', 'r']).trim_end_matches('.'));
         let axes: Vec<_> =
             leaf.loops.iter().filter(|each| matches!(each.kind, LoopKind::Grid { axis: 0, .. })).collect();
         match self.target {
-            Target::Cpu if shape.contains(['g', 't']) => refuse!("`map` is for --target cuda"),
+            Target::Cpu if shape.contains(['g', 't', 'r']) => refuse!("`map` and `graph` are for --target cuda"),
+            Target::Cuda if mapped.contains('r') || shape.matches('r').count() > 1 => {
+                refuse!("around {name}, only one loop can be a graph, and it must be outside the grid loops")
+            }
             Target::Cuda if shape.contains('c') => {
                 refuse!("`parallel` and `vectorize` are for --target cpu; use `map`")
             }
@@ -97,7 +101,7 @@ impl Rules<'_> {
             || splits(&Loop::is_thread)
             || (first.loops[..shared].iter().any(Loop::is_grid) && block(first) != block(second))
         {
-            let [first, second] = [first, second].map(|leaf| &self.model.statements[leaf.statement].name);
+            let [first, second] = [first, second].map(|leaf| &leaf.name);
             refuse!(
                 "{first} and {second} share some of their grid or thread loops and not others; fuse or distribute them"
             );
@@ -143,15 +147,14 @@ impl Rules<'_> {
         dependence: &Dependence,
         carried: &mut CarriedReductions,
     ) -> std::result::Result<(), Box<Violation>> {
-        let (first, (sink_counters, sink_constraints)) = (&schedule.leaves[source], schedule.leaves[sink].as_sink());
+        let first = &schedule.leaves[source];
         let is_relaxed = dependence.reduction.is_some_and(|reduction| self.may_reorder(reduction, &dependence.array));
-        let is_concurrent = |kind: &LoopKind| !matches!(kind, LoopKind::Sequential | LoopKind::Unrolled);
-        if is_relaxed && !first.loops[..depth].iter().any(|each| is_concurrent(&each.kind)) {
+        let may_reduce =
+            self.target == Target::Cpu || first.loops.iter().filter_map(Loop::block_options).any(|it| it.reduces);
+        if is_relaxed && !first.loops[..depth].iter().any(|each| each.kind.is_concurrent()) {
             return Ok(());
         }
-        let counters: Substitution = first.counters.clone().into_iter().chain(sink_counters).collect();
-        let mut pairs =
-            Set::new(&(dependence.pairs.substitute(&counters) & first.constraints.clone() & sink_constraints));
+        let mut pairs = first.pairs_with(&schedule.leaves[sink], dependence);
         let violation = |pairs: Set, concurrent_in: Option<Name>| {
             Box::new(Violation {
                 source,
@@ -166,14 +169,14 @@ impl Rules<'_> {
             let (own, theirs) = (Index::var(&each.name), Index::var(&primed(&each.name)));
             // Vector code runs one statement for all lanes before the next, so it keeps a dependence that runs down.
             let runs_down = each.kind == LoopKind::Vector && source < sink && level + 1 == depth && !is_relaxed;
-            let at_once = is_concurrent(&each.kind) && !runs_down;
+            let at_once = each.kind.is_concurrent() && !runs_down;
             if at_once || !is_relaxed {
                 let backwards = Cond::less(theirs.clone(), own.clone());
                 let broken =
                     pairs.and(&if at_once { backwards | Cond::less(own.clone(), theirs.clone()) } else { backwards });
                 match broken.is_empty() {
                     true => {}
-                    false if is_relaxed && self.target == Target::Cpu => {
+                    false if is_relaxed && may_reduce => {
                         carried.extend([source, sink].map(|leaf| (leaf, level, dependence.array.clone())));
                     }
                     false => return Err(violation(broken, at_once.then(|| each.name.clone()))),
@@ -201,7 +204,7 @@ impl Rules<'_> {
             let counter = |name: &Name| format!("{name}={}", leaf.counters[name].evaluate(&values).unwrap_or(0));
             format!(
                 "{}({}) on line {}",
-                statement.name,
+                leaf.name,
                 statement.counters.iter().map(counter).collect::<Vec<_>>().join(", "),
                 statement.line
             )

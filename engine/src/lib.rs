@@ -11,41 +11,33 @@ mod ir;
 mod isl;
 mod legality;
 mod lowering;
+mod machine;
 mod math;
 mod model;
 mod names;
 mod passes;
 mod plan;
+mod ppcg;
 mod recipe;
 mod schedule;
 mod steps;
 mod transform;
 
-pub use emit::{Code, CudaCode, entry_point, original_source};
+pub use emit::{Code, CudaCode, FALLBACK_SUFFIX, entry_point, original_source};
 pub use error::{Cause, Error, Place, Result};
 pub use frontend::{MAX_BYTES, Preprocessor, Program, Region};
 pub use inspection::Inspection;
 pub use interface::{ArrayUse, Interface, Steers};
 pub use ir::Type;
+pub use machine::{Gpu, Machine};
 pub use math::{Cond, Index, Values};
 pub use model::{Argument, Contents, Role};
-pub use recipe::{Action, Memory, Plan, Recipe, Step, Target};
+pub use ppcg::ppcg_sizes;
+pub use recipe::{Action, Memory, Plan, Precision, Recipe, Step, Target};
 pub use steps::check_isl_options;
 
 use serde::{Deserialize, Serialize};
 use transform::Transformation;
-
-/// What an unresolved recipe may depend on.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Machine {
-    pub vector_bytes: i64,
-}
-
-impl Default for Machine {
-    fn default() -> Machine {
-        Machine { vector_bytes: 16 }
-    }
-}
 
 /// The outcome of a legal recipe.
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,7 +55,7 @@ impl Program {
         let regions = 0..self.regions.len();
         let loops =
             regions.clone().map(|region| isl::limited(|| transformation.lower(region))).collect::<Result<Vec<_>>>()?;
-        let code = isl::limited(|| emit::emit(self, recipe, &loops))?;
+        let code = isl::limited(|| emit::emit(self, recipe, machine.gpu, &loops))?;
         Ok(Generated {
             recipe: transformation.resolved(),
             code,

@@ -14,11 +14,23 @@ pub enum Target {
     Cuda,
 }
 
+/// What tensor cores may round `float` operands to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    Tf32,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     pub target: Target,
     /// No reordered sums and no fused multiply-adds.
     pub exact: bool,
+    pub precision: Option<Precision>,
+    /// A condition on the sizes, in isl's notation, for which there is code of its own.
+    pub context: Option<String>,
+    /// For the kernels of each `plan`, in PPCG's notation.
+    pub sizes: Option<String>,
     /// The command that builds the export, for its first comment.
     pub build: String,
     pub steps: Vec<Step>,
@@ -61,6 +73,26 @@ pub enum Action {
     Reverse(Name),
     Fuse(Vec<Name>),
     Distribute(Name),
+    /// Makes two pieces of a statement, by a condition on its loops.
+    Split(String),
+    /// Reorders statements.
+    Order(Vec<String>),
+    Rename(BTreeMap<Name, Name>),
+    /// Adds a loop of one iteration.
+    Wrap {
+        r#loop: Name,
+        inside: Name,
+        value: i64,
+    },
+    Diamond {
+        time: Name,
+        space: Name,
+        size: i64,
+        #[serde(default = "one")]
+        slope: i64,
+        #[serde(default)]
+        lag: i64,
+    },
     Unroll(Factors),
     UnrollAndJam(Factors),
     #[serde(alias = "vectorise")]
@@ -81,18 +113,52 @@ pub enum Action {
         at: Name,
         #[serde(default)]
         into: Memory,
+        /// Elements to add to each row of a tile in shared memory. Left out, the accesses decide.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pad: Option<i64>,
+        /// How many iterations' tiles are in shared memory or on their way at once.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stages: Option<i64>,
     },
-    Map {
-        grid: Vec<Name>,
-        block: Factors,
-        /// The blocks along each grid loop; one for each iteration if left out.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        blocks: Vec<i64>,
+    Map(Mapping),
+    Graph {
+        r#loop: Name,
+        iterations: i64,
     },
     /// Resolves to `copy` steps, at loops chosen by reuse.
     Place(BTreeMap<Name, Memory>),
     /// Resolves to whole sequences of the other steps, chosen by analysis.
     Plan(Box<Plan>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mapping {
+    pub grid: Vec<Name>,
+    pub block: Factors,
+    /// The blocks along each grid loop; one for each iteration if left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<i64>,
+    /// How many consecutive iterations of a block loop one thread takes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub run: Factors,
+    /// The lanes of a warp along x.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warp: Option<i64>,
+    /// How many blocks a multiprocessor must have registers for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resident: Option<i64>,
+    /// Lets the mapped loops carry reductions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reduce: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tensor_cores: bool,
+}
+
+impl Action {
+    pub fn copy(array: &str, at: &str, into: Memory) -> Action {
+        Action::Copy { array: array.to_owned(), at: at.to_owned(), into, pad: None, stages: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -107,6 +173,8 @@ pub enum Memory {
     Registers,
     /// No copy, but loads through the GPU's read-only cache.
     Texture,
+    /// Among the arguments of the kernel, which the GPU keeps in constant memory.
+    Constant,
 }
 
 /// The choices left open when each nest is tiled, parallelised and vectorised or mapped by analysis.
@@ -135,6 +203,26 @@ pub struct Plan {
     pub outer_first: bool,
     pub block: Vec<i64>,
     pub grid: Vec<i64>,
+    /// As in `map`; 0 leaves them out.
+    pub warp: i64,
+    pub resident: i64,
+    /// Of the pipeline that fills shared memory.
+    pub stages: i64,
+    /// Spread sums over threads and blocks where the other loops offer too few.
+    pub reduce: bool,
+    /// Above 0, each block of a contraction takes only so many iterations of the sum.
+    pub split_sum: i64,
+    /// The consecutive rows that a thread takes where there is no sum, which share their neighbours in registers.
+    pub stream: i64,
+    pub tensor_cores: bool,
+    /// Where read-only arrays go that all threads read alike.
+    pub broadcast: Memory,
+    /// Above 0, the iterations of a host loop in one CUDA graph.
+    pub graph: i64,
+    /// Above 0, the width of diamond tiles over the time loop of a stencil.
+    pub diamond: i64,
+    /// Split off the rows and columns that keep the rest of a nest from running at once.
+    pub split: bool,
     /// Overrides the choice for these arrays.
     pub placement: BTreeMap<Name, Memory>,
 }
@@ -157,6 +245,17 @@ impl Default for Plan {
             outer_first: false,
             block: vec![8, 32],
             grid: Vec::new(),
+            warp: 0,
+            resident: 0,
+            stages: 1,
+            reduce: true,
+            split_sum: 0,
+            stream: 1,
+            tensor_cores: true,
+            broadcast: Memory::Global,
+            graph: 0,
+            diamond: 0,
+            split: true,
             placement: BTreeMap::new(),
         }
     }

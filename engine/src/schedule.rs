@@ -4,9 +4,10 @@
 //! runs exactly once by construction. The tree is implicit: neighbouring statements share a loop while their
 //! [`Loop`]s are equal.
 
-use crate::ir::{Block, LoopKind, Reference, references, substitute};
+use crate::ir::{Block, BlockOptions, LoopKind, Reference, references, substitute};
+use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Substitution};
-use crate::model::{Model, primed};
+use crate::model::{Dependence, Model, primed};
 use crate::recipe::Memory;
 use std::ops::Range;
 
@@ -19,6 +20,8 @@ pub struct Schedule {
 #[derive(Clone)]
 pub struct Leaf {
     pub statement: usize,
+    /// That of the statement, with a letter more for each time that it has been split.
+    pub name: String,
     /// Outermost first, with distinct names.
     pub loops: Vec<Loop>,
     pub counters: Substitution,
@@ -46,7 +49,16 @@ pub struct Loop {
 pub struct Copy {
     pub array: Name,
     pub into: Memory,
+    pub pad: Option<i64>,
+    pub stages: i64,
     pub step: usize,
+}
+
+impl Copy {
+    /// For a buffer that no step has asked for.
+    pub fn plain(into: Memory) -> Copy {
+        Copy { array: Name::new(), into, pad: None, stages: 1, step: 0 }
+    }
 }
 
 impl Loop {
@@ -74,6 +86,10 @@ impl Loop {
         matches!(self.kind, LoopKind::Thread { .. })
     }
 
+    pub fn block_options(&self) -> Option<BlockOptions> {
+        if let LoopKind::Thread { options, .. } = self.kind { Some(options) } else { None }
+    }
+
     pub fn is_in_register_tile(&self) -> bool {
         matches!(self.kind, LoopKind::Unrolled | LoopKind::Vector)
     }
@@ -86,6 +102,11 @@ impl Loop {
 impl Leaf {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.loops.iter().position(|each| each.name == name)
+    }
+
+    /// Whether it is the statement `name`, or a piece of it.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.strip_prefix(name).is_some_and(|rest| rest.bytes().all(|letter| letter.is_ascii_lowercase()))
     }
 
     pub fn names(&self) -> Vec<Name> {
@@ -116,12 +137,15 @@ impl Leaf {
         references(&self.body(model))
     }
 
-    /// The same leaf with primed counters and loops, to stand as the sink of a dependence.
-    pub fn as_sink(&self) -> (Substitution, Cond) {
+    /// The pairs of `dependence`, over the loops of this leaf and the primed loops of `sink`.
+    pub fn pairs_with(&self, sink: &Leaf, dependence: &Dependence) -> Set {
         let prime: Substitution =
-            self.loops.iter().map(|each| (each.name.clone(), Index::var(&primed(&each.name)))).collect();
-        let counters = self.counters.iter().map(|(name, value)| (primed(name), value.substitute(&prime)));
-        (counters.collect(), self.constraints.substitute(&prime))
+            sink.loops.iter().map(|each| (each.name.clone(), Index::var(&primed(&each.name)))).collect();
+        let theirs = sink.counters.iter().map(|(name, value)| (primed(name), value.substitute(&prime)));
+        let counters: Substitution = self.counters.clone().into_iter().chain(theirs).collect();
+        Set::new(
+            &(dependence.pairs.substitute(&counters) & self.constraints.clone() & sink.constraints.substitute(&prime)),
+        )
     }
 }
 
@@ -141,6 +165,7 @@ impl Schedule {
     pub fn original(model: &Model) -> Schedule {
         let leaf = |(statement, own): (usize, &crate::model::Statement)| Leaf {
             statement,
+            name: own.name.clone(),
             loops: own.counters.iter().zip(&own.serials).map(|(name, serial)| Loop::new(name, *serial)).collect(),
             counters: own.counters.iter().map(|name| (name.clone(), Index::var(name))).collect(),
             constraints: Cond::TRUE,

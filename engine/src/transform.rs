@@ -3,18 +3,23 @@
 use crate::frontend::{Program, Region};
 use crate::legality::Rules;
 use crate::lowering::{self, Loops};
-use crate::math::{Name, Values};
+use crate::math::{Cond, Name, Values};
+use crate::plan::Setting;
 use crate::recipe::{Action, Recipe, Step};
 use crate::schedule::Schedule;
 use crate::steps::{self, Selection};
-use crate::{Cause, Error, Machine, Result, plan};
+use crate::{Cause, Error, Machine, Result, isl, plan, ppcg};
 use std::collections::BTreeMap;
+
+/// How many kernels' sizes are read at the start, to refuse what is wrong with them.
+const CHECKED_KERNELS: usize = 32;
 
 /// A recipe on its way through a program.
 pub struct Transformation<'a> {
     program: &'a Program,
     recipe: &'a Recipe,
     machine: Machine,
+    context: Cond,
     schedules: Vec<Schedule>,
     /// The plain steps so far, each with the place in the recipe of the step that it came from.
     resolved: Vec<(usize, Step)>,
@@ -24,7 +29,20 @@ impl<'a> Transformation<'a> {
     /// Applies the steps, without checking that the result is legal.
     pub fn new(program: &'a Program, recipe: &'a Recipe, machine: Machine) -> Result<Self> {
         let schedules = program.regions.iter().map(|region| Schedule::original(&region.model)).collect();
-        let mut this = Transformation { program, recipe, machine, schedules, resolved: Vec::new() };
+        let context = recipe.context.as_deref().map_or(Ok(Cond::TRUE), isl::read_condition)?;
+        let sizes = || {
+            program
+                .regions
+                .iter()
+                .flat_map(|it| it.model.arguments.iter().map(|it| &it.name).filter(|name| it.model.is_size(name)))
+        };
+        if let Some(name) = context.vars().iter().find(|name| !sizes().any(|own| own == *name)) {
+            return Err(Error::unknown("size in the context", name, sizes()));
+        }
+        for (sizes, number) in recipe.sizes.iter().flat_map(|sizes| (0..CHECKED_KERNELS).map(move |at| (sizes, at))) {
+            ppcg::with_sizes(&Default::default(), sizes, number)?;
+        }
+        let mut this = Transformation { program, recipe, machine, context, schedules, resolved: Vec::new() };
         for (number, step) in recipe.steps.iter().enumerate() {
             let run = |this: &mut Self| {
                 this.check_names(step)?;
@@ -51,7 +69,11 @@ impl<'a> Transformation<'a> {
 
     /// The recipe in plain steps alone, which gives the same code on any machine.
     pub fn resolved(&self) -> Recipe {
-        Recipe { steps: self.resolved.iter().map(|(_, step)| step.clone()).collect(), ..self.recipe.clone() }
+        Recipe {
+            steps: self.resolved.iter().map(|(_, step)| step.clone()).collect(),
+            sizes: None,
+            ..self.recipe.clone()
+        }
     }
 
     fn rules(&self, region: usize) -> Rules<'a> {
@@ -61,9 +83,9 @@ impl<'a> Transformation<'a> {
     /// For each region, the leaves to which `step` applies.
     fn selected(&self, step: &Step) -> impl Iterator<Item = (usize, Vec<usize>)> + use<> {
         let of_region = |(at, (region, schedule)): (usize, (&Region, &Schedule))| {
-            let is_named = |name: &String| step.within.is_empty() || step.within.contains(name);
             let is_chosen = |leaf: &usize| {
-                is_named(&region.name) || is_named(&region.model.statements[schedule.leaves[*leaf].statement].name)
+                step.within.is_empty()
+                    || step.within.iter().any(|name| *name == region.name || schedule.leaves[*leaf].is_called(name))
             };
             (at, schedule.all().filter(is_chosen).collect::<Vec<_>>())
         };
@@ -82,7 +104,15 @@ impl<'a> Transformation<'a> {
         let regions = &self.program.regions;
         let statements =
             regions.iter().flat_map(|region| region.model.statements.iter().map(|it| &it.name).chain([&region.name]));
-        require("statement or region", step.within.iter().collect(), statements.cloned().collect())?;
+        let pieces = self.schedules.iter().flat_map(|schedule| &schedule.leaves).map(|leaf| &leaf.name);
+        let pieces = pieces
+            .flat_map(|name| (1..=name.len()).map(|length| &name[..length]).filter(|it| it.ends_with(['a', 'b'])));
+        let named = step.within.iter().chain(if let Action::Order(names) = &step.action { &names[..] } else { &[] });
+        require(
+            "statement or region",
+            named.collect(),
+            statements.cloned().chain(pieces.map(str::to_owned)).collect(),
+        )?;
         let leaves = self.selected(step).flat_map(|(region, leaves)| leaves.into_iter().map(move |at| (region, at)));
         let (mut loops, mut arrays) = (Vec::new(), Vec::new());
         for (region, at) in leaves {
@@ -111,8 +141,18 @@ impl<'a> Transformation<'a> {
         for (region, chosen) in self.selected(step) {
             let (rules, schedule) = (self.rules(region), &self.schedules[region]);
             match &step.action {
-                Action::Plan(choices) => plain.extend(plan::resolve(rules, schedule, &chosen, choices, self.machine)),
-                Action::Place(placement) => plain.extend(plan::resolve_placement(rules, schedule, &chosen, placement)),
+                Action::Plan(choices) => {
+                    let earlier = self.resolved.iter().map(|(_, step)| step).chain(&plain);
+                    let first_kernel = earlier.filter(|step| matches!(step.action, Action::Map(_))).count();
+                    let setting = Setting { rules, machine: self.machine, recipe: self.recipe, first_kernel };
+                    plain.extend(plan::resolve(setting, schedule, &chosen, choices));
+                }
+                Action::Place(placement) => plain.extend(plan::resolve_placement(
+                    Setting { rules, machine: self.machine, recipe: self.recipe, first_kernel: 0 },
+                    schedule,
+                    &chosen,
+                    placement,
+                )),
                 Action::Schedule { isl, tree: None } => {
                     let action =
                         Action::Schedule { isl: BTreeMap::new(), tree: Some(steps::compute_tree(rules.model, isl)?) };
@@ -159,7 +199,7 @@ impl<'a> Transformation<'a> {
     pub fn lower(&self, region: usize) -> Result<Loops> {
         let (rules, schedule) = (self.rules(region), &self.schedules[region]);
         let carried = rules.check(schedule).map_err(|error| error.in_step(self.first_of_illegal_run(region)));
-        carried.and_then(|carried| lowering::lower(rules, schedule, &carried)).map_err(|error| {
+        carried.and_then(|carried| lowering::lower(rules, schedule, &carried, &self.context)).map_err(|error| {
             match error.step.and_then(|step| self.resolved.get(step)) {
                 Some((origin, step)) => blame(Error { step: None, ..error }, *origin, step),
                 None => error,

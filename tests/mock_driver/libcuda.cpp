@@ -1,5 +1,6 @@
 // A stand-in for NVIDIA's driver, so that the tuner's GPU path runs where there is no GPU. It finds the source of
-// each module beside its CUBIN and runs that in the emulator. As on a GPU, a bad address spoils the context for good.
+// each module beside its CUBIN and runs its threads in turn, so it takes no barriers.
+// As on a GPU, a bad address spoils the context for good.
 #include <dlfcn.h>
 #include <glob.h>
 #include <setjmp.h>
@@ -10,6 +11,7 @@
 #include <regex>
 #include <sstream>
 #include <string>
+#include <vector>
 
 enum { success = 0, invalid_value = 1, invalid_context = 201, not_found = 500, illegal_address = 700 };
 enum { on_host = 1, on_device = 2 };
@@ -26,21 +28,43 @@ static std::string contents(const std::string &path) { return (std::stringstream
 
 static int compile(void **module, const std::string &stem) {
   std::string source = contents(stem + ".cu"), launchers;
-  const std::regex kernel("__launch_bounds__\\(\\d+\\) (\\w+)\\(([^)]*)\\)");
+  const std::regex kernel("__global__ void (?:__launch_bounds__\\([^)]*\\) )?(\\w+)\\(([^)]*)\\)");
   for (std::sregex_iterator each(source.begin(), source.end(), kernel), end; each != end; ++each) {
     std::stringstream parameters((*each)[2]);
     std::string untag, parameter;
     for (int at = 0; std::getline(parameters, parameter, ','); at++)
-      if (parameter.find('*') != std::string::npos)
-        untag += "*(unsigned long *)a[" + std::to_string(at) + "] ^= " + std::to_string(tag) + "UL;";
+      if (const std::string word = "*(unsigned long *)a[" + std::to_string(at) + "]"; parameter.find('*') != std::string::npos)
+        untag += "if (" + word + ") " + word + " ^= " + std::to_string(tag) + "UL;";
     const std::string name = (*each)[1];
-    launchers += "extern \"C\" void run_" + name + "(const unsigned *s, void **a) {" + untag + "emulator::launch(" + name +
-                 ", s[0], s[1], s[2], s[3], s[4], s[5], a);" + untag + "}\n";
+    launchers += "extern \"C\" const long *run_" + name + "(const unsigned *s, void **a) { if (s) {" + untag +
+                 "EACH_THREAD(s) twin_run(" + name + ", a);" + untag + "} return twin_sizes(" + name + "); }\n";
   }
-  std::ofstream(stem + "-mock.cpp") << "#include \"" EMULATOR "\"\n" << source << launchers;
-  const std::string command = "c++ -O1 -w -shared -fPIC -nostdinc++ -U_FORTIFY_SOURCE '" + stem + "-mock.cpp' -o '" + stem + "-mock.so'";
+  std::ofstream(stem + "-mock.cpp")
+      << "#include \"" TWINS "\"\n#define EACH(at, count) for (at = 0; at < count; at++)\n"
+      << "#define EACH_THREAD(s) gridDim = {s[0], s[1], s[2]}; loopsmith_hooks.touch = [](const volatile void *, long, int, void *) {}; "
+      << "EACH(blockIdx.x, s[0]) EACH(blockIdx.y, s[1]) EACH(blockIdx.z, s[2]) EACH(threadIdx.x, s[3])\n" << source << launchers;
+  const std::string command = "c++ -std=c++17 -O1 -w -shared -fPIC -nostdinc++ '" + stem + "-mock.cpp' -o '" + stem + "-mock.so'";
   return system(command.c_str()) == 0 && (*module = dlopen((stem + "-mock.so").c_str(), RTLD_NOW)) ? success : invalid_value;
 }
+
+// Runs a grid of the given shape, if there is one, and returns the sizes of the arguments.
+using Kernel = const long *(*)(const unsigned *shape, void **arguments);
+struct Launch {
+  Kernel kernel;
+  std::vector<unsigned> shape;
+  std::vector<std::string> values;
+
+  void run() {
+    std::vector<void *> arguments;
+    for (std::string &value : values) arguments.push_back(value.data());
+    signal(SIGSEGV, [](int) { siglongjmp(before_kernel, 1); });
+    if (sigsetjmp(before_kernel, 1)) state = illegal_address;
+    else kernel(shape.data(), arguments.data());
+    signal(SIGSEGV, SIG_DFL);
+  }
+};
+// A stream that is being captured, and the graph that it becomes.
+using Graph = std::vector<Launch>;
 
 struct Copy2D {
   struct { size_t x, y; int memory; char *host; Address device; void *array; size_t pitch; } from, to;
@@ -52,7 +76,9 @@ int cuGetErrorString(int, const char **text) { return *text = "a mock error", su
 int cuInit(unsigned) { return success; }
 int cuDeviceGet(int *device, int) { return *device = 0; }
 int cuDeviceGetName(char *name, int, int) { return strcpy(name, "Mock GPU"), success; }
-int cuDeviceGetAttribute(int *value, int attribute, int) { return *value = attribute == 75 ? 8 : 0, success; }
+int cuDeviceGetAttribute(int *value, int attribute, int) {
+  return *value = attribute == 75 ? 8 : attribute == 76 ? 0 : 65536, success;  // The capability, or else some limit.
+}
 int cuDevicePrimaryCtxRetain(void **context, int) { return *context = &state, success; }
 int cuCtxSetCurrent(void *) { return state = success; }
 int cuEventCreate(double **event, unsigned flags) { return *event = new double, flags ? invalid_value : state; }
@@ -86,15 +112,25 @@ int cuModuleGetFunction(void **function, void *module, const char *name) {
   return (*function = dlsym(module, (std::string("run_") + name).c_str())) ? state : not_found;
 }
 
-int cuLaunchKernel(void (*run)(const unsigned *, void **), unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                   unsigned bz, unsigned, void *, void **arguments, void **) {
-  const unsigned shape[] = {gx, gy, gz, bx, by, bz};
+int cuFuncSetAttribute(Kernel, int, int) { return state; }
+int cuLaunchKernel(Kernel kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned,
+                   Graph *stream, void **arguments, void **) {
   if (state != success) return state;
-  if (!gx || !gy || !gz || gy > 65535 || gz > 65535 || bx * by * bz > 1024 || bz > 64) return invalid_value;
-  signal(SIGSEGV, [](int) { siglongjmp(before_kernel, 1); });
-  if (sigsetjmp(before_kernel, 1)) state = illegal_address;
-  else run(shape, arguments);
-  signal(SIGSEGV, SIG_DFL);
-  return success;
+  if (!gx || !gy || !gz || gy > 65535 || gz > 65535 || bx > 1024 || by * bz != 1) return invalid_value;
+  Launch launch = {kernel, {gx, gy, gz, bx}, {}};
+  for (const long *size = kernel(nullptr, nullptr); *size; size++) launch.values.emplace_back((char *)*arguments++, *size);
+  return stream ? stream->push_back(launch) : launch.run(), success;
 }
+
+int cuStreamCreate(Graph **stream, unsigned) { return *stream = new Graph, state; }
+int cuStreamBeginCapture_v2(Graph *, int) { return state; }
+int cuStreamEndCapture(Graph *stream, Graph **graph) { return *graph = new Graph(*stream), state; }
+int cuGraphInstantiateWithFlags(Graph **runnable, Graph *graph, unsigned long long) { return *runnable = new Graph(*graph), state; }
+int cuGraphLaunch(Graph *runnable, void *) {
+  for (Launch &launch : *runnable) launch.run();
+  return state;
+}
+int cuStreamDestroy_v2(Graph *stream) { return delete stream, state; }
+int cuGraphDestroy(Graph *graph) { return delete graph, state; }
+int cuGraphExecDestroy(Graph *runnable) { return delete runnable, state; }
 }

@@ -14,7 +14,7 @@
 // refused exact cpu: [vectorize: k] => the loop `k_lane` would run them at once
 // refused cuda: [map: {grid: [i], block: {k: 32}}] => the loop `k_thread` would run them at once
 // refused cuda: [map: {grid: [i], block: {j: 2048}}] => over CUDA's limit of 1024
-// refused cuda: [tile: {i: 128, j: 32, k: 128}, map: {grid: [i_tile, j_tile], block: {j: 32}}, place: {a: shared}] => bytes of shared memory
+// refused cuda: [tile: {i: 256, j: 32, k: 128}, map: {grid: [i_tile, j_tile], block: {j: 32}}, place: {a: shared}] => bytes of shared memory
 // refused cuda: [parallel: i] => are for --target cpu
 // refused cpu: [copy: {array: b, at: i, into: registers}] => `b` cannot be copied at `i`
 // refused cpu: [tile: {i: 0}] => must be from 1 to

@@ -103,6 +103,12 @@ pub struct Generation {
     /// Set an option of isl's scheduler in every `schedule` step
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair::<String>)]
     pub isl: Vec<(String, String)>,
+    /// Tile, block and grid sizes in PPCG's notation, such as '{kernel[0]->tile[64,64,16]; kernel[i]->block[16,16]}'
+    #[arg(long, value_name = "MAP")]
+    pub sizes: Option<String>,
+    /// Sizes to specialise the code for, in PPCG's notation, such as '[n] -> {: n mod 128 = 0}'
+    #[arg(long, value_name = "SET")]
+    pub ctx: Option<String>,
 }
 
 #[derive(Args)]
@@ -182,6 +188,8 @@ pub enum Format {
     C,
     Cuda,
     Recipe,
+    /// The tile, block and grid sizes, for `--sizes`
+    Ppcg,
 }
 
 impl TargetChoice {

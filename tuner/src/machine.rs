@@ -11,7 +11,7 @@ pub fn this_machine() -> Machine {
     };
     #[cfg(not(target_arch = "x86_64"))]
     let vector_bytes = 16;
-    Machine { vector_bytes }
+    Machine { vector_bytes, ..Machine::default() }
 }
 
 pub fn vector_registers() -> i64 {

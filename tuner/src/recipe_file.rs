@@ -2,7 +2,7 @@
 
 use crate::kernel::Kernel;
 use crate::yaml::{self, flow};
-use loopsmith_engine::{Place, Recipe, Result, Step, Target};
+use loopsmith_engine::{Place, Precision, Recipe, Result, Step, Target};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -12,6 +12,8 @@ const FORMAT: u32 = 1;
 pub struct RecipeFile {
     pub target: Option<Target>,
     pub exact: bool,
+    pub precision: Option<Precision>,
+    pub context: Option<String>,
     pub function: Option<String>,
     /// The `-D` and `-I` flags under which the kernel was read.
     pub flags: Vec<String>,
@@ -22,7 +24,10 @@ pub struct RecipeFile {
 
 pub fn load(path: &Path) -> Result<RecipeFile> {
     let root = yaml::load(path)?;
-    root.with_keys("a recipe", &["format", "target", "exact", "function", "flags", "build", "recipe"])?;
+    root.with_keys(
+        "a recipe",
+        &["format", "target", "exact", "precision", "context", "function", "flags", "build", "recipe"],
+    )?;
     if let Some(format) = root.get("format").filter(|format| format.value() != FORMAT) {
         return Err(format
             .error(format!("this recipe has format {}, and this `tune` reads {FORMAT}; upgrade it", format.value())));
@@ -35,6 +40,8 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
     Ok(RecipeFile {
         target: root.get("target").map(|node| node.read("target")).transpose()?,
         exact: root.get("exact").map_or(Ok(false), |node| node.read("exact"))?,
+        precision: root.get("precision").map_or(Ok(None), |node| node.read("precision"))?,
+        context: root.get("context").map_or(Ok(None), |node| node.read("context"))?,
         function: root.get("function").map_or(Ok(None), |node| node.read("function"))?,
         flags,
         build: root.get("build").map(|node| node.read("build")).transpose()?,
@@ -53,7 +60,10 @@ fn affects_text(flag: &str) -> bool {
 
 pub fn to_text(recipe: &Recipe, kernel: &Kernel) -> String {
     let flags: Vec<&String> = kernel.flags.iter().filter(|flag| affects_text(flag)).collect();
-    let head = json!({"format": FORMAT, "target": recipe.target, "exact": recipe.exact, "function": kernel.function, "flags": flags, "build": recipe.build});
+    let head = json!({
+        "format": FORMAT, "target": recipe.target, "exact": recipe.exact, "precision": recipe.precision,
+        "context": recipe.context, "function": kernel.function, "flags": flags, "build": recipe.build,
+    });
     let entries = |value: &Value| -> Vec<String> {
         let all = value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         all.map(|(key, value)| format!("{key}: {}\n", flow(value))).collect()

@@ -11,6 +11,7 @@ use crate::model::{Argument, Footprint, Model, Role, element_names};
 use crate::names;
 
 pub const INDEX_ARITHMETIC: &str = include_str!("index_arithmetic.h");
+pub const SPANS: &str = include_str!("spans.h");
 
 /// `functions` with what they call, and with the warnings off that only machine-made code would raise.
 pub fn with_support(functions: &str, exact: bool) -> String {
@@ -54,7 +55,7 @@ pub fn with_support(functions: &str, exact: bool) -> String {
         "#ifdef __clang__\n#pragma clang fp contract(off)\n#else\n#pragma GCC optimize(\"fp-contract=off\")\n#endif\n";
     format!(
         "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}#else\n{}#endif\n{}\
-         #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((unused))\n{INDEX_ARITHMETIC}\n{}#endif\n\
+         #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((unused))\n{INDEX_ARITHMETIC}\n{}{SPANS}#endif\n\
          {functions}#pragma GCC diagnostic pop\n",
         ignore(&quiet),
         ignore(&clang_only),
@@ -76,7 +77,7 @@ pub fn parameter(model: &Model, argument: &Argument) -> (String, String) {
     }
 }
 
-fn address(name: &str) -> String {
+pub fn address(name: &str) -> String {
     format!("loopsmith_at_{name}")
 }
 
@@ -101,31 +102,12 @@ pub fn pointer_type(array: &Array, element: &str, is_written: bool) -> String {
 /// Prints the start of a function with the region's parameters: typed pointers, derived sizes and the tests on sizes.
 /// It runs the inspector if `inspect` is set.
 pub fn print_prologue(out: &mut Printer, model: &Model, inspect: bool) {
-    for argument in &model.arguments {
-        match argument.role {
-            Role::Integer { ty: ty @ (Type::I64 | Type::U64), shapes_loops: true, .. } => {
-                let fits = Cond::between(
-                    if ty == Type::U64 { 0 } else { -MAX_MAGNITUDE },
-                    Index::var(&argument.name),
-                    MAX_MAGNITUDE,
-                );
-                require(out, &fits);
-            }
-            Role::Array(_) => {
-                let array = &model.arrays[&argument.name];
-                let ty = pointer_type(array, array.element.c_name(), model.writes(&array.name));
-                out.line(format!("{ty}{} = ({ty}){};", names::array(&array.name), address(&array.name)));
-            }
-            _ => {}
-        }
+    for argument in model.arguments.iter().filter(|argument| matches!(argument.role, Role::Array(_))) {
+        let array = &model.arrays[&argument.name];
+        let ty = pointer_type(array, array.element.c_name(), model.writes(&array.name));
+        out.line(format!("{ty}{} = ({ty}){};", names::array(&array.name), address(&array.name)));
     }
-    for (name, definition) in &model.derived {
-        out.line(format!("const long {} = {};", names::integer(name), out.index(definition)));
-    }
-    let is_measured = |test: &Cond| model.inspector.iter().flat_map(|it| &it.results).any(|name| test.mentions(name));
-    let (late, early): (Vec<Cond>, Vec<Cond>) =
-        model.assumptions.clone().conjuncts().into_iter().partition(is_measured);
-    require(out, &Cond::all(early));
+    let late = print_size_tests(out, model);
     if let Some(inspector) = model.inspector.as_ref().filter(|_| inspect || !late.is_empty()) {
         let arrays = model.arrays.clone().into_iter().chain(inspector.variables.clone()).collect();
         let mut inner = Printer::new(&arrays, Dialect::C);
@@ -137,6 +119,24 @@ pub fn print_prologue(out: &mut Printer, model: &Model, inspect: bool) {
             .for_each(|name| out.line(format!("const long {} = {};", names::integer(name), names::array(name))));
     }
     require(out, &Cond::all(late));
+}
+
+/// Prints the derived sizes and the tests on sizes. Returns the tests that must wait for the inspector.
+pub fn print_size_tests(out: &mut Printer, model: &Model) -> Vec<Cond> {
+    for argument in &model.arguments {
+        if let Role::Integer { ty: ty @ (Type::I64 | Type::U64), shapes_loops: true, .. } = argument.role {
+            let least = if ty == Type::U64 { 0 } else { -MAX_MAGNITUDE };
+            require(out, &Cond::between(least, Index::var(&argument.name), MAX_MAGNITUDE));
+        }
+    }
+    for (name, definition) in &model.derived {
+        out.line(format!("const long {} = {};", names::integer(name), out.index(definition)));
+    }
+    let is_measured = |test: &Cond| model.inspector.iter().flat_map(|it| &it.results).any(|name| test.mentions(name));
+    let (late, early): (Vec<Cond>, Vec<Cond>) =
+        model.assumptions.clone().conjuncts().into_iter().partition(is_measured);
+    require(out, &Cond::all(early));
+    late
 }
 
 fn require(out: &mut Printer, test: &Cond) {
@@ -221,7 +221,7 @@ pub fn print_memory_tests(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(
 fn print_overlap_test(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Name) -> bool) {
     let is_reachable = |argument: &&Argument| match &argument.role {
         Role::Array(contents) => contents.is_reachable && has_bounds(&argument.name),
-        role => matches!(role, Role::Watched { .. }),
+        role => matches!(role, Role::Watched { .. }) && has_bounds(&argument.name),
     };
     let reachable: Vec<&Argument> = model.arguments.iter().filter(is_reachable).collect();
     let has_rows = |argument: &Argument| {

@@ -7,12 +7,13 @@ mod guard;
 mod harness;
 mod printer;
 
+pub use cuda::FALLBACK_SUFFIX;
 pub use harness::{capture_source, original_source};
 
-use crate::Result;
 use crate::frontend::{Program, Region};
 use crate::lowering::Loops;
 use crate::recipe::{Recipe, Target};
+use crate::{Gpu, Result};
 use serde::{Deserialize, Serialize};
 
 /// All that is generated for one recipe.
@@ -53,17 +54,17 @@ fn comment_text(text: &str) -> String {
 }
 
 /// `regions` has the loops of each region of `program`.
-pub fn emit(program: &Program, recipe: &Recipe, regions: &[Loops]) -> Result<Code> {
-    let (mut functions, mut kernels, mut host) = (String::new(), String::new(), String::new());
+pub fn emit(program: &Program, recipe: &Recipe, gpu: Gpu, regions: &[Loops]) -> Result<Code> {
+    let (mut functions, mut device) = (String::new(), cuda::File::new(program, recipe, gpu));
     for (region, loops) in program.regions.iter().zip(regions) {
         let at_region = |error: crate::Error| error.at(region.place.clone());
         functions += &match recipe.target {
             Target::Cpu => cpu::functions(region, loops),
-            Target::Cuda => cuda::functions(region, loops, recipe.exact, &mut kernels, &mut host).map_err(at_region)?,
+            Target::Cuda => device.add(region, loops).map_err(at_region)?,
         };
     }
     let helpers = guard::with_support(&functions, recipe.exact);
-    let cuda = (recipe.target == Target::Cuda).then(|| cuda::assemble(recipe, kernels, host));
+    let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
     let harness = helpers.clone() + &program.regions.iter().map(harness::entry).collect::<String>();
     let drop_in =
         if recipe.steps.is_empty() { program.source.clone() } else { drop_in::rewrite(program, recipe, &helpers) };

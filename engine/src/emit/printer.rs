@@ -3,17 +3,23 @@
 use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp};
 use crate::math::{Atom, Cond, Index, Name, Names};
 use crate::names;
+use crate::passes::gpu::{BlockShape, THREAD, WARP};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     C,
-    /// `exact` keeps products from being fused into sums. `block` is the size of the thread block.
-    Cuda {
-        exact: bool,
-        block: [i64; 3],
-    },
+    Cuda(Device),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Device {
+    /// Keeps products from being fused into sums.
+    pub exact: bool,
+    pub block: BlockShape,
+    /// Integers are known to fit 32 bits.
+    pub is_narrow: bool,
 }
 
 pub struct Printer<'a> {
@@ -77,19 +83,26 @@ impl<'a> Printer<'a> {
         }
         match (self.dialect, ty) {
             (Dialect::Cuda { .. }, Type::Bool) => "bool".to_owned(),
+            (Dialect::Cuda { .. }, Type::F16) => "loopsmith_half<10>".to_owned(),
+            (Dialect::Cuda { .. }, Type::BF16) => "loopsmith_half<7>".to_owned(),
             (Dialect::Cuda { .. }, _) if ty.is_complex() => format!("loopsmith_complex<{}>", ty.part().c_name()),
             _ => ty.c_name().to_owned(),
         }
     }
 
+    pub fn integer_type(&self) -> &'static str {
+        if matches!(self.dialect, Dialect::Cuda(Device { is_narrow: true, .. })) { "int" } else { "long" }
+    }
+
     pub fn index(&self, value: &Index) -> String {
+        let bits = if self.integer_type() == "int" { "32" } else { "" };
         let operand = |value: &Index| {
             if value.as_atom().is_some() { self.index(value) } else { format!("({})", self.index(value)) }
         };
         let fold = |function: &str, all: &[Index]| {
             all.iter()
                 .map(|each| self.index(each))
-                .reduce(|left, right| format!("{function}({left}, {right})"))
+                .reduce(|left, right| format!("{function}{bits}({left}, {right})"))
                 .unwrap_or_default()
         };
         value.format(&|atom| match atom {
@@ -100,7 +113,7 @@ impl<'a> Printer<'a> {
             Atom::Floor(value, divisor) if divisor.count_ones() == 1 => {
                 format!("({} >> {})", operand(value), divisor.ilog2())
             }
-            Atom::Floor(value, divisor) => format!("loopsmith_floor({}, {divisor})", self.index(value)),
+            Atom::Floor(value, divisor) => format!("loopsmith_floor{bits}({}, {divisor})", self.index(value)),
             Atom::PowerOfTwo(exponent) => format!("(1L << ({} & 63))", operand(exponent)),
             Atom::Min(all) => fold("loopsmith_min", all),
             Atom::Max(all) => fold("loopsmith_max", all),
@@ -203,7 +216,7 @@ impl<'a> Printer<'a> {
                 self.expr(operand)
             ),
             Expr::Binary(BinaryOp::Multiply, left, right)
-                if matches!(self.dialect, Dialect::Cuda { exact: true, .. }) && expr.ty().is_real() =>
+                if matches!(self.dialect, Dialect::Cuda(Device { exact: true, .. })) && expr.ty().is_real() =>
             {
                 format!(
                     "__{}mul_rn({}, {})",
@@ -237,6 +250,7 @@ impl<'a> Printer<'a> {
             && array.is_outside()
             && access.ty != Type::Bool
             && !access.ty.is_complex()
+            && !access.ty.is_half()
     }
 
     fn float(&self, text: &str, ty: Type) -> String {
@@ -312,6 +326,11 @@ impl<'a> Printer<'a> {
             }
 
             Stmt::Barrier => self.line("__syncthreads();"),
+            Stmt::Call(function, arguments) => {
+                let argument =
+                    |it: &Expr| if let Expr::Load(access) = it { self.access(access) } else { self.bare(it) };
+                self.line(format!("{function}({});", arguments.iter().map(argument).collect::<Vec<_>>().join(", ")));
+            }
         }
     }
 
@@ -320,7 +339,8 @@ impl<'a> Printer<'a> {
         match &array.storage {
             Storage::Local { .. } if array.rank() == 0 => self.line(format!("{ty} {name} = {{0}};")),
             Storage::Local { size, zeroed } => {
-                let alignment = if self.dialect == Dialect::C { " __attribute__((aligned(64)))" } else { "" };
+                let alignment =
+                    if self.dialect == Dialect::C { " __attribute__((aligned(64)))" } else { " __align__(16)" };
                 self.line(format!("{ty} {name}[{size}]{alignment}{};", if *zeroed { " = {0}" } else { "" }));
             }
             Storage::Heap { size, per_thread: true } => {
@@ -336,7 +356,8 @@ impl<'a> Printer<'a> {
 
     fn counted_loop(&mut self, each: &For) {
         let (var, lower, upper) = (names::integer(&each.var), self.index(&each.lower), self.index(&each.upper));
-        let mut header = format!("for (long {var} = {lower}; {var} <= {upper}; {var}++) {{");
+        let integer = self.integer_type();
+        let mut header = format!("for ({integer} {var} = {lower}; {var} <= {upper}; {var}++) {{");
         let was_parallel = self.in_parallel_loop;
         match (&each.kind, self.dialect) {
             (LoopKind::Parallel { dynamic }, _) if !was_parallel => {
@@ -360,19 +381,19 @@ impl<'a> Printer<'a> {
                 self.line("#pragma unroll");
                 header = header.replacen("long", "int", 1);
             }
-            (LoopKind::Grid { axis, .. }, _) => {
+            (LoopKind::Grid { axis, covers, .. }, _) => {
                 let axis = ["x", "y", "z"][*axis];
-                header = format!(
-                    "for (long {var} = {lower} + (long)blockIdx.{axis}; {var} <= {upper}; {var} += gridDim.{axis}) {{"
-                );
+                let start = format!("{integer} {var} = {lower} + ({integer})blockIdx.{axis}; {var} <= {upper}");
+                header = if *covers {
+                    format!("if (const {start}) {{")
+                } else {
+                    format!("for ({start}; {var} += gridDim.{axis}) {{")
+                };
             }
-            (LoopKind::Thread { axis }, _) => {
+            (LoopKind::Thread { axis, .. }, Dialect::Cuda(device)) => {
                 self.line("{");
-                self.line(format!("const int {var} = threadIdx.{};", ["x", "y", "z"][*axis]));
+                self.line(format!("const int {var} = {};", thread_coordinate(device.block, *axis)));
                 header.clear();
-            }
-            (LoopKind::Cooperative, Dialect::Cuda { block, .. }) => {
-                return self.cooperative_nest(each, block.iter().product());
             }
             _ => {}
         }
@@ -385,49 +406,18 @@ impl<'a> Printer<'a> {
         self.line("}");
         self.in_parallel_loop = was_parallel;
     }
+}
 
-    /// Numbers the iterations of the nest, and gives every `threads`-th to one thread.
-    fn cooperative_nest(&mut self, outermost: &For, threads: i64) {
-        let (mut nest, mut tests, mut body) = (vec![outermost], Vec::new(), &outermost.body);
-        loop {
-            match &body[..] {
-                [Stmt::For(inner)] if inner.kind == LoopKind::Cooperative => {
-                    nest.push(inner);
-                    body = &inner.body;
-                }
-                [Stmt::If { test, then, otherwise }] if otherwise.is_empty() => {
-                    tests.push(test);
-                    body = then;
-                }
-                _ => break,
-            }
+/// Blocks are launched with one axis. This is where a thread stands along `axis` of the block that the loops see.
+fn thread_coordinate(block: BlockShape, axis: usize) -> String {
+    let (thread, [x, y, _]) = (format!("(unsigned){}", names::integer(THREAD)), block.threads);
+    match (block.options.warp, axis) {
+        (Some(width), 0) => format!("{thread} / {WARP} % {} * {width} + {thread} % {width}", x / width),
+        (Some(width), 1) => {
+            let height = WARP / width;
+            format!("{thread} / {} % {} * {height} + {thread} % {WARP} / {width}", x * height, y / height)
         }
-        let extents: Vec<i64> = nest.iter().map(|each| each.constant_trips().unwrap_or(1)).collect();
-        let total: i64 = extents.iter().product();
-        self.line("#pragma unroll");
-        self.line(format!(
-            "for (int loopsmith_round = 0; loopsmith_round < {}; loopsmith_round++) {{",
-            (total + threads - 1) / threads
-        ));
-        self.line(format!("const unsigned loopsmith_cell = loopsmith_round * {threads} + loopsmith_thread;"));
-        for (at, each) in nest.iter().enumerate() {
-            let inside: i64 = extents[at + 1..].iter().product();
-            self.line(format!(
-                "const int {} = loopsmith_cell / {inside} % {};",
-                names::integer(&each.var),
-                extents[at]
-            ));
-            self.loops.push(each.var.clone());
-        }
-        let is_cell = (total % threads != 0).then(|| format!("(loopsmith_cell < {total})"));
-        let tests: Vec<String> = is_cell.into_iter().chain(tests.into_iter().map(|test| self.truth(test))).collect();
-        if tests.is_empty() {
-            self.block(body)
-        } else {
-            self.braced(format!("if ({}) {{", tests.join(" && ")), body)
-        }
-        self.loops.truncate(self.loops.len() - nest.len());
-        self.line("}");
+        _ => format!("{thread} / {} % {}", [1, x, x * y][axis], block.threads[axis]),
     }
 }
 

@@ -10,31 +10,3 @@ LOOPSMITH_INLINE long loopsmith_thread(void) { return 0; }
 /* The elements in one thread's part of a buffer: whole cache lines, so that no two threads share one. */
 LOOPSMITH_INLINE long loopsmith_share(long ls_size) { return (ls_size + 63) & -64L; }
 LOOPSMITH_INLINE void *loopsmith_aligned(void *ls_p) { return (char *)ls_p + (-(unsigned long)ls_p & 63); }
-
-/* Addresses from start up to, but without, end. */
-struct loopsmith_span { unsigned long ls_start, ls_end; int ls_written; };
-
-LOOPSMITH_INLINE struct loopsmith_span loopsmith_span_of(const void *ls_p, long ls_first, long ls_end, int ls_written) {
-  struct loopsmith_span ls_span = {(unsigned long)ls_p + ls_first, (unsigned long)ls_p + ls_end, ls_written};
-  return ls_span;
-}
-
-/* Whether no written span overlaps another span. Sorts them. */
-LOOPSMITH_INLINE int loopsmith_are_apart(struct loopsmith_span *ls_spans, long ls_count) {
-  unsigned long ls_end = 0, ls_written_end = 0;
-  for (long ls_gap = ls_count / 2; ls_gap > 0; ls_gap = ls_gap == 2 ? 1 : ls_gap * 5 / 11)
-    for (long ls_i = ls_gap; ls_i < ls_count; ls_i++) {
-      const struct loopsmith_span ls_next = ls_spans[ls_i];
-      long ls_j = ls_i;
-      for (; ls_j >= ls_gap && ls_spans[ls_j - ls_gap].ls_start > ls_next.ls_start; ls_j -= ls_gap)
-        ls_spans[ls_j] = ls_spans[ls_j - ls_gap];
-      ls_spans[ls_j] = ls_next;
-    }
-  for (long ls_i = 0; ls_i < ls_count; ls_i++) {
-    const struct loopsmith_span ls_next = ls_spans[ls_i];
-    if (ls_next.ls_start < (ls_next.ls_written ? ls_end : ls_written_end)) return 0;
-    if (ls_next.ls_end > ls_end) ls_end = ls_next.ls_end;
-    if (ls_next.ls_written && ls_next.ls_end > ls_written_end) ls_written_end = ls_next.ls_end;
-  }
-  return 1;
-}

@@ -215,7 +215,9 @@ impl<'a> Scopes<'a> {
             T::Bool => Some(CType::scalar(Type::Bool)),
             T::Struct(record) => Some(self.struct_type(&record.node)),
             T::Enum(list) => Some(self.enum_type(&list.node)),
+            T::TypedefName(name) if name.node.name == Type::BF16.c_name() => Some(CType::scalar(Type::BF16)),
             T::TypedefName(name) => Some(self.named_type(&name.node.name)),
+            T::TS18661Float(float) if float.width == 16 && !complex => Some(CType::scalar(Type::F16)),
             T::Atomic(_) | T::TypeOf(_) | T::TS18661Float(_) => {
                 Some(CType::Unsupported("of a type that is not supported"))
             }

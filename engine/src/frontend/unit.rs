@@ -42,6 +42,8 @@ pub struct Item {
 }
 
 const MAIN_FILE: usize = 0;
+/// The parser takes for a type only what it knows or has seen declared.
+const BUILT_IN_TYPES: &str = "typedef short __bf16;\n";
 
 impl Unit {
     /// Preprocesses the file so that, inside its functions, macros that stand for one integer stay names.
@@ -68,7 +70,7 @@ impl Unit {
 
     fn read(source: &Source, output: &[u8]) -> Unit {
         let files = vec![File { name: source.file.clone(), is_system: false }];
-        let mut unit = Unit { text: String::new(), tokens: Vec::new(), files, macros: Macros::default() };
+        let mut unit = Unit { text: BUILT_IN_TYPES.to_owned(), tokens: Vec::new(), files, macros: Macros::default() };
         let (mut file, mut line_shift) = (MAIN_FILE, 0isize);
         let (mut starts, mut reached, mut previous_end) = (None, 0, 0);
         for token in tokenize(output) {

@@ -4,8 +4,8 @@ use super::Type;
 use crate::math::{Index, Name};
 use std::collections::BTreeMap;
 
-/// What a CUDA block may declare statically.
-pub const MAX_SHARED_BYTES: i64 = 48 << 10;
+/// The widest access of a CUDA thread, to which buffers there are aligned.
+pub const VECTOR_BYTES: i64 = 16;
 
 pub type Arrays = BTreeMap<Name, Array>;
 
@@ -36,8 +36,8 @@ pub enum Storage {
     Local { size: i64, zeroed: bool },
     /// Allocated once for each call; on a GPU, in its global memory.
     Heap { size: Index, per_thread: bool },
-    /// In the shared memory of a CUDA block.
-    Shared { size: i64 },
+    /// In the shared memory of a CUDA block, once for each stage of a pipeline.
+    Shared { size: i64, stages: i64 },
 }
 
 impl Array {
@@ -58,7 +58,8 @@ impl Array {
     }
 
     pub fn shared_bytes(&self) -> i64 {
-        if let Storage::Shared { size } = self.storage { size * self.element.bytes() } else { 0 }
+        let Storage::Shared { size, stages } = self.storage else { return 0 };
+        (size * self.element.bytes() + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES * stages
     }
 
     pub fn is_outside(&self) -> bool {

@@ -12,11 +12,11 @@ mod slice;
 mod stmt;
 mod types;
 
-pub use array::{Array, Arrays, MAX_SHARED_BYTES, Storage};
+pub use array::{Array, Arrays, Storage, VECTOR_BYTES};
 pub use expr::{Access, BinaryOp, Expr, UnaryOp};
 pub use math_functions::{is_correctly_rounded, math_signature};
 pub use reduction::Reduction;
 pub use references::{Reference, references};
 pub use slice::{arrays_read, remove_dead_stores, slice, split_off_final_values};
-pub use stmt::{Block, For, LoopKind, Stmt, for_each_access, for_each_stmt, map_exprs, substitute};
+pub use stmt::{Block, BlockOptions, For, LoopKind, Stmt, for_each_access, for_each_stmt, map_exprs, substitute};
 pub use types::Type;

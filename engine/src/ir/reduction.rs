@@ -10,6 +10,11 @@ pub enum Reduction {
     Product,
     Min,
     Max,
+    /// By `fmin` and `fmax`, which pass over a NaN on either side.
+    #[serde(rename = "min")]
+    Fmin,
+    #[serde(rename = "max")]
+    Fmax,
 }
 
 impl Reduction {
@@ -31,8 +36,8 @@ impl Reduction {
             Expr::Call(name, arguments, ty) if arguments.len() == 2 && *ty == target.ty => {
                 let chain = own.in_exactly_one(&arguments[0], &arguments[1], Operand::is);
                 match name.trim_end_matches('f') {
-                    "fmin" if chain => Some(Reduction::Min),
-                    "fmax" if chain => Some(Reduction::Max),
+                    "fmin" if chain => Some(Reduction::Fmin),
+                    "fmax" if chain => Some(Reduction::Fmax),
                     _ => None,
                 }
             }
@@ -42,9 +47,19 @@ impl Reduction {
         .map(|reduction| (reduction, true))
     }
 
+    /// Whether the order of the operands changes the rounding.
+    pub fn rounds(self) -> bool {
+        matches!(self, Reduction::Sum | Reduction::Product)
+    }
+
+    /// The class of device.h that folds as [`Reduction::combine`] does.
+    pub fn device_name(self) -> String {
+        format!("loopsmith_fold_{self:?}").to_lowercase()
+    }
+
     /// The value that changes no accumulator.
     pub fn identity(self, ty: Type) -> Expr {
-        let real = |text: &str| Expr::Float(text.to_owned(), ty.part()).cast(ty);
+        let real = |text: &str| Expr::Float(text.to_owned(), ty.part().promoted()).cast(ty);
         match (self, ty.is_integer()) {
             (Reduction::Sum, true) => Expr::Int(0, ty),
             (Reduction::Product, true) => Expr::Int(1, ty),
@@ -54,6 +69,7 @@ impl Reduction {
             (Reduction::Product, false) => real("1.0"),
             (Reduction::Min, false) => real("inf"),
             (Reduction::Max, false) => real("-inf"),
+            (Reduction::Fmin | Reduction::Fmax, _) => real("nan"),
         }
     }
 
@@ -65,6 +81,10 @@ impl Reduction {
             Reduction::Product => Expr::binary(BinaryOp::Multiply, total, part),
             Reduction::Min => Expr::select(less(&part, &total), part, total),
             Reduction::Max => Expr::select(less(&total, &part), part, total),
+            Reduction::Fmin | Reduction::Fmax => {
+                let (stem, ty) = (if self == Reduction::Fmin { "fmin" } else { "fmax" }, total.ty());
+                Expr::Call(format!("{stem}{}", if ty == Type::F32 { "f" } else { "" }), vec![total, part], ty)
+            }
         }
     }
 }

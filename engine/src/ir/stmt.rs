@@ -38,10 +38,12 @@ pub enum Stmt {
     Braces(Block),
     /// Each CPU thread runs the block, and shares the iterations of the parallel loop in it with the others.
     Team(Block),
-    /// One CPU thread at a time runs the block.
+    /// One thread at a time runs the block. On a GPU it is one update of a reduction.
     Critical(Block),
     /// The threads of a CUDA block wait for each other.
     Barrier,
+    /// A function of device.h. It takes the arguments that are loads by reference, and may write to them.
+    Call(String, Vec<Expr>),
 }
 
 /// `var` counts up by one from `lower` to `upper`, inclusive.
@@ -65,17 +67,42 @@ pub enum LoopKind {
     /// One iteration for each lane of a vector. The C compiler vectorises those that the engine does not.
     Vector,
     /// Over the blocks of a CUDA grid, of which there are `blocks` along `axis` (0 is x); `None` is one for each
-    /// iteration, and is replaced by a count while scanning.
+    /// iteration, and is replaced by a count while scanning, which then `covers` the loop.
     Grid {
         axis: usize,
         blocks: Option<Index>,
+        covers: bool,
     },
     /// One iteration for each thread of a CUDA block along `axis`.
     Thread {
         axis: usize,
+        options: BlockOptions,
+    },
+    /// On the host, with the launches of so many iterations recorded as a CUDA graph, which is then replayed.
+    Recorded {
+        iterations: i64,
     },
     /// A perfect nest of these is dealt out to all threads of a CUDA block, the innermost loop fastest.
     Cooperative,
+}
+
+/// What all thread loops of a kernel agree on.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct BlockOptions {
+    /// The lanes of a warp along x; the rest go along y. Without it, warps take the threads row by row.
+    pub warp: Option<i64>,
+    /// How many blocks a multiprocessor must have registers for.
+    pub resident: Option<i64>,
+    /// Threads and blocks may accumulate into the same elements.
+    pub reduces: bool,
+    pub tensor_cores: bool,
+}
+
+impl LoopKind {
+    /// Whether iterations run at the same time.
+    pub fn is_concurrent(&self) -> bool {
+        !matches!(self, LoopKind::Sequential | LoopKind::Unrolled | LoopKind::Recorded { .. })
+    }
 }
 
 impl For {
@@ -91,6 +118,11 @@ impl For {
 impl Stmt {
     pub fn assign(target: Access, value: Expr) -> Stmt {
         Stmt::Assign { value: value.cast(target.ty), target, origin: 0 }
+    }
+
+    /// The lanes of a warp wait for each other.
+    pub fn warp_barrier() -> Stmt {
+        Stmt::Call("__syncwarp".to_owned(), Vec::new())
     }
 
     /// `body`, under a test unless that is known to hold.
@@ -109,7 +141,7 @@ impl Stmt {
 
     pub fn blocks(&self) -> Vec<&Block> {
         match self {
-            Stmt::Assign { .. } | Stmt::Leave(_) | Stmt::Declare(_) | Stmt::Barrier => Vec::new(),
+            Stmt::Assign { .. } | Stmt::Leave(_) | Stmt::Declare(_) | Stmt::Barrier | Stmt::Call(..) => Vec::new(),
             Stmt::If { then: first, otherwise: second, .. } | Stmt::While { head: first, body: second, .. } => {
                 vec![first, second]
             }
@@ -120,7 +152,7 @@ impl Stmt {
 
     pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
         match self {
-            Stmt::Assign { .. } | Stmt::Leave(_) | Stmt::Declare(_) | Stmt::Barrier => Vec::new(),
+            Stmt::Assign { .. } | Stmt::Leave(_) | Stmt::Declare(_) | Stmt::Barrier | Stmt::Call(..) => Vec::new(),
             Stmt::If { then: first, otherwise: second, .. } | Stmt::While { head: first, body: second, .. } => {
                 vec![first, second]
             }
@@ -133,6 +165,7 @@ impl Stmt {
     pub fn exprs(&self) -> Vec<&Expr> {
         match self {
             Stmt::Assign { target, value, .. } => target.subscripts.iter().chain([value]).collect(),
+            Stmt::Call(_, arguments) => arguments.iter().collect(),
             Stmt::If { test, .. } | Stmt::While { test, .. } => vec![test],
             _ => Vec::new(),
         }
@@ -141,6 +174,7 @@ impl Stmt {
     pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
             Stmt::Assign { target, value, .. } => target.subscripts.iter_mut().chain([value]).collect(),
+            Stmt::Call(_, arguments) => arguments.iter_mut().collect(),
             Stmt::If { test, .. } | Stmt::While { test, .. } => vec![test],
             _ => Vec::new(),
         }

@@ -14,6 +14,9 @@ pub enum Type {
     U32,
     I64,
     U64,
+    /// For storage alone: arithmetic on these two is in `float`, as gcc and clang do it.
+    F16,
+    BF16,
     F32,
     F64,
     Complex32,
@@ -32,6 +35,8 @@ impl Type {
             Type::U32 => "unsigned",
             Type::I64 => "long",
             Type::U64 => "unsigned long",
+            Type::F16 => "_Float16",
+            Type::BF16 => "__bf16",
             Type::F32 => "float",
             Type::F64 => "double",
             Type::Complex32 => "float _Complex",
@@ -42,7 +47,7 @@ impl Type {
     pub fn bytes(self) -> i64 {
         match self {
             Type::Bool | Type::I8 | Type::U8 => 1,
-            Type::I16 | Type::U16 => 2,
+            Type::I16 | Type::U16 | Type::F16 | Type::BF16 => 2,
             Type::I32 | Type::U32 | Type::F32 => 4,
             Type::I64 | Type::U64 | Type::F64 | Type::Complex32 => 8,
             Type::Complex64 => 16,
@@ -54,7 +59,11 @@ impl Type {
     }
 
     pub fn is_real(self) -> bool {
-        matches!(self, Type::F32 | Type::F64)
+        (Type::F16..=Type::F64).contains(&self)
+    }
+
+    pub fn is_half(self) -> bool {
+        matches!(self, Type::F16 | Type::BF16)
     }
 
     pub fn is_complex(self) -> bool {
@@ -91,12 +100,12 @@ impl Type {
     }
 
     pub fn promoted(self) -> Type {
-        self.max(Type::I32)
+        if self.is_half() { Type::F32 } else { self.max(Type::I32) }
     }
 
     /// The result of the usual arithmetic conversions.
     pub fn common(self, other: Type) -> Type {
-        let real = self.part().promoted().max(other.part());
+        let real = self.part().promoted().max(other.part().promoted());
         if self.is_complex() || other.is_complex() { real.complex() } else { real }
     }
 }

@@ -192,7 +192,8 @@ functions! {
     isl_ctx_parse_options (Raw, c_int, *mut *mut c_char, c_uint) -> c_int;
     isl_ctx_last_error_msg isl_set_get_tuple_name (Raw) -> Text;
     isl_schedule_to_str (Raw) -> *mut c_char;
-    isl_schedule_read_from_str (Raw, Text) -> Raw;
+    isl_schedule_read_from_str isl_set_read_from_str isl_union_set_read_from_str isl_union_map_read_from_str
+        (Raw, Text) -> Raw;
     isl_id_alloc (Raw, Text, Raw) -> Raw;
     isl_val_int_from_si (Raw, c_long) -> Raw;
     isl_val_get_num_si (Raw) -> c_long;
@@ -220,8 +221,7 @@ functions! {
     isl_set_is_subset (Raw, Raw) -> c_int;
     isl_set_universe isl_set_empty isl_set_from_basic_set isl_set_coalesce isl_set_compute_divs isl_set_remove_divs
         isl_set_unshifted_simple_hull isl_set_lexmin_pw_multi_aff isl_set_lexmax_pw_multi_aff isl_set_sample_point
-        isl_set_indicator_function
-        isl_constraint_get_aff isl_aff_get_denominator_val isl_aff_get_constant_val
+        isl_set_params isl_set_indicator_function isl_constraint_get_aff isl_aff_get_denominator_val isl_aff_get_constant_val
         isl_pw_aff_floor isl_pw_aff_nonneg_set isl_pw_aff_zero_set
         isl_map_reverse isl_map_lexmax isl_map_lexmin
         isl_union_set_empty isl_union_map_empty isl_union_map_coalesce
@@ -233,7 +233,7 @@ functions! {
         isl_id_list_add isl_multi_id_from_id_list isl_aff_scale_val
         isl_pw_aff_val_on_domain isl_pw_aff_param_on_domain_id isl_pw_aff_add isl_pw_aff_scale_val
         isl_pw_aff_scale_down_val isl_pw_aff_min isl_pw_aff_max
-        isl_union_set_add_set isl_union_map_add_map
+        isl_union_set_add_set isl_union_map_add_map isl_union_set_apply
         isl_schedule_constraints_set_validity isl_schedule_constraints_set_coincidence
         isl_schedule_constraints_set_proximity
         (Raw, Raw) -> Raw;

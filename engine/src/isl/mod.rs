@@ -5,9 +5,11 @@
 
 mod convert;
 mod ffi;
+mod notation;
 mod scheduler;
 mod set;
 
+pub use notation::{read_condition, read_lists};
 pub use scheduler::{Dependence, Instances, compute_schedule, read_schedule};
 pub use set::Set;
 
@@ -32,4 +34,12 @@ fn explain(payload: Box<dyn Any + Send>) -> Error {
         Ok(failure) => Error::internal(format!("isl: {}", failure.message)),
         Err(panic) => resume_unwind(panic),
     }
+}
+
+/// Here a failure of isl is due to what the user gave it.
+fn refusing<T>(what: &str, work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<ffi::Failure>() {
+        Ok(failure) => Error::refused(format!("{what}: {}", failure.message)),
+        Err(panic) => resume_unwind(panic),
+    })
 }

@@ -2,12 +2,11 @@
 
 use super::convert::{to_set, tuple};
 use super::ffi::*;
-use super::{OPERATION_LIMIT, Set};
+use super::{OPERATION_LIMIT, Set, refusing};
 use crate::math::{Cond, Name};
-use crate::{Error, Result, refuse};
+use crate::{Result, refuse};
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// `enum isl_schedule_node_type`.
 const BAND: c_int = 0;
@@ -83,14 +82,6 @@ pub fn compute_schedule(
         tree
     };
     refusing("isl found no schedule", search)
-}
-
-/// Here a failure of isl is due to what the user gave it.
-fn refusing<T>(what: &str, work: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<Failure>() {
-        Ok(failure) => Error::refused(format!("{what}: {}", failure.message)),
-        Err(panic) => std::panic::resume_unwind(panic),
-    })
 }
 
 fn set_option(name: &str, value: &str) -> Result<()> {

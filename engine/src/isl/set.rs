@@ -146,11 +146,15 @@ impl Set {
 
     /// The least and the greatest `value` anywhere in the set, if there are both.
     pub fn constant_range(&self, value: &Index) -> Option<(i64, i64)> {
-        let greatest = |value: Index| unsafe {
-            let set = self.and(&Cond::equal(Index::var(OBJECTIVE), value));
+        Some((-self.greatest(&-value.clone())?, self.greatest(value)?))
+    }
+
+    /// `None` if the set is empty or `value` has no bound in it.
+    pub fn greatest(&self, value: &Index) -> Option<i64> {
+        let set = self.and(&Cond::equal(Index::var(OBJECTIVE), value.clone()));
+        unsafe {
             to_integer(isl_set_dim_max_val(isl_set_unbind_params(set.0.give(), tuple(None, &[OBJECTIVE.into()])), 0))
-        };
-        Some((-greatest(-value.clone())?, greatest(value.clone())?))
+        }
     }
 
     /// One point of the set.

@@ -7,7 +7,7 @@ use super::nest::{Node, Use, uses};
 use crate::ir::LoopKind;
 use crate::math::Names;
 use crate::recipe::Memory;
-use crate::schedule::Loop;
+use crate::schedule::{Copy, Loop};
 use crate::{Error, Result};
 
 impl Stager<'_> {
@@ -21,7 +21,7 @@ impl Stager<'_> {
             let groups = self.groups(&team, &[], true, &|name| name == array);
             for group in groups.iter().filter(|group| group.reduction.is_some()) {
                 let layout = Layout::by_subscripts(self.rules.model, &group.uses, &self.arrays[&array]);
-                self.redirect(group, &layout, Memory::Buffer, &mut team, &within, &mut transfers);
+                self.redirect(group, &layout, &Copy::plain(Memory::Buffer), &mut team, &within, &mut transfers);
             }
             if uses(&team, &|name| name == array).iter().any(|each| each.reference.reduction.is_some()) {
                 let (origin, name) = (&self.arrays[&array].origin, &header.name);
@@ -53,7 +53,7 @@ impl Stager<'_> {
                 let Cells::ByLoops(loops) = &layout.cells else { continue };
                 let fits = loops.iter().all(Loop::is_in_register_tile) && loops.iter().any(is_lane);
                 if fits && group.uses.iter().all(is_in_reach) {
-                    self.redirect(&group, &layout, Memory::Registers, &mut scope, outer, &mut transfers);
+                    self.redirect(&group, &layout, &Copy::plain(Memory::Registers), &mut scope, outer, &mut transfers);
                 }
             }
             if let Node::Loop { header, reduces, body } = &mut scope[0] {

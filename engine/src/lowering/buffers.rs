@@ -1,15 +1,16 @@
 //! Moves a group of references to a buffer: a body `B` becomes `declare; fill; B on the buffer; write back`.
 
 use super::Stager;
+use super::atomics::Lanes;
 use super::groups::Group;
 use super::layout::{Cells, Layout};
 use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, rewrite_accesses};
 use super::temporaries::rename_reductions;
-use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, map_exprs};
+use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, VECTOR_BYTES, map_exprs};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use crate::recipe::Memory;
-use crate::schedule::Loop;
+use crate::schedule::{Copy, Loop};
 
 /// What goes around the body of a loop.
 #[derive(Default)]
@@ -53,8 +54,8 @@ impl Sweep {
                     ..Loop::new(&format!("{at}_{buffer}"), 0)
                 };
                 let mut loops: Vec<Loop> = layout.extents.iter().enumerate().map(over).collect();
-                let subscripts =
-                    loops.iter().zip(&layout.starts).map(|(each, start)| start.clone() + Index::var(&each.name));
+                let subscripts = (0..loops.len())
+                    .map(|at| layout.starts[at].clone() + Index::var(&loops[at].name) * layout.steps[at]);
                 let element = Access::new(&first.array, subscripts, first.ty);
                 // One thread copies a scalar to shared memory, not all of them.
                 if loops.is_empty() && into == Memory::Shared {
@@ -89,9 +90,29 @@ impl Sweep {
     }
 
     /// Starts every cell from the identity, and folds the cells into their elements at the end.
-    fn accumulate(mut self, reduction: Reduction, group: &Group, layout: &Layout, transfers: &mut Transfers) {
-        let touched = self.touched_by(&group.uses);
-        let (every_cell, in_buffer) = every_cell(layout, &self.loops, &touched);
+    /// The `lanes` of a warp that share their elements fold their cells among themselves first.
+    fn accumulate(
+        mut self,
+        reduction: Reduction,
+        group: &Group,
+        layout: &Layout,
+        lanes: Option<Lanes>,
+        transfers: &mut Transfers,
+    ) {
+        let mut touched = self.touched_by(&group.uses);
+        let (mut every_cell, in_buffer) = every_cell(layout, &self.loops, &touched);
+        let mut shuffles = Vec::new();
+        if let Some(Lanes { x, width, threads }) = lanes {
+            every_cell = Set::new(&every_cell).shadow(&threads).to_cond();
+            let is_first = Cond::equal(Index::var(&x).floor_div(width) * width, Index::var(&x));
+            touched = Set::new(&touched).exists([&x]).coalesce().to_cond() & is_first;
+            let name = format!("loopsmith_across_lanes<{}, {width}>", reduction.device_name());
+            let total = Expr::Call(name, vec![Expr::Load(self.cell.clone())], self.cell.ty);
+            shuffles = vec![
+                Node::Plain(Stmt::warp_barrier()),
+                self.node(every_cell.clone(), &self.cell, total, Purpose::WriteBack),
+            ];
+        }
         transfers.before.push(self.node(every_cell, &self.cell, reduction.identity(self.cell.ty), Purpose::Fill));
         let mut summed = Vec::new();
         for each in self
@@ -104,7 +125,9 @@ impl Sweep {
         }
         let domain = Set::new(&touched).exists(&summed).coalesce().to_cond() & in_buffer;
         let total = reduction.combine(Expr::Load(self.element.clone()), Expr::Load(self.cell.clone()));
-        transfers.after.insert(0, self.node(domain, &self.element, total, Purpose::WriteBack));
+        transfers
+            .after
+            .splice(0..0, shuffles.into_iter().chain([self.node(domain, &self.element, total, Purpose::WriteBack)]));
     }
 }
 
@@ -114,14 +137,19 @@ impl Stager<'_> {
         &mut self,
         group: &Group,
         layout: &Layout,
-        into: Memory,
+        copy: &Copy,
         body: &mut [Node],
         outer: &[Loop],
         transfers: &mut Transfers,
     ) {
-        let (first, buffer) = (group.uses[0].access(), self.allocate(group, layout, into, outer));
+        let (first, into, buffer) = (group.uses[0].access(), copy.into, self.allocate(group, layout, copy, outer));
         let (sweep, load) = (Sweep::new(group, layout, &buffer, into, outer), Expr::Load(first.clone()));
-        let mut stored = if into == Memory::Registers { load.clone() } else { group.widest_invariant_expression(body) };
+        // An asynchronous copy cannot compute.
+        let mut stored = if into == Memory::Registers || copy.stages > 1 {
+            load.clone()
+        } else {
+            group.widest_invariant_expression(body)
+        };
         for_each_leaf_mut(body, &mut Vec::new(), &mut |leaf, _| {
             map_exprs(&mut leaf.body, &mut |expr| expr.replace(&stored, &load))
         });
@@ -136,7 +164,8 @@ impl Stager<'_> {
         }
         transfers.before.push(Node::Plain(Stmt::Declare(buffer)));
         if let Some(reduction) = group.reduction {
-            return sweep.accumulate(reduction, group, layout, transfers);
+            let lanes = self.lanes_that_share(first, outer).filter(|_| into == Memory::Registers);
+            return sweep.accumulate(reduction, group, layout, lanes, transfers);
         }
         if !group.uses.iter().all(|each| each.reference.surely_writes()) {
             stored.replace(&load, &Expr::Load(sweep.element.clone()));
@@ -152,16 +181,12 @@ impl Stager<'_> {
         }
     }
 
-    fn allocate(&mut self, group: &Group, layout: &Layout, into: Memory, outer: &[Loop]) -> Name {
-        let (first, mut shape) = (&group.uses[0], layout.shape());
+    fn allocate(&mut self, group: &Group, layout: &Layout, copy: &Copy, outer: &[Loop]) -> Name {
+        let (first, into, mut shape) = (&group.uses[0], copy.into, layout.shape());
         let source = self.arrays[&first.access().array].clone();
         let per_thread = outer.iter().any(Loop::is_parallel);
-        // Rows of odd length put the elements of a column, which neighbouring threads read, in different banks.
-        let along_x = first.loops.iter().find(|each| each.kind == LoopKind::Thread { axis: 0 });
-        let reads_columns =
-            along_x.is_some_and(|x| first.access().subscripts.iter().rev().skip(1).any(|it| it.mentions(&x.name)));
-        if let (true, [_, .., row]) = (reads_columns, &mut shape[..]) {
-            *row = row.as_constant().map_or(row.clone(), |length| (length | 1).into());
+        if let (Memory::Shared, [_, .., row]) = (into, &mut shape[..]) {
+            *row = row.clone() + copy.pad.unwrap_or_else(|| padding(first, row.as_constant().unwrap_or(1)));
         }
         let suffix = match into {
             Memory::Registers => "register",
@@ -169,7 +194,7 @@ impl Stager<'_> {
             _ => "packed",
         };
         let buffer = self.add_buffer(&source, suffix, &shape, |size| match (into, size.as_constant()) {
-            (Memory::Shared, Some(size)) => Storage::Shared { size },
+            (Memory::Shared, Some(size)) => Storage::Shared { size, stages: copy.stages },
             (Memory::Registers, Some(size)) | (_, Some(size @ ..=64)) => {
                 Storage::Local { size, zeroed: into != Memory::Registers }
             }
@@ -185,7 +210,9 @@ impl Stager<'_> {
     fn cheaper_superset(&self, cells: Cond, layout: &Layout, loops: &[Loop], element: &Access, into: Memory) -> Cond {
         match self.rules.model.footprints.get(&element.array) {
             Some(footprint)
-                if into == Memory::Shared && cells.clone().conjuncts().iter().any(|it| matches!(it, Cond::Any(_))) =>
+                if into == Memory::Shared
+                    && !self.written.contains(&self.arrays[&element.array].origin)
+                    && cells.clone().conjuncts().iter().any(|it| matches!(it, Cond::Any(_))) =>
             {
                 let in_array = footprint.contains(element.affine().unwrap_or_default()).without_extremes();
                 every_cell(layout, loops, &cells).0 & in_array
@@ -205,4 +232,26 @@ fn every_cell(layout: &Layout, loops: &[Loop], cells: &Cond) -> (Cond, Cond) {
     let own = Cond::all(loops.iter().zip(&layout.extents).enumerate().map(range));
     let runs = Set::new(cells).shadow(loops.iter().map(|each| &each.name)).hull().to_cond();
     (runs & own.clone(), own)
+}
+
+/// The elements to add to rows of `length` in shared memory. Where neighbouring threads read down a column, rows of an
+/// odd number of accesses put its elements in different banks.
+fn padding(reader: &Use, length: i64) -> i64 {
+    let (access, vector) = (reader.access(), VECTOR_BYTES / reader.access().ty.bytes());
+    let Some((last, others)) = access.subscripts.split_last() else { return 0 };
+    // A quarter of a warp shares the banks when each lane takes a vector.
+    let is_across_lanes = |each: &&Loop| match each.kind {
+        LoopKind::Thread { axis, options } => axis == 0 || options.warp.is_some_and(|width| width < 8),
+        _ => false,
+    };
+    let reads_columns =
+        reader.loops.iter().filter(is_across_lanes).any(|x| others.iter().any(|it| it.mentions(&x.name)));
+    let is_vector = |each: &Loop| {
+        each.kind == LoopKind::Unrolled && last.as_affine().and_then(|it| it.coefficient(&each.name)) == Some(1)
+    };
+    match (reads_columns, length % vector == 0 && reader.loops.iter().any(is_vector)) {
+        (false, _) => 0,
+        (true, true) => (1 - length / vector % 2) * vector,
+        (true, false) => 1 - length % 2,
+    }
 }

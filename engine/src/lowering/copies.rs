@@ -22,6 +22,11 @@ impl Stager<'_> {
         }
         self.accumulate_in_lanes(nodes, outer);
         for node in nodes {
+            let starts_kernel =
+                matches!(node, Node::Loop { header, .. } if header.is_grid() && !outer.iter().any(Loop::is_grid));
+            if starts_kernel {
+                self.enter_kernel(node);
+            }
             let (header, body) = match node {
                 Node::Loop { header, body, .. } => (header, body),
                 Node::Team(body) => {
@@ -42,7 +47,7 @@ impl Stager<'_> {
             private.wrap(body);
             if self.rules.target == Target::Cuda && !shared.before.is_empty() {
                 // Another thread may copy what this one has just written.
-                if header.copies.iter().any(|copy| copy.into == Memory::Shared && self.is_written(&copy.array)) {
+                if header.copies.iter().any(|copy| copy.into == Memory::Shared && self.written.contains(&copy.array)) {
                     shared.before.insert(0, Node::Plain(Stmt::Barrier));
                 }
                 // The tile is whole before anyone reads it, and everyone is done with it before it changes.
@@ -54,6 +59,9 @@ impl Stager<'_> {
             }
             shared.wrap(body);
             outer.pop();
+            if starts_kernel {
+                self.make_atomic(body).map_err(|error| error.in_step(header.marked_by))?;
+            }
         }
         Ok(())
     }
@@ -72,14 +80,20 @@ impl Stager<'_> {
         let has_inside = |test: fn(&Loop) -> bool| all.iter().any(|each| each.loops.iter().any(test));
         let in_grid = outer.iter().any(|each| each.is_grid()) && !has_inside(|each| each.is_grid());
         let groups = match (self.rules.target, copy.into) {
-            (Target::Cuda, Memory::Texture) if self.is_written(name) => {
-                refuse!("`{name}` is written, so it cannot be a texture")
+            (Target::Cuda, Memory::Constant)
+                if self.is_written(name) || !self.rules.model.footprints.contains_key(name) =>
+            {
+                refuse!("`{name}` is written, so it cannot be constant")
             }
-            (Target::Cuda, Memory::Texture) => {
-                self.textures.insert(name.clone());
+            (Target::Cuda, _) if (copy.into == Memory::Texture || copy.stages > 1) && self.written.contains(name) => {
+                refuse!("`{name}` is written, so it can be neither a texture nor fetched ahead")
+            }
+            (Target::Cuda, Memory::Texture | Memory::Constant) => {
+                if copy.into == Memory::Texture { &mut self.textures } else { &mut self.constants }
+                    .insert(name.clone());
                 return Ok(());
             }
-            (Target::Cpu, Memory::Shared | Memory::Texture) => {
+            (Target::Cpu, Memory::Shared | Memory::Texture | Memory::Constant) => {
                 refuse!("this memory is for --target cuda; use `buffer`")
             }
             (Target::Cuda, Memory::Buffer) => refuse!("a packed buffer is for --target cpu; use `into: shared`"),
@@ -105,7 +119,13 @@ impl Stager<'_> {
             );
         }
         for (group, layout) in groups {
-            self.redirect(&group, &layout, copy.into, body, outer, transfers);
+            let is_accumulated = group.uses.iter().any(|each| each.reference.reduction.is_some());
+            if is_accumulated && group.reduction.is_none() && self.contended.contains(&group.uses[0].access().array) {
+                refuse!(
+                    "threads add to the same elements of `{name}`, so it can be copied only into registers, where it is only added to"
+                );
+            }
+            self.redirect(&group, &layout, copy, body, outer, transfers);
         }
         Ok(())
     }

@@ -12,6 +12,8 @@ pub struct Layout {
     /// For each dimension of the buffer, the least value of its coordinate and how many there are.
     pub starts: Vec<Index>,
     pub extents: Vec<Index>,
+    /// And how far apart they are: a box leaves out the elements that a stride skips.
+    pub steps: Vec<i64>,
     /// There is a cell for every value of each loop's extent, whether or not a statement runs there.
     pub is_roomy: bool,
 }
@@ -74,7 +76,13 @@ impl Layout {
         if uses.iter().any(|each| each.access() != deepest.access() || !has_them(each)) {
             return None;
         }
-        let mut layout = Layout { cells: Cells::BySubscripts, starts: Vec::new(), extents: Vec::new(), is_roomy: true };
+        let mut layout = Layout {
+            cells: Cells::BySubscripts,
+            starts: Vec::new(),
+            extents: Vec::new(),
+            steps: Vec::new(),
+            is_roomy: true,
+        };
         for each in &loops {
             layout.push(span(model, uses, &vec![Index::var(&each.name); uses.len()]));
         }
@@ -97,7 +105,13 @@ impl Layout {
 
     /// The bounding box. It moves with the outer loops where the subscripts of all `uses` move alike.
     pub fn by_subscripts(model: &Model, uses: &[Use], array: &Array) -> Layout {
-        let mut layout = Layout { cells: Cells::BySubscripts, starts: Vec::new(), extents: Vec::new(), is_roomy: true };
+        let mut layout = Layout {
+            cells: Cells::BySubscripts,
+            starts: Vec::new(),
+            extents: Vec::new(),
+            steps: Vec::new(),
+            is_roomy: true,
+        };
         for dimension in 0..array.rank() {
             let subscripts: Option<Vec<&Index>> =
                 uses.iter().map(|each| each.access().subscripts[dimension].as_affine()).collect();
@@ -111,14 +125,20 @@ impl Layout {
             if fixed.iter().any(|part| *part != fixed[0]) {
                 (fixed[0], moving) = (0.into(), subscripts.into_iter().cloned().collect());
             }
-            let (low, extent, is_roomy) = span(model, uses, &moving);
-            layout.push((fixed.swap_remove(0) + low, extent, is_roomy));
+            let (step, phase) = (moving[0].content().max(1), moving[0].constant());
+            let is_on_step = |it: &Index| it.content() % step == 0 && (it.constant() - phase) % step == 0;
+            let (step, phase) = if moving.iter().all(is_on_step) { (step, phase.rem_euclid(step)) } else { (1, 0) };
+            let (low, extent, is_roomy) =
+                span(model, uses, &moving.iter().map(|it| it.floor_div(step)).collect::<Vec<_>>());
+            layout.push((fixed.swap_remove(0) + low * step + phase, extent, is_roomy));
+            layout.steps[dimension] = step;
         }
         layout
     }
 
     fn push(&mut self, (start, extent, is_roomy): (Index, Index, bool)) {
         self.starts.push(start);
+        self.steps.push(1);
         self.extents.push(extent);
         self.is_roomy &= is_roomy;
     }
@@ -138,11 +158,11 @@ impl Layout {
             Cells::ByLoops(loops) => loops.iter().map(|each| Expr::index(Index::var(&each.name))).collect(),
             Cells::BySubscripts => access.subscripts.clone(),
         };
-        let from_start = |(coordinate, start): (Expr, &Index)| match coordinate {
-            Expr::Index(value, _) => Expr::index(value - start.clone()),
+        let from_start = |(coordinate, (start, step)): (Expr, (&Index, &i64))| match coordinate {
+            Expr::Index(value, _) => Expr::index((value - start.clone()).floor_div(*step)),
             other => Expr::binary(BinaryOp::Subtract, other.cast(Type::I64), Expr::index(start.clone())),
         };
-        let all = coordinates.into_iter().zip(&self.starts).map(from_start).zip(&self.extents);
+        let all = coordinates.into_iter().zip(self.starts.iter().zip(&self.steps)).map(from_start).zip(&self.extents);
         let subscripts =
             all.filter(|(_, extent)| extent.as_constant() != Some(1)).map(|(subscript, _)| subscript).collect();
         Access { array: buffer.to_owned(), subscripts, ..access.clone() }

@@ -1,9 +1,10 @@
 //! From a legal schedule to loop IR.
 //!
-//! `nest` makes the tree of loops explicit. `temporaries`, `copies`, `accumulators` and `padding` rewrite that
+//! `nest` makes the tree of loops explicit. `temporaries`, `copies`, `accumulators`, `atomics` and `padding` rewrite that
 //! tree, adding buffers and the statements that fill them. `scan` then finds the bounds of every loop.
 
 mod accumulators;
+mod atomics;
 mod buffers;
 mod copies;
 mod groups;
@@ -13,9 +14,10 @@ mod padding;
 mod scan;
 mod temporaries;
 
-use crate::ir::{Array, Arrays, Block, Storage};
+use crate::ir::{Array, Arrays, Block, Expr, Stmt, Storage};
+use crate::isl::Set;
 use crate::legality::{CarriedReductions, Rules};
-use crate::math::{Index, Name, Names, fresh_name};
+use crate::math::{Cond, Index, Name, Names, fresh_name};
 use crate::recipe::Target;
 use crate::schedule::Schedule;
 use crate::{Result, passes};
@@ -27,6 +29,8 @@ pub struct Loops {
     pub arrays: Arrays,
     /// The arrays to load through the GPU's read-only cache.
     pub textures: Names,
+    /// Those to pass in constant memory.
+    pub constants: Names,
 }
 
 /// The state of the rewrites that add buffers.
@@ -38,6 +42,11 @@ struct Stager<'a> {
     /// The buffers that have a cell for every iteration of a full tile, also where the tile is partial.
     roomy: Names,
     textures: Names,
+    constants: Names,
+    /// The user's names for what the current kernel writes.
+    written: Names,
+    /// The arrays that several of its threads accumulate into.
+    contended: Names,
 }
 
 impl Stager<'_> {
@@ -62,8 +71,9 @@ impl Stager<'_> {
 
 fn stage<'a>(rules: Rules<'a>, schedule: &Schedule, carried: &CarriedReductions) -> Result<(Stager<'a>, Vec<Node>)> {
     let mut nodes = nest::build(rules.model, schedule, carried, schedule.all(), 0);
-    let (copies, roomy, textures) = Default::default();
-    let mut stager = Stager { rules, arrays: rules.model.arrays.clone(), copies, roomy, textures };
+    let (copies, roomy, textures, constants, written, contended) = Default::default();
+    let mut stager =
+        Stager { rules, arrays: rules.model.arrays.clone(), copies, roomy, textures, constants, written, contended };
     stager.place_temporaries(&mut nodes);
     stager.insert_copies(&mut nodes, &mut Vec::new())?;
     Ok((stager, nodes))
@@ -74,15 +84,25 @@ pub fn check_copies(rules: Rules, schedule: &Schedule, carried: &CarriedReductio
     Ok(stage(rules, schedule, carried)?.0.arrays.values().map(Array::shared_bytes).sum())
 }
 
-pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions) -> Result<Loops> {
+/// Sizes that meet `context` get loops of their own, without the tests that it makes needless.
+pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions, context: &Cond) -> Result<Loops> {
     let (mut stager, mut nodes) = stage(rules, schedule, carried)?;
     stager.pad_register_tiles(&mut nodes, &mut Vec::new());
-    let Stager { mut arrays, textures, .. } = stager;
-    let mut body = scan::scan(&nodes, rules.target)?;
+    let Stager { mut arrays, textures, constants, .. } = stager;
+    let mut body = scan::scan(&nodes, rules.target, &Cond::TRUE)?;
+    let foreign: Vec<Name> = context.vars().into_iter().filter(|name| !rules.model.is_size(name)).collect();
+    let context = Set::new(context).exists(&foreign).to_cond();
+    if !context.is_true() {
+        body = vec![Stmt::If {
+            then: scan::scan(&nodes, rules.target, &context)?,
+            test: Expr::Test(context),
+            otherwise: body,
+        }];
+    }
     if rules.target == Target::Cpu {
         passes::vectorize(&mut body, &mut arrays);
         passes::unroll(&mut body);
         passes::replace_by_scalars(&mut body, &mut arrays);
     }
-    Ok(Loops { body, arrays, textures })
+    Ok(Loops { body, arrays, textures, constants })
 }

@@ -32,8 +32,8 @@ struct Version {
     rolled: Names,
 }
 
-pub fn scan(nodes: &[Node], target: Target) -> Result<Block> {
-    let context = Set::new(&Cond::TRUE);
+pub fn scan(nodes: &[Node], target: Target, context: &Cond) -> Result<Block> {
+    let context = Set::new(context);
     Scanner { target, context, outer: Vec::new(), rolled: Names::new(), partial_versions: 0 }.nodes(nodes)
 }
 
@@ -100,7 +100,9 @@ impl<'a> Scanner<'a> {
                 let is_reached = !domain.intersect(&self.context).is_empty();
                 Stmt::when(if is_reached { domain.given(&self.context) } else { Cond::FALSE }, leaf.body.clone())
             }
-            Node::Loop { header, body, .. } => self.bounded_loop(header, body, node.has(&Stmt::Barrier))?,
+            Node::Loop { header, body, .. } => {
+                self.bounded_loop(header, body, node.has(&Stmt::Barrier) || node.has(&Stmt::warp_barrier()))?
+            }
             Node::Plain(stmt) => vec![stmt.clone()],
             Node::Team(body) => vec![Stmt::Team(self.nodes(body)?)],
             Node::Critical(body) => vec![Stmt::Critical(self.nodes(body)?)],
@@ -129,7 +131,7 @@ impl<'a> Scanner<'a> {
             return Ok(Vec::new());
         }
         let (mut lower, mut upper, guard) = linear_part(reach.hull().given(&self.context)).bounds_on(var);
-        let is_rolled = header.may_roll && self.partial_versions > 0;
+        let is_rolled = header.may_roll && self.rolled.contains(var);
         // Registers need constant subscripts, and threads a block of one shape, so on a GPU the tests go inside.
         if let (Some(extent), true) = (header.extent, self.target == Target::Cuda && is_tile(header) && !is_rolled) {
             (lower, upper) = (vec![0.into()], vec![(extent - 1).into()]);
@@ -158,7 +160,8 @@ impl<'a> Scanner<'a> {
             kind: if is_rolled { LoopKind::Sequential } else { header.kind.clone() },
             body: Vec::new(),
         };
-        if let LoopKind::Grid { blocks: blocks @ None, .. } = &mut whole.kind {
+        if let LoopKind::Grid { blocks: blocks @ None, covers, .. } = &mut whole.kind {
+            *covers = true;
             let grid: Vec<&Name> = inside.outer.iter().filter(|each| each.is_grid()).map(|each| &each.name).collect();
             let trips = whole.upper.clone() - whole.lower.clone() + 1;
             *blocks = Some(match grid.iter().any(|name| trips.mentions(name)) {
@@ -197,7 +200,7 @@ impl<'a> Scanner<'a> {
 
     /// The test, on the loops so far, that the tiles in `body` are full; `None` if it is known already.
     fn version(&self, body: &'a [Node]) -> Option<Version> {
-        let limit = if self.target == Target::Cuda { 1 } else { MAX_PARTIAL_VERSIONS };
+        let limit = if self.target == Target::Cuda { 2 } else { MAX_PARTIAL_VERSIONS };
         let innermost = self.outer.last()?;
         // A kernel's grid and thread loops stay a perfect nest.
         let is_mapped = |node: &Node| matches!(node, Node::Loop { header, .. } if header.is_grid());
@@ -214,7 +217,10 @@ impl<'a> Scanner<'a> {
             let tile: Vec<&Loop> = threads
                 .chain(path.iter().copied().filter(|each| is_tile(each) && !self.rolled.contains(&each.name)))
                 .collect();
-            plain_unrolls.extend(tile.iter().filter(|each| each.may_roll).map(|each| each.name.clone()));
+            // A launch lasts as long as its slowest block, so on a GPU the blocks at the edge stay unrolled.
+            plain_unrolls.extend(
+                tile.iter().filter(|each| each.may_roll && self.target == Target::Cpu).map(|each| each.name.clone()),
+            );
             for part in leaf.domain.without_extremes().conjuncts() {
                 let Some(outermost) = tile.iter().find(|each| part.mentions(&each.name)) else { continue };
                 let test = (for_whole_tile(&part, &tile), outermost.name.clone());

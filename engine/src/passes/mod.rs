@@ -1,5 +1,6 @@
 //! Passes on the loop IR. None changes the order in which dependent statements run.
 
+pub mod gpu;
 mod scalar_replacement;
 mod unroll;
 mod vectorize;

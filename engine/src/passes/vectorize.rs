@@ -34,7 +34,7 @@ struct Widener<'a> {
 }
 
 fn has_vectors(ty: Type) -> bool {
-    ty != Type::Bool && !ty.is_complex()
+    ty != Type::Bool && !ty.is_complex() && !ty.is_half()
 }
 
 impl Widener<'_> {

@@ -24,7 +24,7 @@ impl Planner<'_> {
         if self.schedule.leaves[nest.leaves.start].loops.len() == nest.depth {
             return;
         }
-        let parts = if self.plan.distribute { self.distribute(&nest, false) } else { vec![nest] };
+        let parts = if self.plan.distribute { self.distribute(&nest, false, false) } else { vec![nest] };
         for nest in parts {
             let lead = self.lead(&nest);
             if self.is_band(&nest, &lead.loops)
@@ -94,7 +94,7 @@ impl Planner<'_> {
     }
 
     fn width(&self, lead: &Lead) -> i64 {
-        (self.machine.vector_bytes / lead.element.bytes()).max(2)
+        (self.setting.machine.vector_bytes / lead.element.bytes()).max(2)
     }
 
     fn roles(&self, nest: &Nest, lead: &Lead) -> Roles {
@@ -185,7 +185,7 @@ impl Planner<'_> {
     }
 
     fn tile_sizes(&self, nest: &Nest, lead: &Lead, roles: &Roles) -> Factors {
-        let plan = self.plan;
+        let plan = &self.plan;
         // Without reuse between iterations, tiles would only shorten the streams that the prefetcher follows.
         let is_worth_it = roles.is_contraction
             || (0..lead.accesses.len()).any(|at| lead.stride(at, &roles.inner).is_none())
@@ -203,7 +203,7 @@ impl Planner<'_> {
     }
 
     fn register_tile(&mut self, nest: &Nest, lead: &Lead, roles: &Roles, tiles: &[Name]) {
-        let (plan, inner) = (self.plan, &roles.inner);
+        let (plan, inner) = (self.plan.clone(), &roles.inner);
         let factor = |name: &Name, factor: i64| Factors::from([(name.clone(), factor)]);
         let lanes = Action::Vectorize { r#loop: inner.clone(), width: Some(self.width(lead)) };
         let is_vectorized = plan.vectorize
@@ -235,7 +235,7 @@ impl Planner<'_> {
                     matches!(it, Memory::Buffer | Memory::Shared)
                 });
             if let (Some(at), true) = (tiles.iter().rfind(|tile| access.mentions(tile)), wanted && !is_written) {
-                copies.push(Action::Copy { array: origin(&access.array), at: at.clone(), into: Memory::Buffer });
+                copies.push(Action::copy(&origin(&access.array), at, Memory::Buffer));
             }
         }
         // The target stays in registers through the innermost run of loops along which it does not move.
@@ -247,11 +247,7 @@ impl Planner<'_> {
             let is_kept_out =
                 plan.placement.get(&origin(&target.array)).is_some_and(|memory| *memory != Memory::Registers);
             if at + 1 < rolled.len() && at >= nest.depth && !is_kept_out {
-                copies.push(Action::Copy {
-                    array: origin(&target.array),
-                    at: rolled[at].clone(),
-                    into: Memory::Registers,
-                });
+                copies.push(Action::copy(&origin(&target.array), &rolled[at], Memory::Registers));
             }
         }
         copies.dedup();

@@ -6,17 +6,21 @@
 mod cpu;
 mod gpu;
 mod nest_shape;
+mod pivots;
+mod placement;
+mod time_tiles;
 
-use crate::ir::{LoopKind, MAX_SHARED_BYTES, Storage};
+use crate::ir::{LoopKind, Storage};
 use crate::legality::Rules;
 use crate::math::Name;
-use crate::recipe::{Action, Memory, Plan, Step, Target};
-use crate::schedule::Schedule;
+use crate::recipe::{Action, Memory, Plan, Recipe, Step, Target};
+use crate::schedule::{Leaf, Schedule};
 use crate::steps::Selection;
 use crate::{Machine, lowering};
 use nest_shape::Lead;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 /// Some neighbouring leaves, which share the loops outside `depth`.
 #[derive(Clone)]
@@ -32,39 +36,45 @@ enum Carries {
     Dependences,
 }
 
+/// What a plan is made for.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub rules: Rules<'a>,
+    pub machine: Machine,
+    pub recipe: &'a Recipe,
+    /// How many kernels there are before this plan's.
+    pub first_kernel: usize,
+}
+
 #[derive(Clone)]
 struct Planner<'a> {
     rules: Rules<'a>,
-    plan: &'a Plan,
-    machine: Machine,
+    setting: Setting<'a>,
+    plan: Rc<Plan>,
     schedule: Schedule,
     steps: Vec<Step>,
 }
 
 /// The steps that `plan` stands for on the leaves `chosen` of `schedule`.
-pub fn resolve(rules: Rules, schedule: &Schedule, chosen: &[usize], plan: &Plan, machine: Machine) -> Vec<Step> {
-    let mut planner = Planner { rules, plan, machine, schedule: schedule.clone(), steps: Vec::new() };
-    for leaves in
-        schedule.children(schedule.all(), 0).into_iter().filter(|leaves| leaves.clone().all(|at| chosen.contains(&at)))
-    {
-        match rules.target {
-            Target::Cpu => planner.plan_for_cpu(Nest { leaves, depth: 0 }, false),
-            Target::Cuda => planner.plan_for_gpu(Nest { leaves, depth: 0 }),
-        }
-    }
+pub fn resolve(setting: Setting, schedule: &Schedule, chosen: &[usize], plan: &Plan) -> Vec<Step> {
+    let mut planner = Planner::new(setting, schedule, plan.clone());
+    let whole =
+        schedule.children(schedule.all(), 0).into_iter().filter(|leaves| leaves.clone().all(|at| chosen.contains(&at)));
+    planner.each(whole.map(|leaves| Nest { leaves, depth: 0 }).collect(), |planner, nest| match setting.rules.target {
+        Target::Cpu => planner.plan_for_cpu(nest, false),
+        Target::Cuda => planner.plan_for_gpu(nest),
+    });
     planner.steps
 }
 
 /// The `copy` steps that put each array of `placement` in its memory, in every kernel that uses it.
 pub fn resolve_placement(
-    rules: Rules,
+    setting: Setting,
     schedule: &Schedule,
     chosen: &[usize],
     placement: &BTreeMap<Name, Memory>,
 ) -> Vec<Step> {
-    let plan = Plan { placement: placement.clone(), ..Plan::default() };
-    let mut planner =
-        Planner { rules, plan: &plan, machine: Machine::default(), schedule: schedule.clone(), steps: Vec::new() };
+    let mut planner = Planner::new(setting, schedule, Plan { placement: placement.clone(), ..Plan::default() });
     let mut pending = vec![Nest { leaves: schedule.all(), depth: 0 }];
     while let Some(Nest { leaves, depth }) = pending.pop() {
         for leaves in schedule.children(leaves, depth).into_iter().filter(|leaves| chosen.contains(&leaves.start)) {
@@ -78,7 +88,39 @@ pub fn resolve_placement(
     planner.steps
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(setting: Setting<'a>, schedule: &Schedule, plan: Plan) -> Self {
+        Planner { rules: setting.rules, setting, plan: Rc::new(plan), schedule: schedule.clone(), steps: Vec::new() }
+    }
+
+    /// Calls `work` on each of `nests` in turn, allowing for the pieces that it makes of the earlier ones.
+    fn each(&mut self, nests: Vec<Nest>, mut work: impl FnMut(&mut Self, Nest)) {
+        let count = self.schedule.leaves.len();
+        for Nest { leaves, depth } in nests {
+            let added = self.schedule.leaves.len() - count;
+            work(self, Nest { leaves: leaves.start + added..leaves.end + added, depth });
+        }
+    }
+
+    fn leaves(&self, nest: &Nest) -> &[Leaf] {
+        &self.schedule.leaves[nest.leaves.clone()]
+    }
+
+    /// Applies `action` to the leaves `chosen`, legal or not.
+    fn apply(&mut self, chosen: impl IntoIterator<Item = usize>, action: Action) -> Option<()> {
+        let chosen: Vec<usize> = chosen.into_iter().collect();
+        let within = chosen.iter().map(|at| self.schedule.leaves[*at].name.clone()).collect();
+        Selection { model: self.rules.model, schedule: &mut self.schedule, chosen, step: self.steps.len() }
+            .apply(&action)
+            .ok()?;
+        self.steps.push(Step { action, within });
+        Some(())
+    }
+
+    fn is_legal(&self, nest: &Nest) -> bool {
+        self.rules.check_dependences(&self.schedule, nest.leaves.clone()).is_ok()
+    }
+
     fn lead(&self, nest: &Nest) -> Lead {
         Lead::of(self.rules.model, &self.schedule, nest)
     }
@@ -86,17 +128,7 @@ impl Planner<'_> {
     /// The planner after `actions` on `leaves`, and what its loops then carry, if that is legal for `nest`.
     fn after(&self, nest: &Nest, leaves: Range<usize>, actions: Vec<Action>) -> Option<(Self, Carries)> {
         let mut next = self.clone();
-        let name = |at: usize| self.rules.model.statements[self.schedule.leaves[at].statement].name.clone();
-        for action in actions {
-            let selection = Selection {
-                model: self.rules.model,
-                schedule: &mut next.schedule,
-                chosen: leaves.clone().collect(),
-                step: next.steps.len(),
-            };
-            selection.apply(&action).ok()?;
-            next.steps.push(Step { action, within: leaves.clone().map(name).collect() });
-        }
+        actions.into_iter().try_for_each(|action| next.apply(leaves.clone(), action))?;
         let carried = self.rules.check_dependences(&next.schedule, nest.leaves.clone()).ok()?;
         Some((next, if carried.is_empty() { Carries::Nothing } else { Carries::Reductions }))
     }
@@ -115,7 +147,7 @@ impl Planner<'_> {
         let carried = self.rules.check_dependences(&alone, alone.all());
         let fits = carried.is_ok_and(|carried| {
             lowering::check_copies(self.rules, &alone, &carried)
-                .is_ok_and(|bytes| is_asked_for || bytes <= MAX_SHARED_BYTES)
+                .is_ok_and(|bytes| is_asked_for || bytes <= self.setting.machine.gpu.shared_bytes)
         });
         if fits {
             *self = next;
@@ -147,9 +179,9 @@ impl Planner<'_> {
         loops.iter().skip(1).all(is_legal_outermost)
     }
 
-    /// Splits the outermost loop of `nest` wherever that is legal and no temporary would have to grow for it.
+    /// Splits the outermost loop of `nest` wherever that is legal, and no temporary would have to grow unless it may.
     /// Statements that stand side by side in one loop body stay together unless `split_bodies` is set.
-    fn distribute(&mut self, nest: &Nest, split_bodies: bool) -> Vec<Nest> {
+    fn distribute(&mut self, nest: &Nest, split_bodies: bool, grows_temporaries: bool) -> Vec<Nest> {
         let name = self.schedule.leaves[nest.leaves.start].loops[nest.depth].name.clone();
         let mut whole = nest.clone();
         for cut in nest.leaves.clone().skip(1) {
@@ -165,7 +197,7 @@ impl Planner<'_> {
             let (before, after) = (temporaries(whole.leaves.start..cut), temporaries(cut..nest.leaves.end));
             let is_one_body = self.schedule.leaves[cut - 1].loops == self.schedule.leaves[cut].loops;
             if (split_bodies || !is_one_body)
-                && !before.iter().any(|array| after.contains(array))
+                && (grows_temporaries || !before.iter().any(|array| after.contains(array)))
                 && self.can_cut(&whole, cut)
             {
                 let step = self.after(
@@ -186,14 +218,16 @@ impl Planner<'_> {
 
     /// Whether no dependence runs from the leaves after `cut` back to those before it, within the loops outside.
     fn can_cut(&self, nest: &Nest, cut: usize) -> bool {
-        (nest.leaves.start..cut).all(|early| {
-            (cut..nest.leaves.end).all(|late| {
-                let mut pair =
-                    Schedule { leaves: vec![self.schedule.leaves[early].clone(), self.schedule.leaves[late].clone()] };
-                pair.leaves[1].loops[nest.depth].serial = self.schedule.unused_serial();
-                self.rules.keeps_order(&pair, 1, 0)
-            })
-        })
+        (nest.leaves.start..cut)
+            .all(|early| (cut..nest.leaves.end).all(|late| self.can_precede(early, late, nest.depth)))
+    }
+
+    /// Whether all of the leaf `early` can run before the leaf `late`, in each iteration of their `depth` outer loops.
+    fn can_precede(&self, early: usize, late: usize, depth: usize) -> bool {
+        let mut pair =
+            Schedule { leaves: vec![self.schedule.leaves[early].clone(), self.schedule.leaves[late].clone()] };
+        pair.leaves[1].loops.get_mut(depth).into_iter().for_each(|each| each.serial = self.schedule.unused_serial());
+        self.rules.keeps_order(&pair, 1, 0)
     }
 
     /// The loops directly inside the outermost loop of `nest`.

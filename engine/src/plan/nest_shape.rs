@@ -5,7 +5,7 @@ use crate::ir::{Access, Storage, Type};
 use crate::isl::Set;
 use crate::math::{Index, Name};
 use crate::model::Model;
-use crate::schedule::Schedule;
+use crate::schedule::{Leaf, Schedule};
 
 pub struct Lead {
     /// Its loops inside the nest, outermost first.
@@ -16,6 +16,9 @@ pub struct Lead {
     pub target: Option<Access>,
     /// The widest type among the accesses.
     pub element: Type,
+    /// The targets of the reductions in those loops.
+    pub accumulators: Vec<Access>,
+    pub leaf: Leaf,
     domain: Set,
     /// For each access, whether its last subscript steps through adjacent elements.
     is_dense: Vec<bool>,
@@ -24,11 +27,11 @@ pub struct Lead {
 impl Lead {
     pub fn of(model: &Model, schedule: &Schedule, nest: &Nest) -> Lead {
         let leaves = &schedule.leaves[nest.leaves.clone()];
-        let weight =
-            |leaf: &&crate::schedule::Leaf| (leaf.loops.len(), model.statements[leaf.statement].references().len());
+        let weight = |leaf: &&Leaf| (leaf.loops.len(), model.statements[leaf.statement].references().len());
         let lead = leaves.iter().rev().max_by_key(weight).expect("a nest has a leaf");
-        let mut accesses: Vec<(Access, bool)> = Vec::new();
+        let (mut accesses, mut accumulators): (Vec<(Access, bool)>, _) = (Vec::new(), Vec::new());
         for reference in leaves.iter().filter(|leaf| leaf.loops == lead.loops).flat_map(|leaf| leaf.references(model)) {
+            accumulators.extend((reference.writes && reference.reduction.is_some()).then(|| reference.access.clone()));
             match accesses.iter_mut().find(|(known, _)| *known == reference.access) {
                 Some((_, is_written)) => *is_written |= reference.writes,
                 None => accesses.push((reference.access, reference.writes)),
@@ -45,6 +48,8 @@ impl Lead {
             accesses,
             target,
             element,
+            accumulators,
+            leaf: lead.clone(),
             domain: Set::new(&lead.domain(model)),
             is_dense,
         }
@@ -97,6 +102,12 @@ impl Lead {
     /// Whether the loop has only a few iterations at any size, as over a filter's taps.
     pub fn is_short(&self, name: &str) -> bool {
         self.range(name).is_some_and(|(low, high)| high - low < 8)
+    }
+
+    /// Whether the loops outside the nest leave the loop only one value.
+    pub fn is_fixed(&self, name: &Name) -> bool {
+        let alone = self.domain.shadow(self.loops.iter().filter(|other| *other != name));
+        alone.solve(std::slice::from_ref(name)).is_some()
     }
 
     /// The loop's first value, if that is a constant.

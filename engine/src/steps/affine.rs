@@ -1,8 +1,10 @@
 //! Steps that reorder loops or change their variables.
 
 use super::{Selection, require_plain};
-use crate::math::{Index, Name, Substitution};
+use crate::math::{Cond, Index, Name, Substitution};
+use crate::schedule::Loop;
 use crate::{Result, refuse};
+use std::collections::BTreeMap;
 
 const MAX_SHIFT: u64 = 1 << 20;
 
@@ -42,6 +44,43 @@ impl Selection<'_> {
     /// `for i: S(i)` ⇒ `for i: S(-i)`.
     pub(super) fn reverse(&mut self, name: &str) -> Result<()> {
         self.redefine(name, -Index::var(name))
+    }
+
+    /// `for i: S(i)` ⇒ `for p: S(p)`, for all the loops at once.
+    pub(super) fn rename(&mut self, names: &BTreeMap<Name, Name>) -> Result<()> {
+        names.values().try_for_each(|name| self.check_new_name(name))?;
+        for leaf in self.leaves() {
+            leaf.substitute(&names.iter().map(|(old, new)| (old.clone(), Index::var(new))).collect());
+            leaf.loops.iter_mut().for_each(|each| each.name = names.get(&each.name).unwrap_or(&each.name).clone());
+            if let Some(twice) = leaf.loops.iter().enumerate().find(|(at, each)| leaf.position(&each.name) != Some(*at))
+            {
+                refuse!("{} would have two loops `{}`", leaf.name, twice.1.name);
+            }
+        }
+        Ok(())
+    }
+
+    /// `for t: S(t)` ⇒ `for t, for i from value to value: S(t)`.
+    pub(super) fn wrap(&mut self, name: &str, inside: &str, value: i64) -> Result<()> {
+        self.check_new_name(name)?;
+        let serial = self.schedule.unused_serial();
+        self.each_with(inside, |leaf, at| {
+            if leaf.position(name).is_some() || value.unsigned_abs() > MAX_SHIFT {
+                refuse!("{} must not have a loop `{name}` yet, and the value is at most {MAX_SHIFT}", leaf.name);
+            }
+            leaf.loops.insert(at + 1, Loop::new(name, serial));
+            leaf.constraints = leaf.constraints.clone() & Cond::equal(Index::var(name), value);
+            Ok(())
+        })
+    }
+
+    fn check_new_name(&self, name: &str) -> Result<()> {
+        let is_word = name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.chars().all(|it| it.is_alphanumeric() || it == '_');
+        if !is_word || self.model.is_size(name) {
+            refuse!("`{name}` cannot name a loop: it is a size, or not a name in C");
+        }
+        Ok(())
     }
 
     fn redefine(&mut self, name: &str, old_value: Index) -> Result<()> {

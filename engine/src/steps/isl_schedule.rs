@@ -82,7 +82,8 @@ impl Selection<'_> {
             let loops: Vec<Loop> =
                 names.zip(&placement.serials).map(|(name, serial)| Loop::new(&name, *serial)).collect();
             let renaming = times.into_iter().zip(loops.iter().map(|each| Index::var(&each.name))).collect();
-            let mut leaf = Leaf { statement: placement.statement, loops, counters, constraints };
+            let mut leaf =
+                Leaf { statement: placement.statement, name: statement.name.clone(), loops, counters, constraints };
             leaf.substitute(&renaming);
             self.schedule.leaves.push(leaf);
         }

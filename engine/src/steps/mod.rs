@@ -1,9 +1,11 @@
 //! The transformations. Each rewrites a schedule without asking whether the result is legal.
 
 mod affine;
+mod diamond;
 mod fusion;
 mod isl_schedule;
 mod mapping;
+mod pieces;
 mod strip_mining;
 
 pub use isl_schedule::{check_isl_options, compute_tree};
@@ -14,6 +16,9 @@ use crate::model::Model;
 use crate::recipe::{Action, Memory};
 use crate::schedule::{Copy, Leaf, Loop, Schedule};
 use crate::{Result, refuse};
+
+const MAX_PAD: i64 = 1024;
+const MAX_STAGES: i64 = 8;
 
 /// A schedule under change, with the leaves that the step is limited to.
 pub struct Selection<'a> {
@@ -40,10 +45,22 @@ impl Selection<'_> {
             Action::UnrollAndJam(factors) => self.unroll_and_jam(factors),
             Action::Vectorize { r#loop, width: Some(width) } => self.vectorize(r#loop, *width),
             Action::Parallel { r#loop, dynamic } => self.mark(r#loop, LoopKind::Parallel { dynamic: *dynamic }),
-            Action::Map { grid, block, blocks } => self.map(grid, block, blocks),
+            Action::Map(mapping) => self.map(mapping),
+            Action::Graph { r#loop, iterations } => self.record(r#loop, *iterations),
+            Action::Split(test) => self.split(test),
+            Action::Order(names) => self.order(names),
+            Action::Rename(names) => self.rename(names),
+            Action::Wrap { r#loop, inside, value } => self.wrap(r#loop, inside, *value),
+            Action::Diamond { time, space, size, slope, lag } => self.diamond(time, space, *size, *slope, *lag),
             Action::Copy { into: Memory::Global, .. } => Ok(()),
-            Action::Copy { array, at, into } => {
-                let copy = Copy { array: array.clone(), into: *into, step: self.step };
+            Action::Copy { array, at, into, pad, stages } => {
+                let is_in_range = pad.is_none_or(|it| (0..=MAX_PAD).contains(&it))
+                    && stages.is_none_or(|it| (1..=MAX_STAGES).contains(&it));
+                if !is_in_range || (*into != Memory::Shared && pad.or(*stages).is_some()) {
+                    refuse!("`pad`, from 0 to {MAX_PAD}, and `stages`, from 1 to {MAX_STAGES}, are for `into: shared`");
+                }
+                let copy =
+                    Copy { array: array.clone(), into: *into, pad: *pad, stages: stages.unwrap_or(1), step: self.step };
                 self.each_with(at, |leaf, at| {
                     leaf.loops[at].copies.push(copy.clone());
                     Ok(())
@@ -100,7 +117,11 @@ impl Action {
                 vec![r#loop]
             }
             Action::Reverse(name) | Action::Distribute(name) | Action::Copy { at: name, .. } => vec![name],
-            Action::Map { grid, block, .. } => grid.iter().chain(block.keys()).collect(),
+            Action::Map(mapping) => mapping.grid.iter().chain(mapping.block.keys()).chain(mapping.run.keys()).collect(),
+            Action::Graph { r#loop: name, .. } | Action::Wrap { inside: name, .. } => vec![name],
+            Action::Rename(names) => names.keys().collect(),
+            Action::Diamond { time, space, .. } => vec![time, space],
+            Action::Split(_) | Action::Order(_) => Vec::new(),
             Action::Schedule { .. } | Action::Place(_) | Action::Plan(_) => Vec::new(),
         }
     }

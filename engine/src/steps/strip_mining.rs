@@ -9,7 +9,7 @@ use crate::recipe::Factors;
 use crate::schedule::{Leaf, Loop};
 use crate::{Result, refuse};
 
-const MAX_TILE: i64 = 1 << 20;
+pub const MAX_TILE: i64 = 1 << 20;
 const MAX_UNROLLED_COPIES: i64 = 2048;
 
 /// Makes the loop at `at` the pair `outer`, `inner`, of which one keeps the name and all else that it had.

@@ -3,7 +3,7 @@
 use super::{automatic_target, load};
 use crate::cli::{Apply, TargetChoice};
 use crate::files::write_atomically;
-use crate::machine::this_machine;
+
 use crate::recipe_file;
 use crate::space::{Space, at_step, automatic};
 use anyhow::Result;
@@ -59,7 +59,9 @@ fn from_file(arguments: &Apply, path: &Path) -> Result<Generated> {
             isl.extend(generation.isl_options()?);
         }
     }
-    let generated = load(&kernel)?.generate(&Recipe { target, exact, build, steps: file.steps }, this_machine());
+    let (context, sizes) = (generation.ctx.clone().or(file.context), generation.sizes.clone());
+    let recipe = Recipe { target, exact, precision: file.precision, context, sizes, build, steps: file.steps };
+    let generated = load(&kernel)?.generate(&recipe, generation.machine()?);
     Ok(generated.map_err(|error| at_step(error, &file.places))?)
 }
 
@@ -73,7 +75,9 @@ fn at_random(arguments: &Apply, seed: u64) -> Result<Generated> {
     loop {
         let point = space.any_point(&mut random)?;
         draws += 1;
-        match program.generate(&Recipe { steps: space.instantiate(&point)?.steps, ..blank.clone() }, this_machine()) {
+        match program
+            .generate(&Recipe { steps: space.instantiate(&point)?.steps, ..blank.clone() }, generation.machine()?)
+        {
             Err(error) if error.cause != Cause::Internal && draws < MAX_DRAWS => {}
             result => return Ok(result?),
         }

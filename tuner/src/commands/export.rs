@@ -2,9 +2,10 @@
 
 use crate::cli::Format;
 use crate::files::write_atomically;
+use crate::recipe_file;
 use crate::run::directory::{BEST_C, BEST_CUDA, BEST_RECIPE, trials_in};
 use anyhow::Result;
-use loopsmith_engine::refuse;
+use loopsmith_engine::{ppcg_sizes, refuse};
 use std::path::Path;
 
 pub fn run(directory: &Path, format: Format, output: Option<&Path>) -> Result<()> {
@@ -27,6 +28,10 @@ pub fn run(directory: &Path, format: Format, output: Option<&Path>) -> Result<()
         Format::C => stored(BEST_C)?,
         Format::Cuda => stored(BEST_CUDA)?,
         Format::Recipe => stored(BEST_RECIPE)?,
+        Format::Ppcg => {
+            stored(BEST_CUDA)?;
+            (ppcg_sizes(&recipe_file::load(&directory.join(BEST_RECIPE))?.steps)? + "\n").into_bytes()
+        }
     };
     output.map_or_else(|| super::print(&bytes), |path| write_atomically(path, &bytes))
 }

@@ -9,10 +9,11 @@ mod search;
 use crate::cli::{Cli, Command, Generation, Source, TargetChoice};
 use crate::device::{DEFAULT_ARCH, gpu};
 use crate::kernel::Kernel;
+use crate::machine::this_machine;
 use crate::space::automatic;
 use crate::worker::{self, Reply, Request, Worker};
 use anyhow::Result;
-use loopsmith_engine::{Program, Recipe, Target, refuse};
+use loopsmith_engine::{Gpu, Machine, Program, Recipe, Target};
 use loopsmith_reports::Outcome;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -63,15 +64,19 @@ fn automatic_target() -> Result<Target> {
 impl Generation {
     fn arch(&self) -> Result<&str> {
         let arch = self.arch.as_deref().unwrap_or(DEFAULT_ARCH);
-        if arch.strip_prefix("sm_").is_none_or(|number| number.trim_end_matches(['a', 'f']).parse::<u8>().is_err()) {
-            refuse!("--arch {arch} is not an architecture; write it as {DEFAULT_ARCH}");
-        }
+        Gpu::of_architecture(arch)?;
         Ok(arch)
     }
 
     /// A recipe without steps.
     fn blank(&self, kernel: &Kernel, target: Target, arch: &str) -> Recipe {
-        Recipe { target, exact: self.exact, build: kernel.build_line(target, self.exact, arch), steps: Vec::new() }
+        let (exact, context, sizes) = (self.exact, self.ctx.clone(), self.sizes.clone());
+        Recipe { target, exact, build: kernel.build_line(target, exact, arch), context, sizes, ..Recipe::default() }
+    }
+
+    /// This machine, with the limits of `--arch` for its GPU.
+    fn machine(&self) -> Result<Machine> {
+        Ok(Machine { gpu: Gpu::of_architecture(self.arch()?)?, ..this_machine() })
     }
 
     fn isl_options(&self) -> Result<BTreeMap<String, Value>> {

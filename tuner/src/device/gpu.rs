@@ -2,14 +2,16 @@
 //!
 //! An error can spoil the context for good, so a worker that has seen one is replaced.
 
+use super::calls::{Calls, Launch};
 use anyhow::{Result, anyhow, bail};
 use cudarc::driver::result::{self as cuda, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUmemorytype};
 use libloading::Library;
+use loopsmith_engine::Gpu;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_void};
+use std::ffi::{CStr, CString, c_int, c_long, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 
@@ -20,6 +22,7 @@ const FLUSH_BYTES: usize = 256 << 20;
 pub struct Description {
     pub name: String,
     pub arch: String,
+    pub limits: Gpu,
 }
 
 struct Session {
@@ -28,6 +31,8 @@ struct Session {
     /// Recorded before the first launch of a call, and after its last.
     events: [sys::CUevent; 2],
     has_launched: bool,
+    /// Freed once the time is taken, since freeing waits for the device.
+    released: Vec<sys::CUdeviceptr>,
     /// Memory to overwrite before the first launch, to empty the cache.
     flush: Option<sys::CUdeviceptr>,
     kernel_seconds: f64,
@@ -35,16 +40,6 @@ struct Session {
 }
 
 thread_local!(static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) });
-
-/// It mirrors `loopsmith_table` in driver_calls.h.
-#[repr(C)]
-struct Calls {
-    allocate: extern "C" fn(c_long) -> u64,
-    release: extern "C" fn(u64),
-    copy: extern "C" fn(u64, u64, c_long, c_long, c_long, c_int) -> c_int,
-    launch: unsafe extern "C" fn(*const c_char, *const [c_uint; 6], *mut *mut c_void) -> c_int,
-    wait: extern "C" fn() -> c_int,
-}
 
 fn first_device() -> Result<sys::CUdevice> {
     if !unsafe { sys::is_culib_present() } {
@@ -56,10 +51,17 @@ fn first_device() -> Result<sys::CUdevice> {
 /// The first visible GPU, or why there is none.
 pub fn describe() -> Result<Description> {
     let device = first_device()?;
-    let attribute = |which: Attribute| unsafe { cuda::device::get_attribute(device, which) };
-    let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    Ok(Description { name: cuda::device::get_name(device)?, arch: format!("sm_{major}{minor}") })
+    let attribute = |which: Attribute| unsafe { cuda::device::get_attribute(device, which) }.map(i64::from);
+    let limits = Gpu {
+        capability: 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        resident_shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+        resident_threads: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+        resident_blocks: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+    };
+    Ok(Description { name: cuda::device::get_name(device)?, arch: format!("sm_{}", limits.capability), limits })
 }
 
 /// Makes `library` run on the GPU, with the kernels in `cubin` in place of those loaded before.
@@ -81,6 +83,7 @@ pub fn bind(library: &Library, cubin: &Path, flushes_cache: bool) -> Result<()> 
                     functions: HashMap::new(),
                     events,
                     has_launched: false,
+                    released: Vec::new(),
                     flush,
                     kernel_seconds: 0.0,
                     error: None,
@@ -89,8 +92,7 @@ pub fn bind(library: &Library, cubin: &Path, flushes_cache: bool) -> Result<()> 
         };
         session.functions.clear();
         session.module = cuda::module::load_data(image.as_ptr().cast())?;
-        library.get::<*mut Calls>(b"loopsmith_calls")?.write(Calls { allocate, release, copy, launch, wait });
-        Ok(())
+        Calls { allocate, release, copy, launch, record, replay, wait }.bind(library)
     })
 }
 
@@ -101,6 +103,22 @@ pub fn kernel_seconds() -> Result<f64> {
         Some(Session { error: Some(error), .. }) => bail!("{error}"),
         None => bail!("no kernels are loaded"),
     })
+}
+
+impl Session {
+    fn free_unless_timing(&mut self) -> Result<(), DriverError> {
+        let released = if self.has_launched { Vec::new() } else { std::mem::take(&mut self.released) };
+        released.into_iter().try_for_each(|memory| unsafe { cuda::free_sync(memory) })
+    }
+
+    /// Starts the clock, if this is the call's first work for the device.
+    fn start_timing(&mut self) -> Result<(), DriverError> {
+        if std::mem::replace(&mut self.has_launched, true) {
+            return Ok(());
+        }
+        self.flush.map_or(Ok(()), |memory| unsafe { cuda::memset_d8_sync(memory, 0, FLUSH_BYTES) })?;
+        unsafe { cuda::event::record(self.events[0], null_mut()) }
+    }
 }
 
 /// Runs `work`, and notes its failure under the name `what`.
@@ -116,9 +134,11 @@ extern "C" fn allocate(bytes: c_long) -> u64 {
 }
 
 extern "C" fn release(memory: u64) {
-    if memory != 0 {
-        attempt("freeing", |_| unsafe { cuda::free_sync(memory) });
-    }
+    let run = |session: &mut Session| {
+        session.released.extend((memory != 0).then_some(memory));
+        session.free_unless_timing()
+    };
+    attempt("freeing", run);
 }
 
 extern "C" fn copy(to: u64, from: u64, width: c_long, rows: c_long, pitch: c_long, to_device: c_int) -> c_int {
@@ -152,20 +172,43 @@ extern "C" fn copy(to: u64, from: u64, width: c_long, rows: c_long, pitch: c_lon
     attempt("copying", run).is_some().into()
 }
 
-unsafe extern "C" fn launch(name: *const c_char, shape: *const [c_uint; 6], arguments: *mut *mut c_void) -> c_int {
+extern "C" fn launch(launch: &Launch) -> c_int {
     let run = |session: &mut Session| unsafe {
-        let (name, [gx, gy, gz, bx, by, bz]) = (CStr::from_ptr(name), *shape);
+        let (name, [gx, gy, gz], [bx, by, bz]) = (CStr::from_ptr(launch.name), launch.grid, launch.block);
         if !session.functions.contains_key(name) {
-            session.functions.insert(name.to_owned(), cuda::module::get_function(session.module, name.to_owned())?);
+            let function = cuda::module::get_function(session.module, name.to_owned())?;
+            let most_shared = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            sys::cuFuncSetAttribute(function, most_shared, launch.shared_bytes as c_int).result()?;
+            session.functions.insert(name.to_owned(), function);
         }
-        if !std::mem::replace(&mut session.has_launched, true) {
-            session.flush.map_or(Ok(()), |memory| cuda::memset_d8_sync(memory, 0, FLUSH_BYTES))?;
-            cuda::event::record(session.events[0], null_mut())?;
-        }
-        sys::cuLaunchKernel(session.functions[name], gx, gy, gz, bx, by, bz, 0, null_mut(), arguments, null_mut())
-            .result()
+        session.start_timing()?;
+        let (function, shared, stream) = (session.functions[name], launch.shared_bytes, launch.stream.cast());
+        sys::cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, launch.arguments, null_mut()).result()
     };
     attempt("launching", run).is_some().into()
+}
+
+extern "C" fn record() -> *mut c_void {
+    let run = |session: &mut Session| unsafe {
+        session.start_timing()?;
+        let stream = cuda::stream::create(cuda::stream::StreamKind::NonBlocking)?;
+        sys::cuStreamBeginCapture_v2(stream, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).result()?;
+        Ok(stream.cast())
+    };
+    attempt("recording a graph", run).unwrap_or(null_mut())
+}
+
+extern "C" fn replay(recording: *mut c_void, times: c_long) -> c_int {
+    let run = |_: &mut Session| unsafe {
+        let (mut graph, mut runnable) = (null_mut(), null_mut());
+        sys::cuStreamEndCapture(recording.cast(), &mut graph).result()?;
+        sys::cuGraphInstantiateWithFlags(&mut runnable, graph, 0).result()?;
+        (0..times).try_for_each(|_| sys::cuGraphLaunch(runnable, null_mut()).result())?;
+        sys::cuGraphExecDestroy(runnable).result()?;
+        sys::cuGraphDestroy(graph).result()?;
+        cuda::stream::destroy(recording.cast())
+    };
+    attempt("running a graph", run).is_some().into()
 }
 
 extern "C" fn wait() -> c_int {
@@ -176,7 +219,7 @@ extern "C" fn wait() -> c_int {
             cuda::event::synchronize(end)?;
             session.kernel_seconds = f64::from(cuda::event::elapsed(start, end)?) / 1e3;
         }
-        Ok(())
+        session.free_unless_timing()
     };
     attempt("running the kernels", run).is_some().into()
 }

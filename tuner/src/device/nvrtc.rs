@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 use libloading::Library;
+use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -55,10 +56,32 @@ pub fn version() -> Result<String> {
     Ok(format!("{major}.{minor}"))
 }
 
-/// The CUBIN of `source` for `arch`.
-pub fn compile(source: &str, arch: &str) -> Result<Vec<u8>> {
+pub struct Compiled {
+    pub cubin: Vec<u8>,
+    pub kernels: BTreeMap<String, Usage>,
+}
+
+/// What one thread of a kernel takes.
+#[derive(Default)]
+pub struct Usage {
+    pub registers: u32,
+    pub spilled_bytes: u32,
+}
+
+/// Reads the report that ptxas gives under `-v`.
+fn usages(log: &str) -> BTreeMap<String, Usage> {
+    let of_kernel = |report: &str| {
+        let before = |words: &str| report.split_once(words)?.0.rsplit(' ').next()?.parse().ok();
+        let usage = Usage { registers: before(" registers")?, spilled_bytes: before(" bytes spill stores")? };
+        Some((report.split('\'').next()?.to_owned(), usage))
+    };
+    log.split("Compiling entry function '").skip(1).filter_map(of_kernel).collect()
+}
+
+pub fn compile(source: &str, arch: &str) -> Result<Compiled> {
     let (source, name) = (CString::new(source)?, c"kernels.cu");
-    let options = [CString::new(format!("--gpu-architecture={arch}"))?, c"-w".to_owned()];
+    let options =
+        [CString::new(format!("--gpu-architecture={arch}"))?, c"-w".to_owned(), c"--ptxas-options=-v".to_owned()];
     let (options, none) = (options.each_ref().map(|option| option.as_ptr()), std::ptr::null());
     let (mut program, mut length): (Program, usize) = (std::ptr::null_mut(), 0);
     type Texts = *const *const c_char;
@@ -68,20 +91,18 @@ pub fn compile(source: &str, arch: &str) -> Result<Vec<u8>> {
     }
     let status =
         call!(nvrtcCompileProgram(program => Program, options.len() as c_int => c_int, options.as_ptr() => Texts));
-    let mut bytes = Vec::new();
+    call!(nvrtcGetProgramLogSize(program => Program, &mut length => *mut usize));
+    let (mut log, mut cubin) = (vec![0; length], Vec::new());
+    call!(nvrtcGetProgramLog(program => Program, log.as_mut_ptr() => *mut u8));
     if status == 0 {
         call!(nvrtcGetCUBINSize(program => Program, &mut length => *mut usize));
-        bytes.resize(length, 0);
-        call!(nvrtcGetCUBIN(program => Program, bytes.as_mut_ptr() => *mut u8));
-    } else {
-        call!(nvrtcGetProgramLogSize(program => Program, &mut length => *mut usize));
-        bytes.resize(length, 0);
-        call!(nvrtcGetProgramLog(program => Program, bytes.as_mut_ptr() => *mut u8));
+        cubin.resize(length, 0);
+        call!(nvrtcGetCUBIN(program => Program, cubin.as_mut_ptr() => *mut u8));
     }
     call!(nvrtcDestroyProgram(&mut program => *mut Program));
+    let log = String::from_utf8_lossy(&log);
     if status != 0 {
-        let log = String::from_utf8_lossy(&bytes);
         bail!("NVRTC: {}", log.lines().find(|line| line.contains("error")).unwrap_or(log.trim_matches(['\0', '\n'])));
     }
-    Ok(bytes)
+    Ok(Compiled { cubin, kernels: usages(&log) })
 }

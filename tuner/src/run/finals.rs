@@ -61,9 +61,8 @@ impl Run<'_> {
         let trials = &self.directory.trials;
         let mut ranked: Vec<usize> =
             self.by_code.values().copied().filter(|at| trials[*at].outcome == Outcome::Correct).collect();
-        ranked.sort_by(|a, b| {
-            trials[*a].seconds.unwrap_or(0.0).total_cmp(&trials[*b].seconds.unwrap_or(0.0)).then(a.cmp(b))
-        });
+        let rank = |at: &usize| trials[*at].score().unwrap_or(f64::MAX);
+        ranked.sort_by(|a, b| rank(a).total_cmp(&rank(b)).then(a.cmp(b)));
         let is_close =
             |trial: &Trial| trial.seconds <= self.best_trial().and_then(|best| best.seconds).map(|best| 1.5 * best);
         ranked.retain(|at| is_close(&trials[*at]));
@@ -134,6 +133,7 @@ impl Run<'_> {
             best_call_seconds: call.map(|spread| spread.median),
             baseline_spread: baseline,
             best_spread: best,
+            estimate: winner.entry.as_ref().and_then(|(at, _)| trials[*at].estimate.clone()),
             winner: winner.entry.as_ref().map(|(at, _)| at + 1),
             parameters: winner.entry.as_ref().map(|(at, _)| trials[*at].parameters.clone()).unwrap_or_default(),
             trials: trials.len(),

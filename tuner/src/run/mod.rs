@@ -18,7 +18,7 @@ use anyhow::{Result, bail};
 use candidate::Candidate;
 use directory::Directory;
 use loopsmith_engine::{Cause, Error};
-use loopsmith_reports::{Outcome, Trial};
+use loopsmith_reports::{Estimate, Outcome, Trial};
 use progress::Progress;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -33,6 +33,7 @@ const TIMES_THE_BEST: f64 = 5.0;
 const TIMES_THE_ORIGINAL: f64 = 20.0;
 const SLACK_SECONDS: f64 = 0.25;
 const UNTIMED_LIMIT_SECONDS: f64 = 60.0;
+const ESTIMATE_SECONDS: f64 = 10.0;
 
 pub struct Limits {
     pub budget: Option<Duration>,
@@ -173,6 +174,7 @@ impl<'a> Run<'a> {
                 outcome: Outcome::Correct,
                 seconds: None,
                 call_seconds: None,
+                estimate: None,
                 message: None,
                 code,
                 elapsed_seconds: 0.0,
@@ -183,7 +185,11 @@ impl<'a> Run<'a> {
                     Ok(None)
                 }
                 (Ok(_), None) if self.is_out_of_time() => continue,
-                (Ok(candidate), None) => self.measure(Some(candidate), true)?,
+                (Ok(candidate), None) => {
+                    let result = self.measure(Some(candidate), true)?;
+                    trial.estimate = if result.is_ok() { self.estimate(candidate)? } else { None };
+                    result
+                }
                 (Err(failure), _) => Err(failure.clone()),
             };
             match result {
@@ -230,9 +236,10 @@ impl<'a> Run<'a> {
 
     fn learn(&mut self, at: usize) {
         let trial = &self.directory.trials[at];
-        self.space.find(&trial.parameters).into_iter().for_each(|point| self.strategy.tell(point, trial.seconds));
+        self.space.find(&trial.parameters).into_iter().for_each(|point| self.strategy.tell(point, trial.score()));
         trial.code.iter().for_each(|code| _ = self.by_code.entry(code.clone()).or_insert(at));
-        if trial.outcome == Outcome::Correct && self.best_trial().is_none_or(|best| trial.seconds < best.seconds) {
+        let rank = |trial: &Trial| trial.score().unwrap_or(f64::MAX);
+        if trial.outcome == Outcome::Correct && self.best_trial().is_none_or(|best| rank(trial) < rank(best)) {
             self.best = Some(at);
         }
     }
@@ -258,6 +265,15 @@ impl<'a> Run<'a> {
                 outcome.name()
             ),
         }
+    }
+
+    /// `None` outside the emulator, and where a kernel cannot run on the partial data that counting gives it.
+    fn estimate(&mut self, candidate: &Candidate) -> Result<Option<Estimate>> {
+        if self.job.processor != Processor::Emulator {
+            return Ok(None);
+        }
+        let reply = self.runner.ask(&Request::Estimate(candidate.library()), ESTIMATE_SECONDS, Outcome::Runtime)?;
+        Ok(if let Ok(Reply::Estimated(estimate)) = reply { Some(estimate) } else { None })
     }
 
     /// Checks and times a candidate, or the original. Finalists are not `on_trial`: they skip the small check, and the

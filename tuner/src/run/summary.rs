@@ -3,7 +3,7 @@
 use super::progress::duration;
 use crate::yaml::flow;
 use loopsmith_engine::{Target, Values};
-use loopsmith_reports::Outcome;
+use loopsmith_reports::{Estimate, Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -21,6 +21,8 @@ pub struct Summary {
     pub best_call_seconds: Option<f64>,
     pub baseline_spread: Option<Spread>,
     pub best_spread: Option<Spread>,
+    /// For a winner that ran in the emulator.
+    pub estimate: Option<Estimate>,
     /// The number of the winning trial, from 1; `None` if the original wins.
     pub winner: Option<usize>,
     pub parameters: Map<String, Value>,
@@ -105,6 +107,7 @@ impl fmt::Display for Summary {
             }
             (None, _) => writeln!(out, "winner    the original: no candidate is faster")?,
         }
+        self.estimate.iter().try_for_each(|estimate| writeln!(out, "estimate  {estimate}"))?;
         self.notes.iter().try_for_each(|note| writeln!(out, "note      {note}"))
     }
 }

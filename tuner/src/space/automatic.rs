@@ -51,11 +51,22 @@ fn gpu_choices() -> Value {
     json!({
         "distribute": [true, false],
         "inner": [0, 1],
-        "block": [[16, 16], [8, 32], [4, 32], [8, 16], [16, 32], [2, 64], [1, 64]],
-        "tile_sum": [16, 8, 32],
-        "rows": [4, 1, 2, 8],
-        "columns": [4, 1, 2, 8],
+        "block": [[16, 16], [8, 32], [4, 32], [8, 16], [16, 8], [16, 32], [2, 64], [1, 128], [8, 8]],
+        "tile_sum": [16, 8, 32, 64],
+        "rows": [8, 1, 2, 4, 16],
+        "columns": [8, 1, 2, 4, 16],
+        "warp": [8, 0, 4],
+        "stages": [3, 1, 2, 4],
+        "resident": [0, 2, 3],
+        "vectorize": [true, false],
         "pack": [true, false],
+        "reduce": [true, false],
+        "split_sum": [0, 256, 1024],
+        "stream": [4, 1, 2, 8],
+        "tensor_cores": [true, false],
+        "broadcast": ["global", "constant", "texture"],
+        "graph": [0, 16, 64],
+        "diamond": [0, 16, 32, 64],
     })
 }
 
@@ -86,6 +97,13 @@ pub fn text(program: &Program, target: Target) -> String {
         let plan = holes(if target == Target::Cpu { cpu_choices() } else { gpu_choices() });
         recipe += &format!("  - plan:\n{}    in: {}\n", plan.replace("        ", "      "), region.name);
         starts[3].insert(format!("{prefix}{}", if target == Target::Cpu { "PARALLEL" } else { "PACK" }), false.into());
+        if target == Target::Cuda {
+            starts[3].extend(
+                [("ROWS", 4), ("COLUMNS", 4), ("DIAMOND", 32)]
+                    .map(|(name, value)| (format!("{prefix}{name}"), value.into())),
+            );
+            starts[3].remove(&format!("{prefix}PACK"));
+        }
     }
     starts.dedup();
     let starts: String = starts.into_iter().map(|start| format!("  - {}\n", flow(&start.into()))).collect();

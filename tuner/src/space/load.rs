@@ -13,7 +13,7 @@ use std::path::Path;
 
 const MAX_VALUES: usize = 50_000;
 const SHORT_KEYS: [&str; 4] = ["tile", "block", "grid", "placement"];
-const OTHER_KEYS: [&str; 6] = ["sizes", "inputs", "parameters", "constraints", "recipe", "start"];
+const OTHER_KEYS: [&str; 7] = ["sizes", "inputs", "precision", "parameters", "constraints", "recipe", "start"];
 
 /// How many points are tried to tell a misspelt name from one that only some points lack.
 const NAME_CHECKS: usize = 32;
@@ -36,6 +36,7 @@ impl Space {
         let content = json!([root.value(), data.value()]);
         let mut space = Space {
             place: root.place.clone(),
+            precision: data.get("precision").map(|node| node.read("precision")).transpose()?,
             sizes,
             inputs,
             parameters,

@@ -9,7 +9,7 @@ pub use points::Point;
 
 use crate::workload::Input;
 use expression::Expression;
-use loopsmith_engine::{Action, Error, Place, Result, Step, Values};
+use loopsmith_engine::{Action, Error, Place, Precision, Result, Step, Values};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 
@@ -17,6 +17,8 @@ pub struct Space {
     pub place: Place,
     pub sizes: Vec<(String, i64, Place)>,
     pub inputs: Vec<(String, Input, Place)>,
+    /// A lower precision that products may be computed in.
+    pub precision: Option<Precision>,
     pub parameters: Vec<Parameter>,
     constraints: Vec<Constraint>,
     steps: Vec<Template>,

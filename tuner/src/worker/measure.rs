@@ -2,14 +2,15 @@
 
 use super::serve::working_on;
 use super::{Failure, Measurement, Timing};
-use crate::device::gpu;
+use crate::device::{self, emulator, gpu};
 use crate::job::{Cache, Job, Objective, Processor};
 use crate::machine::cache_bytes;
 use crate::workload::{Call, Entry, Workload, Workloads, falls_back};
 use anyhow::{Result, anyhow};
 use libloading::Library;
 use loopsmith_engine::Interface;
-use loopsmith_reports::Outcome;
+use loopsmith_reports::{Estimate, Outcome};
+use std::path::Path;
 use std::time::Instant;
 
 /// A contender is timed until it has had this many calls and this much time, or the most calls.
@@ -59,6 +60,8 @@ impl<'a> Bench<'a> {
         let library = request.library.as_deref().map(Entry::library).transpose().map_err(runtime)?;
         if let (Some(library), Some(path), Processor::Gpu) = (library, &request.library, job.processor) {
             gpu::bind(library, &path.with_extension("cubin"), job.cache == Cache::Cold).map_err(runtime)?;
+        } else if let (Some(library), Processor::Emulator) = (library, job.processor) {
+            emulator::bind(library).map_err(runtime)?;
         }
         let mut total = Timing::default();
         for (workloads, call) in &mut self.regions {
@@ -67,9 +70,13 @@ impl<'a> Bench<'a> {
                 library.map_or(Ok(workloads.original), |library| Entry::find(library, interface)).map_err(runtime)?;
             let (subject, mut is_checked) = (Subject { job, interface, entry, library }, false);
             let spans = job.regions.iter().zip(&request.tile_spans).find(|(region, _)| region.name == interface.name);
-            if let Some(small) = spans.map_or(Ok(None), |(_, spans)| workloads.small(spans)).map_err(runtime)? {
-                let mut call = Call::new(interface, small, true).map_err(runtime)?;
-                is_checked = subject.check(small, &mut call, request.small_limit_seconds)?.is_some();
+            // Kernels have a version of their own for aligned rows.
+            for is_aligned in [false, true].into_iter().filter(|it| !it || job.processor != Processor::Cpu) {
+                let small = spans.map_or(Ok(None), |(_, spans)| workloads.small(spans, is_aligned));
+                if let Some(small) = small.map_err(runtime)? {
+                    let mut call = Call::new(interface, small, true).map_err(runtime)?;
+                    is_checked |= subject.check(small, &mut call, request.small_limit_seconds)?.is_some();
+                }
             }
             if let (Some(full), Some(call)) = (&workloads.full, call) {
                 let first = subject
@@ -85,6 +92,21 @@ impl<'a> Bench<'a> {
             }
         }
         Ok((!job.check_only).then_some(total))
+    }
+
+    pub fn estimate(&mut self, path: &Path) -> Result<Estimate> {
+        let (library, mut kernels) = (Entry::library(path)?, Vec::new());
+        for (workloads, full) in &mut self.regions {
+            let (interface, has_data) = (workloads.interface, full.is_some());
+            let call = || {
+                let mut call = Call::new(interface, &workloads.for_counting()?, false)?;
+                Ok(call.run(Entry::find(library, interface)?).map(drop).ok_or_else(|| falls_back(interface))?)
+            };
+            kernels.extend(
+                emulator::estimate(library, self.job.machine.gpu, device::registers(path)?, has_data, call)?.kernels,
+            );
+        }
+        Ok(Estimate::of(kernels))
     }
 }
 
@@ -113,22 +135,10 @@ impl Subject<'_> {
             .map_or(Ok(()), |fault| Err(Failure::new(Outcome::Wrong, anyhow!(fault))))
     }
 
-    /// Runs and compares; in the emulator, once for each order of the threads.
+    /// Runs and compares.
     fn check(&self, workload: &Workload, call: &mut Call, limit_seconds: f64) -> Result<Option<Timing>, Failure> {
-        let emulated = self.library.filter(|_| self.job.processor == Processor::Emulator);
-        let mut timing = None;
-        for is_reversed in 0..=i32::from(emulated.is_some()) {
-            if let Some(library) = emulated {
-                unsafe {
-                    library
-                        .get::<*mut i32>(b"loopsmith_is_reversed")
-                        .map_err(|error| runtime(error.into()))?
-                        .write(is_reversed)
-                };
-            }
-            timing = self.run(workload, call, limit_seconds)?;
-            timing.map_or(Ok(()), |_| self.verify(workload, call))?;
-        }
+        let timing = self.run(workload, call, limit_seconds)?;
+        timing.map_or(Ok(()), |_| self.verify(workload, call))?;
         Ok(timing)
     }
 

@@ -13,7 +13,7 @@ use crate::device::gpu;
 use crate::fault::Fault;
 use crate::job::Job;
 use loopsmith_engine::{Error, Generated, Recipe, Values};
-use loopsmith_reports::Outcome;
+use loopsmith_reports::{Estimate, Outcome};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -29,6 +29,8 @@ pub enum Request {
     /// Compiles what the last `Generate` made.
     Compile(PathBuf, Option<Fault>),
     Measure(Measurement),
+    /// Counts in the emulator what a checked candidate would do at full size.
+    Estimate(PathBuf),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,6 +65,7 @@ pub enum Reply {
     Generated(Box<Generated>),
     /// `None` when only checking.
     Measured(Option<Timing>),
+    Estimated(Estimate),
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -53,7 +53,12 @@ struct Server<'a> {
     bench: Option<Bench<'a>>,
 }
 
-impl Server<'_> {
+impl<'a> Server<'a> {
+    fn bench(&mut self) -> Result<&mut Bench<'a>> {
+        let bench = self.bench.take().map_or_else(|| Bench::open(self.job), Ok)?;
+        Ok(self.bench.insert(bench))
+    }
+
     fn program(&mut self) -> Result<&Program> {
         let program = self.program.take().map_or_else(|| self.job.kernel.load(), Ok)?;
         Ok(self.program.insert(program))
@@ -72,13 +77,17 @@ impl Server<'_> {
                     })?;
                 Ok(Reply::Generated(Box::new(self.generated.insert(generated).clone())))
             }
-            Request::Compile(library, fault) => self
-                .compile(&library, fault)
-                .map(|()| Reply::Nothing)
-                .map_err(|error| Failure::new(Outcome::Compile, error)),
+            Request::Compile(library, fault) => {
+                self.compile(&library, fault).map(|()| Reply::Nothing).map_err(|error| {
+                    let is_refusal = error.is::<loopsmith_engine::Error>();
+                    Failure::new(if is_refusal { Outcome::Illegal } else { Outcome::Compile }, error)
+                })
+            }
             Request::Measure(measurement) => {
-                let bench = self.bench.take().map_or_else(|| Bench::open(job), Ok).map_err(as_runtime)?;
-                self.bench.insert(bench).measure(&measurement).map(Reply::Measured)
+                self.bench().map_err(as_runtime)?.measure(&measurement).map(Reply::Measured)
+            }
+            Request::Estimate(library) => {
+                self.bench().and_then(|bench| bench.estimate(&library)).map(Reply::Estimated).map_err(as_runtime)
             }
         }
     }

@@ -62,7 +62,7 @@ impl Call {
                     };
                     let mut buffer =
                         Fenced::new(shape.bytes(), alignment as usize, skipped.rem_euclid(alignment) as usize)?;
-                    buffer.data_mut().copy_from_slice(&array.input);
+                    buffer.data_mut()[..array.input.len()].copy_from_slice(&array.input);
                     let zero = (buffer.data_mut().as_mut_ptr() as u64).wrapping_sub(skipped as u64);
                     call.buffers.insert(argument.name.clone(), buffer);
                     if interface.arrays[&argument.name].has_row_pointers { call.table(shape, zero, 0) } else { zero }

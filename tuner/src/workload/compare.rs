@@ -52,7 +52,7 @@ impl Workload {
     /// of its array's magnitude.
     pub(super) fn derive_tolerances(&mut self, interface: &Interface, moved: &Call) -> f64 {
         let (work, mut loosest) = (interface.work(&self.sizes), 0f64);
-        let unit = epsilon(interface.precision);
+
         for (name, array) in self.arrays.iter_mut().filter(|(_, array)| !array.expected.is_empty()) {
             let moves = array
                 .differences(moved.buffers[name].data())
@@ -60,9 +60,10 @@ impl Workload {
                 .map(|(.., a, b)| (a - b).abs());
             let sensitivity = moves.filter(|distance| distance.is_finite()).fold(0.0, f64::max);
             let terms = if interface.has_reductions { work / array.shape.count.max(1) as f64 } else { 0.0 };
+            let unit = epsilon(interface.precision).max(epsilon(array.shape.element));
             let magnitude = array.magnitude();
-            array.tolerance =
-                SENSITIVITY_MARGIN * sensitivity + magnitude * (unit * (ROUNDINGS_ALLOWED + terms / 8.0)).min(0.01);
+            array.tolerance = SENSITIVITY_MARGIN * sensitivity
+                + magnitude * (unit * (ROUNDINGS_ALLOWED + terms / 8.0)).min(0.01).max(2.0 * unit);
             loosest = loosest.max(array.tolerance / magnitude.max(f64::MIN_POSITIVE));
         }
         loosest

@@ -5,7 +5,7 @@ use super::memory::{self, POISON};
 use super::{ArrayData, Shape, Workload};
 use crate::space::expression::as_number;
 use anyhow::Result;
-use loopsmith_engine::{Error, Interface, Role, Steers, Type, Values, refuse};
+use loopsmith_engine::{Error, Interface, Precision, Role, Steers, Type, Values, refuse};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
@@ -43,6 +43,18 @@ impl Workload {
         Ok(workload)
     }
 
+    /// Arrays of zeros that take no memory until they are touched.
+    pub(super) fn hollow(interface: &Interface, sizes: &Values) -> Result<Workload> {
+        let mut numbers = interface.clone();
+        numbers.arguments.retain(|argument| !matches!(argument.role, Role::Array(_)));
+        let empty = |name: &String| {
+            let shape = Shape::of(interface, name, sizes)?;
+            Some((name.clone(), ArrayData { shape, tolerance: 0.0, input: Vec::new(), expected: Vec::new() }))
+        };
+        let arrays = interface.arrays.keys().filter_map(empty).collect();
+        Ok(Workload { arrays, ..Workload::generate(&numbers, sizes, &Inputs::new())? })
+    }
+
     /// For each array that is read, random data over the range that it has here, unless it is all one value.
     pub(super) fn ranges(&self, interface: &Interface) -> Inputs {
         let range = |array: &ArrayData| {
@@ -59,14 +71,18 @@ impl Workload {
         read.filter_map(|(name, array)| Some((name.clone(), range(array)?))).collect()
     }
 
-    /// The same inputs, each floating one moved by its last digit, up or down.
-    pub(super) fn perturbed(&self) -> Workload {
+    /// The same inputs, each floating one moved up or down by the last digit that the arithmetic keeps of it.
+    pub(super) fn perturbed(&self, precision: Option<Precision>) -> Workload {
         let (mut moved, mut random) = (self.clone(), ChaCha8Rng::seed_from_u64(2));
         for ArrayData { shape, input, .. } in moved.arrays.values_mut() {
             for (place, ty) in shape.numbers().filter(|(_, ty)| ty.is_real()) {
                 let (value, step) = (memory::read(&input[place..], ty), if random.random() { 1.0 } else { -1.0 });
+                let digit = match (ty, precision) {
+                    (Type::F32, Some(Precision::Tf32)) => epsilon(Type::F16) / 8.0,
+                    _ => epsilon(ty.promoted()),
+                };
                 if value.is_finite() {
-                    memory::write(&mut input[place..], ty, value * (1.0 + step * epsilon(ty)));
+                    memory::write(&mut input[place..], ty, value * (1.0 + step * digit));
                 }
             }
         }
@@ -75,7 +91,12 @@ impl Workload {
 }
 
 pub fn epsilon(ty: Type) -> f64 {
-    if ty.part() == Type::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+    match ty.part() {
+        Type::F16 => half::f16::EPSILON.into(),
+        Type::BF16 => half::bf16::EPSILON.into(),
+        Type::F32 => f32::EPSILON.into(),
+        _ => f64::EPSILON,
+    }
 }
 
 impl Maker<'_> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use loopsmith_engine::Type;
 use memmap2::MmapMut;
+use num_traits::AsPrimitive;
 
 /// A NaN in every floating type, so that reading what was never written shows.
 pub const POISON: u8 = 0xFF;
@@ -46,6 +47,14 @@ macro_rules! for_type {
                 type $native = u64;
                 $body
             }
+            Type::F16 => {
+                type $native = half::f16;
+                $body
+            }
+            Type::BF16 => {
+                type $native = half::bf16;
+                $body
+            }
             Type::F32 | Type::Complex32 => {
                 type $native = f32;
                 $body
@@ -59,14 +68,13 @@ macro_rules! for_type {
 }
 
 /// The number at the start of `bytes`; of a complex number, the real part.
-#[allow(clippy::unnecessary_cast)]
+
 pub fn read(bytes: &[u8], ty: Type) -> f64 {
-    for_type!(ty, Native => bytes.first_chunk().map_or(0.0, |own| Native::from_ne_bytes(*own) as f64))
+    for_type!(ty, Native => bytes.first_chunk().map_or(0.0, |own| AsPrimitive::as_(Native::from_ne_bytes(*own))))
 }
 
-#[allow(clippy::unnecessary_cast)]
 pub fn write(bytes: &mut [u8], ty: Type, value: f64) {
-    for_type!(ty, Native => bytes[..size_of::<Native>()].copy_from_slice(&(value as Native).to_ne_bytes()))
+    for_type!(ty, Native => bytes[..size_of::<Native>()].copy_from_slice(&AsPrimitive::<Native>::as_(value).to_ne_bytes()))
 }
 
 /// Memory between two pages that fault when touched. The slack up to them is filled with a known byte.

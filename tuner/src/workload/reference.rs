@@ -54,7 +54,7 @@ pub fn regions_without_small_checks(job: &Job) -> usize {
 /// Compiles the engine's own exact CPU code for `steps`.
 fn compile_variant(job: &Job, program: &Program, steps: Vec<Step>, library: &std::path::Path) -> Result<()> {
     let generated =
-        program.generate(&Recipe { target: Target::Cpu, exact: true, build: String::new(), steps }, job.machine)?;
+        program.generate(&Recipe { target: Target::Cpu, exact: true, steps, ..Recipe::default() }, job.machine)?;
     job.kernel.compile_generated(&generated.code.harness, true, &["-O3", "-shared"], library)
 }
 
@@ -92,12 +92,12 @@ impl<'a> Workloads<'a> {
         let original = Entry::find(Entry::library(&library)?, interface)?;
         let mut this = Workloads { job, interface, original, full: None, full_sizes, ranges, small: BTreeMap::new() };
         std::fs::write(path(job, interface, "sizes.json"), serde_json::to_vec(&(&this.full_sizes, &this.ranges))?)?;
-        match full.filter(|_| !is_too_large || this.small(&Values::new()).is_ok_and(|small| small.is_none())) {
+        match full.filter(|_| !is_too_large || this.small(&Values::new(), false).is_ok_and(|small| small.is_none())) {
             Some(mut workload) => {
                 this.solve_full(program, &mut workload, &mut prepared)?;
                 workload.save(&path(job, interface, "full"))?;
             }
-            None if this.small(&Values::new())?.is_none() => {
+            None if this.small(&Values::new(), false)?.is_none() => {
                 return Err(not_finite(interface, "an infinity or a NaN").into());
             }
             None => {}
@@ -132,14 +132,14 @@ impl<'a> Workloads<'a> {
         if must_be_equal {
             return Ok(0.0);
         }
-        let (moved, _) = self.result_of(entry, &workload.perturbed())?;
+        let (moved, _) = self.result_of(entry, &workload.perturbed(self.job.blank.precision))?;
         Ok(workload.derive_tolerances(self.interface, &moved))
     }
 
     fn solve_full(&mut self, program: &Program, workload: &mut Workload, prepared: &mut Prepared) -> Result<()> {
         let (job, interface, original) = (self.job, self.interface, self.original);
         let small =
-            self.small(&Values::from_iter(interface.loop_sizes.iter().map(|name| (name.clone(), 64))))?.cloned();
+            self.small(&Values::from_iter(interface.loop_sizes.iter().map(|name| (name.clone(), 64))), false)?.cloned();
         let mut estimate = 0.0;
         if let Some(small) = &small {
             // The second call, since the first also starts threads and loads pages.
@@ -182,10 +182,15 @@ impl<'a> Workloads<'a> {
         Ok(())
     }
 
+    /// The full sizes, with their data if the emulator can hold it.
+    pub fn for_counting(&self) -> Result<Workload> {
+        self.full.clone().map_or_else(|| Workload::hollow(self.interface, &self.full_sizes), Ok)
+    }
+
     /// A small workload of random data for tiles with these spans; `None` if no such data suits the region.
-    pub fn small(&mut self, spans: &Values) -> Result<Option<&Workload>> {
+    pub fn small(&mut self, spans: &Values, is_aligned: bool) -> Result<Option<&Workload>> {
         let most_work = if self.job.processor == Processor::Emulator { EMULATED_WORK } else { SMALL_WORK };
-        let sizes = sizes::small(self.interface, &self.full_sizes, spans, most_work);
+        let sizes = sizes::small(self.interface, &self.full_sizes, spans, most_work, is_aligned);
         if !self.small.contains_key(&sizes) {
             if self.small.len() == MAX_SMALL_WORKLOADS {
                 self.small.pop_first();

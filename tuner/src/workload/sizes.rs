@@ -10,6 +10,9 @@ const ANY_INTEGER: i64 = 3;
 /// The inputs, the expected outputs, the buffers of a call and a scratch copy are all held at once.
 const COPIES_IN_MEMORY: i64 = 4;
 
+/// In elements: a vector of 16-bit numbers.
+const ALIGNMENT: i64 = 8;
+
 /// The name under which a size is given: `grid.rows` for `grid->rows`, and `n` for `*n`.
 fn spelling(argument: &Argument) -> String {
     let text = argument.text.replace("->", ".").trim_end_matches("[0]").to_owned();
@@ -115,7 +118,8 @@ fn complete(interface: &Interface, sizes: &mut Values, as_declared: bool) {
 
 /// Sizes with a few whole tiles and a remainder, at which the region runs at most `most_work` statements.
 /// `spans` are those of the tiles. Sizes keep their order, and equal ones stay equal, which a region may rely on.
-pub fn small(interface: &Interface, full: &Values, spans: &Values, most_work: f64) -> Values {
+/// With `is_aligned`, sizes and rows are multiples of [`ALIGNMENT`] where they can be.
+pub fn small(interface: &Interface, full: &Values, spans: &Values, most_work: f64, is_aligned: bool) -> Values {
     let mut ranked: Vec<(i64, &String)> =
         interface.loop_sizes.iter().filter_map(|name| Some((*full.get(name)?, name))).collect();
     ranked.sort();
@@ -126,16 +130,25 @@ pub fn small(interface: &Interface, full: &Values, spans: &Values, most_work: f6
             let equals = ranked.iter().filter(|(other, _)| other == value);
             let span = equals.filter_map(|(_, name)| spans.get(*name)).copied().max().unwrap_or(1).clamp(8, 1 << 20);
             let wanted = (2 * (span as u64).next_power_of_two() as i64).min(ceiling) + 3 + 2 * rank as i64;
-            last = (*value, if *value == last.0 { last.1 } else { wanted.max(last.1.saturating_add(1)).min(*value) });
+            let wanted = round_up(wanted.max(last.1.saturating_add(1)), is_aligned);
+            last = (*value, if *value == last.0 { last.1 } else { wanted.min(*value) });
             sizes.insert((*name).clone(), last.1);
         }
         sizes.retain(|name, _| !interface.measured.contains(name));
         complete(interface, &mut sizes, false);
+        for extent in interface.arguments.iter().filter(|it| matches!(it.role, Role::Extent { .. })) {
+            let grows = is_aligned && has_plain_subscripts(interface);
+            sizes.entry(extent.name.clone()).and_modify(|length| *length = round_up(*length, grows));
+        }
         if interface.work(&sizes) <= most_work || ceiling <= 4 {
             return sizes;
         }
         ceiling = ceiling.min(last.1) * 3 / 4;
     }
+}
+
+fn round_up(size: i64, is_aligned: bool) -> i64 {
+    if is_aligned { size.saturating_add(ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT } else { size }
 }
 
 /// Whether generated data can be trusted to keep the region's subscripts in range.

@@ -1,72 +1,137 @@
-//! Divides a region's loops into kernels and the host code that launches them.
+//! Divides a region's loops into kernels and the host function that queues them.
 //!
 //! Each outermost grid loop is a kernel. Loops and tests around grid loops run on the host. Whatever else there is
 //! runs in kernels of one thread, so the data never leaves the device in between.
 
-use super::transfers::Transfers;
-use crate::emit::guard::{parameter_list, pointer_type};
+use super::kernel::Kernels;
+use crate::emit::guard::{address, parameter_list, touched_span};
 use crate::emit::printer::{Dialect, Printer};
 use crate::emit::stem;
-use crate::frontend::Region;
-use crate::ir::{Arrays, Expr, For, LoopKind, MAX_SHARED_BYTES, Stmt, Storage, for_each_stmt};
-use crate::lowering::Loops;
-use crate::math::{Index, Names};
+use crate::ir::{Expr, For, LoopKind, Stmt, Storage};
+use crate::math::{Cond, Index, Names};
+use crate::model::Role;
 use crate::{Result, names, refuse};
 
-const MAX_BLOCKS: [i64; 3] = [i32::MAX as i64, 65535, 65535];
-
-struct Launcher<'a> {
-    region: &'a Region,
-    loops: &'a Loops,
-    /// As the device sees them.
-    arrays: &'a Arrays,
-    exact: bool,
-    out: Printer<'a>,
-    kernels: &'a mut String,
-    launches: usize,
-    /// The arrays that some kernel takes.
-    on_device: Names,
+/// The function that queues a region's kernels on the stream `loopsmith_on`, and returns 0 if that fails.
+pub struct Queue {
+    pub text: String,
+    /// A call of it, in which each argument has the name of its parameter.
+    pub call: String,
+    /// The sizes and the caller's arrays that it takes.
+    pub integers: Names,
+    pub arrays: Names,
 }
 
-pub fn launcher_body(region: &Region, loops: &Loops, exact: bool, kernels: &mut String) -> Result<String> {
-    let mut arrays = loops.arrays.clone();
-    for array in arrays.values_mut().filter(|array| array.storage == Storage::RowPointers) {
-        *array = region.model.footprints[&array.name].dense(array);
+struct Host<'a, 'b> {
+    kernels: &'b mut Kernels<'a>,
+    out: Printer<'a>,
+    /// The loop that is being recorded. A graph cannot branch, so the tests on its counter go into the kernels.
+    recorded: Option<&'a For>,
+    tests: Cond,
+}
+
+pub fn queue(kernels: &mut Kernels) -> Result<Queue> {
+    let (region, arrays, loops) = (kernels.region, kernels.arrays, kernels.loops);
+    let mut host = Host { kernels, out: Printer::new(arrays, Dialect::C), recorded: None, tests: Cond::TRUE };
+    host.block(&loops.body)?;
+    let (launches, mut out) = (std::mem::take(&mut host.out.text), host.out);
+    out.line("int loopsmith_ok = 1;");
+    print_constants(&mut out, kernels);
+    let (outside, temporaries): (Names, Names) =
+        kernels.on_device.iter().cloned().partition(|name| arrays[name].is_outside());
+    for name in &temporaries {
+        let Storage::Heap { size, .. } = &arrays[name].storage else { continue };
+        let bytes = out.index(&(size.clone() * arrays[name].element.bytes()));
+        out.line(format!("char *loopsmith_device_{name} = loopsmith_allocate({bytes}, loopsmith_on);"));
+        out.line(format!("loopsmith_ok = loopsmith_ok && loopsmith_device_{name};"));
     }
-    let out = Printer::new(&arrays, Dialect::C);
-    let mut launcher =
-        Launcher { region, loops, arrays: &arrays, exact, out, kernels, launches: 0, on_device: Names::new() };
-    launcher.block(&loops.body)?;
-    let transfers = Transfers { model: &region.model, arrays: &arrays, on_device: &launcher.on_device };
-    Ok(transfers.around(&launcher.out.text))
+    out.text += &launches;
+    temporaries.iter().for_each(|name| out.line(format!("loopsmith_release(loopsmith_device_{name}, loopsmith_on);")));
+    out.line("return loopsmith_ok;");
+
+    let (name, model) = (format!("{}_queue", stem(region)), &region.model);
+    let integers: Names = out.used.take().integers.into_iter().filter(|name| model.is_size(name)).collect();
+    let reals = model.arguments.iter().filter(|argument| matches!(argument.role, Role::Real(_)));
+    let parameters: Vec<(&str, String)> = (integers.iter().map(|name| ("long ", names::integer(name))))
+        .chain(reals.map(|argument| ("const void *", address(&argument.name))))
+        .chain(outside.iter().map(|name| ("char *", format!("loopsmith_device_{name}"))))
+        .chain([("loopsmith_stream ", "loopsmith_on".to_owned())])
+        .collect();
+    let declarations = parameter_list(parameters.iter().map(|(ty, name)| format!("{ty}{name}")));
+    let call = format!("{name}({})", parameter_list(parameters.into_iter().map(|(_, name)| name)));
+    Ok(Queue {
+        text: format!("\nstatic int {name}({declarations}) {{\n{}}}\n", out.text),
+        call,
+        integers,
+        arrays: outside,
+    })
+}
+
+/// Fetches each array that kernels take by value, if it fits.
+fn print_constants(out: &mut Printer, kernels: &Kernels) {
+    let (model, room) = (&kernels.region.model, kernels.constant_bytes());
+    for name in &kernels.by_value {
+        let (array, footprint) = (&kernels.arrays[name], &model.footprints[name]);
+        let (first, last) = match model.arrays[name].storage {
+            Storage::RowPointers => (array.offset(footprint.lower.clone()), array.offset(footprint.upper.clone())),
+            _ => touched_span(array, footprint, &model.footprint_elements(name)),
+        };
+        let overhang = model.argument(name).map_or(0, |argument| argument.role.overhang(array.element));
+        let bytes = (last - first.clone() + 1 + overhang) * array.element.bytes();
+        let fits = footprint.is_used.clone() & Cond::between(1, bytes.clone(), room);
+        out.line(format!(
+            "struct alignas(16) {{ char at[{room}]; long first; }} loopsmith_value_{name} = {{{{0}}, {}}};",
+            out.index(&first)
+        ));
+        out.line(format!("const int loopsmith_fits_{name} = {};", out.cond(&fits)));
+        let source = format!("loopsmith_device_{name} + ({})", out.index(&(first * array.element.bytes())));
+        let fetch = format!("loopsmith_copy(loopsmith_value_{name}.at, {source}, {}, 1, 0, 0)", out.index(&bytes));
+        out.line(format!(
+            "if (loopsmith_fits_{name}) loopsmith_ok = loopsmith_ok && loopsmith_wait(loopsmith_on) && {fetch};"
+        ));
+    }
 }
 
 fn is_grid(stmt: &Stmt) -> bool {
     matches!(stmt, Stmt::For(For { kind: LoopKind::Grid { .. }, .. }))
 }
 
-impl Launcher<'_> {
-    fn block(&mut self, block: &[Stmt]) -> Result<()> {
+impl<'a> Host<'a, '_> {
+    fn block(&mut self, block: &'a [Stmt]) -> Result<()> {
         for run in block.chunk_by(|first, second| !first.any(&is_grid) && !second.any(&is_grid)) {
             match run {
-                [only] if is_grid(only) => self.kernel(run)?,
-                [only] if only.any(&is_grid) => self.control(only)?,
+                [only] if !is_grid(only) && only.any(&is_grid) => self.control(only)?,
                 _ if run.iter().all(|stmt| matches!(stmt, Stmt::Declare(_))) => {}
-                _ => self.kernel(run)?,
+                _ => self.kernels.add(&Stmt::when(self.tests.clone(), run.to_vec()), self.recorded, &mut self.out)?,
             }
         }
         Ok(())
     }
 
-    fn control(&mut self, stmt: &Stmt) -> Result<()> {
+    fn control(&mut self, stmt: &'a Stmt) -> Result<()> {
+        let counter = self.recorded.map_or("", |each| &each.var);
         self.out.line(match stmt {
-            Stmt::For(For { var, lower, upper, .. }) => {
-                let var = names::integer(var);
-                format!(
-                    "for (long {var} = {}; loopsmith_ok && {var} <= {}; {var}++) {{",
-                    self.out.index(lower),
-                    self.out.index(upper)
+            Stmt::For(each @ For { kind: LoopKind::Recorded { iterations }, .. }) => {
+                return self.record(each, *iterations);
+            }
+            Stmt::For(each) if each.range().mentions(counter) => {
+                refuse!(
+                    "`{counter}` cannot be a graph, since the bounds of the host's loop `{}` in it change with it",
+                    each.var
                 )
+            }
+            Stmt::For(For { var, lower, upper, .. }) => {
+                let (var, lower, upper) = (names::integer(var), self.out.index(lower), self.out.index(upper));
+                format!("for (long {var} = {lower}; loopsmith_ok && {var} <= {upper}; {var}++) {{")
+            }
+            Stmt::If { test: Expr::Test(test), then, otherwise } if test.mentions(counter) => {
+                let outer = self.tests.clone();
+                for (side, body) in [(test.clone(), then), (!test.clone(), otherwise)] {
+                    self.tests = outer.clone() & side;
+                    self.block(body)?;
+                }
+                self.tests = outer;
+                return Ok(());
             }
             Stmt::If { test: Expr::Test(test), .. } => format!("if ({}) {{", self.out.cond(test)),
             _ => "{".to_owned(),
@@ -81,92 +146,20 @@ impl Launcher<'_> {
         Ok(())
     }
 
-    fn kernel(&mut self, body: &[Stmt]) -> Result<()> {
-        let (mut grid, mut block) = ([1, 1, 1].map(Index::from), [1; 3]);
-        for_each_stmt(body, &mut |stmt| match stmt {
-            Stmt::For(For { kind: LoopKind::Grid { axis, blocks: Some(count) }, .. }) => grid[*axis] = count.clone(),
-            Stmt::For(each @ For { kind: LoopKind::Thread { axis }, .. }) => {
-                block[*axis] = each.constant_trips().unwrap_or(1)
-            }
-            _ => {}
-        });
-        let mut device = Printer::new(self.arrays, Dialect::Cuda { exact: self.exact, block });
-        device.textures = self.loops.textures.clone();
-        device.block(body);
-        let used = device.used.take();
-
-        // Each parameter, with the address of its value on the host.
-        let mut parameters: Vec<(String, String)> = Vec::new();
-        parameters.extend(
-            used.integers
-                .iter()
-                .map(|name| names::integer(name))
-                .map(|name| (format!("long {name}"), format!("(void *)&{name}"))),
-        );
-        let input = |(name, ty): &(String, _)| {
-            (format!("{} {}", device.type_name(*ty, 1), names::array(name)), format!("(void *)loopsmith_at_{name}"))
-        };
-        parameters.extend(used.inputs.iter().map(input));
-        let (mut declarations, mut shared_bytes) = (String::new(), 0);
-        for array in used.arrays.iter().map(|name| &self.arrays[name]) {
-            let (element, name) = (device.type_name(array.element, 1), names::array(&array.name));
-            match array.storage {
-                Storage::Shared { size } => {
-                    declarations += &format!("  __shared__ {element} {name}[{size}];\n");
-                    shared_bytes += array.shared_bytes();
-                }
-                Storage::Local { .. } => {}
-                _ => {
-                    let is_written = body.iter().any(|stmt| stmt.writes(&array.name));
-                    // A barrier need not order accesses through a restricted pointer, so only what is read gets one.
-                    let restrict = if is_written && body.iter().any(|it| it.any(&|it| *it == Stmt::Barrier)) {
-                        ""
-                    } else {
-                        "__restrict__ "
-                    };
-                    parameters.push((
-                        format!("{}{restrict}{name}", pointer_type(array, &element, is_written)),
-                        format!("&loopsmith_device_{}", array.name),
-                    ));
-                    self.on_device.insert(array.name.clone());
-                }
-            }
-        }
-        if shared_bytes > MAX_SHARED_BYTES {
-            refuse!(
-                "a kernel needs {shared_bytes} bytes of shared memory, over the limit of {MAX_SHARED_BYTES}; use smaller tiles"
-            );
-        } else if shared_bytes > 0 {
-            declarations += &format!(
-                "  const unsigned loopsmith_thread = threadIdx.x + {} * (threadIdx.y + {} * threadIdx.z);\n",
-                block[0], block[1]
-            );
-        }
-        let (name, threads) = (format!("{}_kernel{}", stem(self.region), self.launches), block.iter().product::<i64>());
-        let (parameters, addresses): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
-        let parameters = parameter_list(parameters.into_iter());
-        *self.kernels += &format!(
-            "\nextern \"C\" __global__ void __launch_bounds__({threads}) {name}({parameters}) {{\n{declarations}{}}}\n",
-            device.text
-        );
-        self.launches += 1;
-
-        // Grid loops stride by the grid, so any positive number of blocks is right.
-        let clamped = grid
-            .into_iter()
-            .zip(MAX_BLOCKS)
-            .map(|(count, most)| self.out.index(&Index::least([Index::greatest([count, 1.into()]), most.into()])));
-        let shape: Vec<String> = clamped.chain(block.map(|count| count.to_string())).collect();
-        self.out.line("{");
+    fn record(&mut self, each: &'a For, iterations: i64) -> Result<()> {
+        let mut mentions = Printer::new(self.kernels.arrays, Dialect::C);
+        mentions.block(&each.body);
+        let uses_counter = u8::from(mentions.used.take().integers.contains(&each.var));
+        let (first, last, counter) =
+            (self.out.index(&each.lower), self.out.index(&each.upper), self.out.index(&Index::var(&each.var)));
         self.out.line(format!(
-            "void *loopsmith_arguments[] = {{{}}};",
-            addresses.into_iter().chain(["0".to_owned()]).collect::<Vec<_>>().join(", ")
+            "loopsmith_repeat({first}, {last}, {iterations}, {uses_counter}, loopsmith_on, loopsmith_ok, \
+             [&](long {counter}, loopsmith_stream loopsmith_on, char *loopsmith_ahead) {{"
         ));
-        self.out.line(format!(
-            "loopsmith_ok = loopsmith_ok && LOOPSMITH_LAUNCH({name}, {}, loopsmith_arguments);",
-            shape.join(", ")
-        ));
-        self.out.line("}");
+        self.recorded = Some(each);
+        self.block(&each.body)?;
+        self.recorded = None;
+        self.out.line("});");
         Ok(())
     }
 }

@@ -1,67 +1,109 @@
-//! A region's functions for CUDA: kernels, a launcher that moves the data and runs them, and the guard in C.
+//! The CUDA file. For each region it has kernels, a function that queues them on data in the device's memory, and two
+//! ways in: a launcher that the guard in C calls and that moves the data, and an entry for the user's own device code.
 
+mod device_entry;
 mod host;
+mod kernel;
+mod magnitudes;
 mod transfers;
 
-use super::guard::{self, INDEX_ARITHMETIC, parameter_list};
+pub use kernel::FALLBACK_SUFFIX;
+
+use super::guard::{self, INDEX_ARITHMETIC, SPANS, address, parameter_list};
 use super::printer::{Dialect, Printer};
 use super::{CudaCode, comment_text, stem};
-use crate::frontend::Region;
+use crate::frontend::{Program, Region};
+use crate::ir::Storage;
 use crate::lowering::Loops;
 use crate::model::Role;
 use crate::recipe::Recipe;
-use crate::{Result, names};
+use crate::{Gpu, Result, names};
+use kernel::Kernels;
+use transfers::Transfers;
 
-/// Returns the C for the drop-in, and adds the device code to `kernels` and the launcher to `host`.
-pub fn functions(
-    region: &Region,
-    loops: &Loops,
-    exact: bool,
-    kernels: &mut String,
-    host: &mut String,
-) -> Result<String> {
-    let (model, launcher) = (&region.model, format!("{}_launch", stem(region)));
-    let sizes = model
-        .arguments
-        .iter()
-        .filter(|it| matches!(it.role, Role::Integer { .. } | Role::Extent { .. }))
-        .map(|it| &it.name);
-    let mut parameters: Vec<(String, String)> = Vec::new();
-    parameters.extend(
-        sizes
-            .chain(model.computed_sizes())
-            .map(|name| (format!("long {}", names::integer(name)), names::integer(name))),
-    );
-    for argument in &model.arguments {
-        // By address, since C and C++ do not agree on complex numbers.
-        let (declaration, name) = (format!("const void *loopsmith_at_{}", argument.name), names::array(&argument.name));
-        match argument.role {
-            Role::Real(_) => parameters.push((declaration, format!("&{name}"))),
-            Role::Array(_) => parameters.push((declaration, name)),
-            _ => {}
-        }
-    }
-    let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
-    let signature = format!("int {launcher}({})", parameter_list(declarations.into_iter()));
-    *host += &format!("\nextern \"C\" {signature} {{\n{}}}\n", host::launcher_body(region, loops, exact, kernels)?);
+const ADVANCE: &str =
+    "\nextern \"C\" __global__ void loopsmith_advance(long *ahead, long by) { *ahead = by ? *ahead + by : 0; }\n";
 
-    let mut out = Printer::new(&model.arrays, Dialect::C);
-    guard::print_prologue(&mut out, model, true);
-    guard::print_memory_tests(&mut out, model, &|_| true);
-    out.line(format!("if (!{launcher}({})) return 0;", values.join(", ")));
-    Ok(format!("\nextern {signature};\n{}", guard::finish(out, region)))
+pub struct File<'a> {
+    program: &'a Program,
+    recipe: &'a Recipe,
+    gpu: Gpu,
+    kernels: String,
+    host: String,
+    entries: String,
 }
 
-pub fn assemble(recipe: &Recipe, kernels: String, host: String) -> CudaCode {
-    let complex = if kernels.contains("loopsmith_complex") { include_str!("complex.h") } else { "" };
-    let kernels =
-        format!("#define LOOPSMITH_INLINE static __host__ __device__ inline\n{INDEX_ARITHMETIC}{complex}{kernels}");
-    let export = format!(
-        "/* Kernels and launchers by Loopsmith. Build with:\n   {} */\n{}\n{kernels}{host}",
-        comment_text(&recipe.build),
-        include_str!("runtime.h")
-    );
-    let host =
-        format!("#ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline\n{INDEX_ARITHMETIC}#endif\n{host}");
-    CudaCode { kernels, host, export }
+impl<'a> File<'a> {
+    pub fn new(program: &'a Program, recipe: &'a Recipe, gpu: Gpu) -> Self {
+        File { program, recipe, gpu, kernels: String::new(), host: String::new(), entries: String::new() }
+    }
+
+    /// Returns the region's C for the drop-in.
+    pub fn add(&mut self, region: &Region, loops: &Loops) -> Result<String> {
+        let (model, launcher) = (&region.model, format!("{}_launch", stem(region)));
+        let mut arrays = loops.arrays.clone();
+        for array in arrays.values_mut().filter(|array| array.storage == Storage::RowPointers) {
+            *array = model.footprints[&array.name].dense(array);
+        }
+        let mut kernels = Kernels::new(region, loops, &arrays, self.recipe, self.gpu);
+        let queue = host::queue(&mut kernels)?;
+        self.kernels += &kernels.text;
+
+        let sizes =
+            model.arguments.iter().map(|it| &it.name).filter(|name| model.is_size(name)).chain(model.computed_sizes());
+        let mut parameters: Vec<_> =
+            sizes.map(|name| names::integer(name)).map(|name| (format!("long {name}"), name)).collect();
+        for argument in &model.arguments {
+            // By address, since C and C++ do not agree on complex numbers.
+            let (declaration, name) =
+                (format!("const void *{}", address(&argument.name)), names::array(&argument.name));
+            match argument.role {
+                Role::Real(_) => parameters.push((declaration, format!("&{name}"))),
+                Role::Array(_) => parameters.push((declaration, name)),
+                _ => {}
+            }
+        }
+        let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
+        let signature = format!("int {launcher}({})", parameter_list(declarations.into_iter()));
+        let body = Transfers { model, arrays: &arrays, on_device: &queue.arrays }.around(&queue.call);
+        self.host += &format!("{}\nextern \"C\" {signature} {{\n{body}}}\n", queue.text);
+        let is_alone = self.program.regions.iter().filter(|other| other.function == region.function).count() == 1;
+        self.entries.extend(device_entry::text(region, &queue, is_alone));
+
+        let mut out = Printer::new(&model.arrays, Dialect::C);
+        guard::print_prologue(&mut out, model, true);
+        guard::print_memory_tests(&mut out, model, &|_| true);
+        out.line(format!("if (!{launcher}({})) return 0;", values.join(", ")));
+        Ok(format!("\nextern {signature};\n{}", guard::finish(out, region)))
+    }
+
+    pub fn finish(self) -> CudaCode {
+        let only_if = |is_needed: bool, text: &'static str| if is_needed { text } else { "" };
+        let has_graphs = self.host.contains("loopsmith_repeat");
+        let kernels = [
+            "#define LOOPSMITH_INLINE static __host__ __device__ inline\n",
+            INDEX_ARITHMETIC,
+            include_str!("ptx.h"),
+            include_str!("device.h"),
+            only_if(self.kernels.contains("loopsmith_complex"), include_str!("complex.h")),
+            only_if(has_graphs, ADVANCE),
+            &self.kernels,
+        ]
+        .concat();
+        let host = [only_if(has_graphs, include_str!("graphs.h")), &self.host].concat();
+        // Several exports may be linked into one program.
+        let own_advance = self.program.regions.iter().take(usize::from(has_graphs));
+        let own_advance: String =
+            own_advance.map(|first| format!("#define loopsmith_advance {}_advance\n", stem(first))).collect();
+        let export = format!(
+            "/* Kernels and launchers by Loopsmith. Build with:\n   {} */\n{}{own_advance}\n{kernels}{host}\n{SPANS}{}",
+            comment_text(&self.recipe.build),
+            include_str!("runtime.h"),
+            self.entries
+        );
+        let host = format!(
+            "#ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline\n{INDEX_ARITHMETIC}#endif\n{host}"
+        );
+        CudaCode { kernels, host, export }
+    }
 }

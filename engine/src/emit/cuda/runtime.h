@@ -1,21 +1,26 @@
 #include <cuda_runtime.h>
 #include <stdio.h>
 #include <stdlib.h>
-
+#include <string.h>
 #pragma nv_diag_suppress 177, 550
 
-/* The calls that the launchers make. Each returns 0 or a null pointer if it fails. */
+/* The calls that the launchers make. Each returns 0 or a null pointer if it fails, and leaves the cause here. */
+static thread_local cudaError_t loopsmith_error;
+typedef cudaStream_t loopsmith_stream;
+
 static inline int loopsmith_succeeded(cudaError_t error) {
-  if (error != cudaSuccess) cudaGetLastError();
+  if (error != cudaSuccess) loopsmith_error = error, cudaGetLastError();
   return error == cudaSuccess;
 }
 
-static inline char *loopsmith_allocate(long bytes) {
+static inline char *loopsmith_allocate(long bytes, cudaStream_t stream) {
   void *memory = 0;
-  return loopsmith_succeeded(cudaMalloc(&memory, bytes)) ? (char *)memory : 0;
+  return loopsmith_succeeded(cudaMallocAsync(&memory, bytes, stream)) ? (char *)memory : 0;
 }
 
-static inline void loopsmith_release(char *memory) { loopsmith_succeeded(cudaFree(memory)); }
+static inline void loopsmith_release(char *memory, cudaStream_t stream) {
+  if (memory) loopsmith_succeeded(cudaFreeAsync(memory, stream));
+}
 
 /* Copies `rows` runs of `width` bytes, which start `pitch` bytes apart on both sides. */
 static inline int loopsmith_copy(const void *to, const void *from, long width, long rows, long pitch, int to_device) {
@@ -24,13 +29,38 @@ static inline int loopsmith_copy(const void *to, const void *from, long width, l
   return loopsmith_succeeded(cudaMemcpy2D((void *)to, pitch, from, pitch, width, rows, kind));
 }
 
-#define LOOPSMITH_LAUNCH(kernel, gx, gy, gz, bx, by, bz, arguments) \
-  loopsmith_succeeded(cudaLaunchKernel((const void *)kernel, dim3(gx, gy, gz), dim3(bx, by, bz), arguments, 0, 0))
+/* A kernel gets more than 48 KiB of shared memory only when asked. */
+static inline int loopsmith_launch(const void *kernel, dim3 grid, int threads, int shared, cudaStream_t stream, void **arguments) {
+  return (shared <= 48 << 10 || loopsmith_succeeded(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared))) &&
+         loopsmith_succeeded(cudaLaunchKernel(kernel, grid, threads, arguments, shared, stream));
+}
+#define LOOPSMITH_LAUNCH(kernel, x, y, z, ...) loopsmith_launch((const void *)kernel, dim3(x, y, z), __VA_ARGS__)
 
-static inline int loopsmith_wait(void) { return loopsmith_succeeded(cudaStreamSynchronize(0)); }
+/* A stream whose launches make a graph. There is none if the caller is recording `stream` into a graph of its own. */
+static inline cudaStream_t loopsmith_record(cudaStream_t stream) {
+  cudaStreamCaptureStatus status;
+  cudaStream_t recording;
+  if (!loopsmith_succeeded(cudaStreamIsCapturing(stream, &status)) || status != cudaStreamCaptureStatusNone) return 0;
+  if (!loopsmith_succeeded(cudaStreamCreateWithFlags(&recording, cudaStreamNonBlocking))) return 0;
+  if (loopsmith_succeeded(cudaStreamBeginCapture(recording, cudaStreamCaptureModeRelaxed))) return recording;
+  return loopsmith_succeeded(cudaStreamDestroy(recording)), (cudaStream_t)0;
+}
+
+static inline int loopsmith_replay(cudaStream_t recording, long times, cudaStream_t stream) {
+  cudaGraph_t graph = 0;
+  cudaGraphExec_t runnable = 0;
+  int ok = loopsmith_succeeded(cudaStreamEndCapture(recording, &graph)) &&
+           loopsmith_succeeded(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
+  while (ok && times-- > 0) ok = loopsmith_succeeded(cudaGraphLaunch(runnable, stream));
+  if (runnable) ok &= loopsmith_succeeded(cudaGraphExecDestroy(runnable));
+  if (graph) ok &= loopsmith_succeeded(cudaGraphDestroy(graph));
+  return loopsmith_succeeded(cudaStreamDestroy(recording)) && ok;
+}
+
+static inline int loopsmith_wait(cudaStream_t stream) { return loopsmith_succeeded(cudaStreamSynchronize(stream)); }
 
 /* Once some results have overwritten their inputs, the original loops can no longer take over. */
 static inline void loopsmith_lost(void) {
-  fputs("Loopsmith: the GPU failed while results were being copied back\n", stderr);
+  fprintf(stderr, "Loopsmith: the GPU failed while results were being copied back: %s\n", cudaGetErrorString(loopsmith_error));
   abort();
 }

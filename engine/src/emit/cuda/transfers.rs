@@ -19,23 +19,25 @@ pub struct Transfers<'a> {
 }
 
 impl Transfers<'_> {
-    /// The launcher's body, given the text of its `launches`.
-    pub fn around(&self, launches: &str) -> String {
+    /// The launcher's body, given the call that queues the kernels.
+    pub fn around(&self, queue: &str) -> String {
         let mut out = Printer::new(self.arrays, Dialect::C);
         let arrays: Vec<&Array> = self.on_device.iter().map(|name| &self.arrays[name]).collect();
         out.line("int loopsmith_ok = 1;");
+        out.line("const loopsmith_stream loopsmith_on = 0;");
         arrays.iter().for_each(|array| self.allocate(&mut out, array));
-        let outside = || arrays.iter().filter(|array| array.is_outside());
-        outside().for_each(|array| self.upload(&mut out, array));
-        out.text += launches;
-        out.line("loopsmith_ok = loopsmith_wait() && loopsmith_ok;");
+        arrays.iter().for_each(|array| self.upload(&mut out, array));
+        out.line(format!("loopsmith_ok = loopsmith_ok && {queue};"));
+        out.line("loopsmith_ok = loopsmith_wait(loopsmith_on) && loopsmith_ok;");
         out.line("if (loopsmith_ok) {");
-        for array in outside().filter(|array| self.model.writes(&array.name)) {
+        for array in arrays.iter().filter(|array| self.model.writes(&array.name)) {
             self.copy(&mut out, array, &self.model.elements(&array.name, |it| it.writes), false);
         }
         out.line("if (!loopsmith_ok) loopsmith_lost();");
         out.line("}");
-        arrays.iter().for_each(|array| out.line(format!("loopsmith_release(loopsmith_memory_{});", array.name)));
+        arrays
+            .iter()
+            .for_each(|array| out.line(format!("loopsmith_release(loopsmith_memory_{}, loopsmith_on);", array.name)));
         out.line("return loopsmith_ok;");
         out.text
     }
@@ -46,17 +48,17 @@ impl Transfers<'_> {
 
     fn allocate(&self, out: &mut Printer, array: &Array) {
         let (name, bytes) = (&array.name, array.element.bytes());
-        let (first, count) = match &array.storage {
-            Storage::Heap { size, .. } => (0.into(), size.clone()),
-            _ => {
-                let Footprint { is_used, lower, upper, .. } = &self.model.footprints[name];
-                // From a multiple of 256 bytes, so that the device's alignment is that of element zero.
-                let first = array.offset(lower.clone()).floor_div(256 / bytes) * (256 / bytes);
-                let count = array.offset(upper.clone()) - first.clone() + 1 + self.overhang(array);
-                (Index::select(is_used.clone(), first, 0.into()), Index::select(is_used.clone(), count, 1.into()))
-            }
-        };
-        out.line(format!("char *loopsmith_memory_{name} = loopsmith_allocate({});", out.index(&(count * bytes))));
+
+        let Footprint { is_used, lower, upper, .. } = &self.model.footprints[name];
+        // From a multiple of 256 bytes, so that the device's alignment is that of element zero.
+        let first = array.offset(lower.clone()).floor_div(256 / bytes) * (256 / bytes);
+        let count = array.offset(upper.clone()) - first.clone() + 1 + self.overhang(array);
+        let (first, count) =
+            (Index::select(is_used.clone(), first, 0.into()), Index::select(is_used.clone(), count, 1.into()));
+        out.line(format!(
+            "char *loopsmith_memory_{name} = loopsmith_allocate({}, loopsmith_on);",
+            out.index(&(count * bytes))
+        ));
         out.line(format!(
             "char *loopsmith_device_{name} = (char *)((unsigned long)loopsmith_memory_{name} - ({}));",
             out.index(&(first * bytes))

@@ -1,0 +1,18 @@
+//! Spells each update that must not be interrupted as a call: `s = s + x` ⇒ `atomic<sum>(s, identity + x)`.
+
+use crate::ir::{Block, Expr, Reduction, Stmt};
+
+pub fn call_atomics(block: &mut Block) {
+    for stmt in block {
+        if let Stmt::Critical(body) = stmt
+            && let [Stmt::Assign { target, value, .. }] = &body[..]
+            && let Some((reduction, _)) = Reduction::of(target, value)
+        {
+            let (total, mut part) = (Expr::Load(target.clone()), value.clone());
+            part.replace(&total, &reduction.identity(target.ty));
+            let part = Expr::Cast(Box::new(part), target.ty);
+            *stmt = Stmt::Call(format!("loopsmith_atomic<{}>", reduction.device_name()), vec![total, part]);
+        }
+        stmt.blocks_mut().into_iter().for_each(call_atomics);
+    }
+}

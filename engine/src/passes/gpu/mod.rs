@@ -1,0 +1,112 @@
+//! The passes on one version of a CUDA kernel, in the order in which they run.
+
+mod alignment;
+mod atomics;
+mod barriers;
+mod cooperative;
+mod pipeline;
+mod tensor_cores;
+mod wide_accesses;
+
+pub use alignment::Need;
+pub use tensor_cores::factors;
+
+use super::unroll::unroll_where;
+use crate::ir::{Access, Array, Arrays, Block, BlockOptions, Expr, For, LoopKind, Stmt, Storage, Type, for_each_stmt};
+use crate::math::{Index, Name, Names};
+use crate::{Result, refuse};
+use std::collections::BTreeSet;
+
+/// The variable that numbers the threads of a block.
+pub const THREAD: &str = "0thread";
+pub const WARP: i64 = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct BlockShape {
+    /// Along x, y and z.
+    pub threads: [i64; 3],
+    pub options: BlockOptions,
+}
+
+impl BlockShape {
+    pub fn of(body: &[Stmt]) -> BlockShape {
+        let mut shape = BlockShape { threads: [1; 3], options: BlockOptions::default() };
+        for_each_stmt(body, &mut |stmt| {
+            if let Stmt::For(each @ For { kind: LoopKind::Thread { axis, options }, .. }) = stmt {
+                (shape.threads[*axis], shape.options) = (each.constant_trips().unwrap_or(1), *options);
+            }
+        });
+        shape
+    }
+
+    pub fn count(&self) -> i64 {
+        self.threads.iter().product()
+    }
+}
+
+pub struct Version {
+    pub arrays: Arrays,
+    pub block: BlockShape,
+    /// It may take for granted what it notes in `needs`, and that the grid covers its loops.
+    pub is_guarded: bool,
+    pub needs: BTreeSet<Need>,
+    /// The arrays that it gets by value.
+    pub constants: Names,
+    /// The types of operand that tensor cores may take.
+    pub tensor_types: Vec<Type>,
+}
+
+impl Version {
+    pub fn optimize(&mut self, body: &mut Block) -> Result<()> {
+        if !self.is_guarded {
+            distrust_grid(body);
+        }
+        self.pipeline(body);
+        self.share_out(body);
+        if self.block.options.tensor_cores && self.use_tensor_cores(body, &mut Vec::new()) == 0 {
+            refuse!(
+                "tensor cores take a sum of products of two tiles in shared memory, into `float` registers, on sm_80 or later and not \
+                 under --exact. The operands are 16-bit, or `float` under `precision: tf32`. Unroll the sum by a multiple of 16, and \
+                 give each thread an even number of rows, and of columns in runs of 2"
+            );
+        }
+        let is_branching = |stmt: &Stmt| matches!(stmt, Stmt::If { .. } | Stmt::While { .. } | Stmt::Barrier);
+        unroll_where(body, &|each| !each.body.iter().any(|stmt| stmt.any(&is_branching)));
+        self.widen_accesses(body);
+        atomics::call_atomics(body);
+        barriers::remove_needless(body);
+        Ok(())
+    }
+
+    /// A new array in registers, whose declaration is added to `block`.
+    fn declare(&mut self, stem: &str, ty: Type, size: i64, block: &mut Block) -> Name {
+        let name = format!("{}_{stem}", self.arrays.len());
+        let array = Array { strides: vec![1.into()], ..Array::new(&name, ty, Storage::Local { size, zeroed: false }) };
+        self.arrays.insert(name.clone(), array);
+        block.push(Stmt::Declare(name.clone()));
+        name
+    }
+}
+
+/// Has the grid loops stride, so that any positive number of blocks is right.
+pub fn distrust_grid(block: &mut Block) {
+    for stmt in block {
+        if let Stmt::For(For { kind: LoopKind::Grid { covers, .. }, .. }) = stmt {
+            *covers = false;
+        }
+        stmt.blocks_mut().into_iter().for_each(distrust_grid);
+    }
+}
+
+fn call(function: impl Into<String>, arguments: impl IntoIterator<Item = Access>) -> Stmt {
+    Stmt::Call(function.into(), arguments.into_iter().map(Expr::Load).collect())
+}
+
+/// Copies `width` consecutive elements in one access on each side.
+fn wide_move(to: Access, from: Access, width: i64) -> Stmt {
+    if width == 1 { Stmt::assign(to, Expr::Load(from)) } else { call(format!("loopsmith_move<{width}>"), [to, from]) }
+}
+
+fn remainder(value: &Index, divisor: i64) -> Index {
+    value.clone() - value.floor_div(divisor) * divisor
+}

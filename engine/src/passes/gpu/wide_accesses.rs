@@ -1,0 +1,135 @@
+//! In each stretch of code without branches, loads every element once and stores it once, by vectors where the stretch
+//! uses all of one. That gives register tiles their 128-bit accesses, and lets the rows of a stencil share their loads.
+
+use super::alignment::widths;
+use super::{Version, wide_move};
+use crate::ir::{Access, Block, Stmt, Storage, for_each_access, references};
+use crate::math::{Index, Name};
+use std::collections::BTreeMap;
+
+/// An array, and subscripts without their constants. Accesses that share it are known to be equal or apart.
+type Base = (Name, Vec<Index>);
+/// By the constants of their subscripts.
+type Elements = BTreeMap<Vec<i64>, Element>;
+
+struct Element {
+    access: Access,
+    /// The statements that use it first and write it last.
+    first_use: usize,
+    last_write: Option<usize>,
+    is_loaded: bool,
+    uses: usize,
+}
+
+fn is_straight(stmt: &Stmt) -> bool {
+    !stmt.any(&|inner| !matches!(inner, Stmt::Assign { .. } | Stmt::Declare(_) | Stmt::Braces(_)))
+}
+
+fn key(access: &Access) -> Option<(Base, Vec<i64>)> {
+    let (bases, constants) = access.affine()?.into_iter().map(|it| (it.clone() - it.constant(), it.constant())).unzip();
+    Some(((access.array.clone(), bases), constants))
+}
+
+impl Version {
+    pub(super) fn widen_accesses(&mut self, block: &mut Block) {
+        for stretch in std::mem::take(block).chunk_by_mut(|first, second| is_straight(first) && is_straight(second)) {
+            match stretch {
+                [update @ Stmt::Critical(_)] => block.push(update.clone()),
+                [only] if !is_straight(only) => {
+                    only.blocks_mut().into_iter().for_each(|inner| self.widen_accesses(inner));
+                    block.push(only.clone());
+                }
+                _ => self.widen(stretch, block),
+            }
+        }
+    }
+
+    /// The elements that `stretch` surely uses and that no other of its accesses can be.
+    fn elements(&self, stretch: &[Stmt]) -> BTreeMap<Base, Elements> {
+        let (mut found, mut unclear, mut written) = (BTreeMap::<Base, Elements>::new(), Vec::new(), Vec::new());
+        for (at, stmt) in stretch.iter().enumerate() {
+            for each in references(std::slice::from_ref(stmt)) {
+                let array = &self.arrays[&each.access.array];
+                if matches!(array.storage, Storage::Local { .. }) || self.constants.contains(&array.name) {
+                    continue;
+                }
+                written.extend(each.writes.then_some(&array.name));
+                let is_plain = each.certain && each.when.is_true() && each.access.ty == array.element;
+                let Some((base, constants)) = key(&each.access).filter(|_| is_plain) else {
+                    unclear.push(&array.name);
+                    continue;
+                };
+                let fresh =
+                    Element { access: each.access, first_use: at, last_write: None, is_loaded: !each.writes, uses: 0 };
+                let element = found.entry(base).or_default().entry(constants).or_insert(fresh);
+                element.uses += 1;
+                element.last_write = each.writes.then_some(at).or(element.last_write);
+            }
+        }
+        let bases: Vec<Name> = found.keys().map(|(array, _)| array.clone()).collect();
+        let is_ambiguous =
+            |array: &Name| unclear.contains(&array) || bases.iter().filter(|own| *own == array).count() > 1;
+        found.retain(|(array, _), _| !(written.contains(&array) && is_ambiguous(array)));
+        found
+    }
+
+    /// Takes from `elements` the first with those that make a vector with it, or alone if none do.
+    fn take_group(&mut self, elements: &mut Elements) -> Option<Vec<Element>> {
+        let (constants, first) = elements.first_key_value()?;
+        let keys = |width: i64| -> Vec<Vec<i64>> {
+            let shifted = |by: i64| {
+                constants.iter().enumerate().map(move |(at, it)| it + by * i64::from(at + 1 == constants.len()))
+            };
+            (0..width).map(|by| shifted(by).collect()).collect()
+        };
+        let is_vector = |width: &i64| {
+            let all = |test: fn(&Element) -> bool| keys(*width).iter().all(|key| elements.get(key).is_some_and(test));
+            all(|element| element.is_loaded) || all(|element| element.last_write.is_some())
+        };
+        let aligned = |width: i64| Some((width, self.aligned(&first.access, width)?));
+        let (width, needs) = widths(first.access.ty).filter(is_vector).find_map(aligned).unwrap_or((1, Vec::new()));
+        self.needs.extend(needs);
+        Some(keys(width).iter().filter_map(|key| elements.remove(key)).collect())
+    }
+
+    fn widen(&mut self, stretch: &mut [Stmt], block: &mut Block) {
+        let (mut before, mut after) = (vec![Block::new(); stretch.len()], vec![Block::new(); stretch.len()]);
+        let mut registers = BTreeMap::new();
+        for (_, mut elements) in self.elements(stretch) {
+            while let Some(group) = self.take_group(&mut elements) {
+                let (first, width) = (&group[0], group.len() as i64);
+                if width == 1 && first.uses <= usize::from(first.is_loaded) + usize::from(first.last_write.is_some()) {
+                    continue;
+                }
+                let start = group.iter().map(|element| element.first_use).min().unwrap_or(0);
+                let end = group.iter().filter_map(|element| element.last_write).max().unwrap_or(0);
+                let origin = self.arrays[&first.access.array].origin.clone();
+                let name = self.declare(&origin, first.access.ty, width, &mut before[start]);
+                let register = |lane: usize| Access::new(&name, [(lane as i64).into()], first.access.ty);
+                // The whole group at once if `test` holds for all of it, and else each element for which it does.
+                let parts = |test: fn(&Element) -> bool| -> Vec<(usize, i64)> {
+                    let lanes: Vec<usize> = (0..group.len()).filter(|lane| test(&group[*lane])).collect();
+                    if lanes.len() == group.len() {
+                        vec![(0, width)]
+                    } else {
+                        lanes.into_iter().map(|lane| (lane, 1)).collect()
+                    }
+                };
+                let load = |(lane, width): (usize, i64)| wide_move(register(lane), group[lane].access.clone(), width);
+                let store = |(lane, width): (usize, i64)| wide_move(group[lane].access.clone(), register(lane), width);
+                before[start].extend(parts(|element| element.is_loaded).into_iter().map(load));
+                after[end].extend(parts(|element| element.last_write.is_some()).into_iter().map(store));
+                registers.extend(
+                    group.iter().enumerate().map(|(lane, element)| (key(&element.access), (start, register(lane)))),
+                );
+            }
+        }
+        for (at, stmt) in stretch.iter_mut().enumerate() {
+            for_each_access(std::slice::from_mut(stmt), &mut |access| match registers.get(&key(access)) {
+                Some((start, register)) if *start <= at && register.ty == access.ty => *access = register.clone(),
+                _ => {}
+            });
+            block.extend(before[at].drain(..).chain([stmt.clone()]).chain(after[at].drain(..)));
+        }
+    }
+}
