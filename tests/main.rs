@@ -1,10 +1,12 @@
 //! Tests of `tune` from outside, as users run it.
 
+mod by_hand;
 mod cuda;
 mod drop_in;
 mod file_tests;
 mod inputs;
 mod random_nests;
 mod refusals;
+mod replay;
 mod search;
 mod support;

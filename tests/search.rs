@@ -166,3 +166,62 @@ fn inspect_tells_parallel_loops_from_reductions_and_recurrences() {
     assert_eq!(parallelism("lu"), ["sequential", "parallel", "parallel", "parallel"]);
     assert!(folder.run("tune inspect kernels/atax.c").contains("live in: a, x\n  live out: t, y"));
 }
+
+#[test]
+fn points_that_give_the_same_code_are_compiled_and_measured_once() {
+    let space = "sizes: {n: 50}\nparameters: {T: [4, 8], IDLE: [1, 2, 3]}\nrecipe: [tile: {i: T}]";
+    let folder =
+        Folder::with(&[("scale.c", SCALE), ("space.yaml", space), ("cc", "echo \"$@\" >> calls\nexec cc \"$@\"")]);
+    folder.write("cc", format!("#!/bin/sh\n{}", folder.read("cc")));
+    folder.run("chmod +x cc");
+    folder.run(&format!("{TUNE} --cc ./cc --strategy exhaustive --out run"));
+    let times: std::collections::HashSet<_> = folder.trials("run").iter().map(|it| it["seconds"].to_string()).collect();
+    assert_eq!((folder.trials("run").len(), times.len()), (6, 2));
+    assert_eq!(folder.read("calls").matches("candidate.so").count(), 2, "the finals use the builds of the trials");
+}
+
+#[test]
+fn independent_regions_are_searched_side_by_side_and_a_failure_costs_only_its_own() {
+    let shift = "void shift(int n, double a[n][n]) {\n  for (int i = 1; i < n; i++)\n    for (int j = 0; j < n; j++)\n      a[i][j] += a[i - 1][j];\n}\n";
+    let space = "sizes: {n: 200}\nparameters: {T: [2, 4, 8, 16], LOOP: [j, i], U: [2, 4]}\nrecipe:\n  - {tile: {i: T}, in: R0}\n  \
+                 - {reverse: LOOP, in: R1}\n  - {unroll: {j: U}, in: R1}\n";
+    let folder = Folder::with(&[("scale.c", &format!("{SCALE}{shift}")), ("space.yaml", space)]);
+    folder.run(&format!("{TUNE} --strategy exhaustive --out run"));
+    let trials = folder.trials("run");
+    let passed = || trials.iter().filter(|trial| trial["outcome"] == "correct");
+    let fastest = |region: &str| {
+        passed().min_by_key(|it| (it["region_seconds"][region].as_f64().unwrap() * 1e12) as u64).unwrap()
+    };
+    assert!((6..=7).contains(&trials.len()), "{} trials for 4 by 4 points, of which 2 are illegal", trials.len());
+    assert!([2, 4, 8, 16].iter().all(|tile| passed().any(|trial| trial["parameters"]["T"] == *tile)));
+    assert!(trials.iter().filter(|trial| trial["outcome"] == "illegal").all(|trial| trial["blamed"] == "R1"));
+    assert!(fastest("R0")["seconds"].as_f64() > fastest("R0")["region_seconds"]["R0"].as_f64());
+}
+
+#[test]
+fn a_run_stops_at_its_target_and_warms_up_one_at_another_size() {
+    let folder = folder();
+    folder.run(&format!("{TUNE} --strategy genetic --stop-at 1s --out small"));
+    let first = folder.trials("small");
+    assert_eq!(first.len(), 1);
+    folder.write("small.csv", folder.run("tune export small --format csv"));
+    for (earlier, seed) in [("small", 1), ("small.csv", 2)] {
+        folder.check(&format!(
+            "scale.c --space space.yaml --target cpu --size n=40 --warm-start {earlier} --seed {seed} --trials 1"
+        ));
+        assert_eq!(folder.trials("checked")[0]["parameters"], first[0]["parameters"], "{earlier}");
+    }
+}
+
+#[test]
+fn a_few_points_among_a_quadrillion_are_searched() {
+    let names: Vec<String> = (0..15).map(|at| format!("P{at}")).collect();
+    let parameters: String = names.iter().map(|name| format!("  {name}: {{from: 1, to: 10}}\n")).collect();
+    let space =
+        format!("parameters:\n{parameters}constraints: [{} == 12]\nrecipe: [tile: {{i: P0 + P1}}]", names.join(" * "));
+    let folder = Folder::with(&[("scale.c", SCALE), ("space.yaml", &space)]);
+    folder.run(&format!("{TUNE} --size n=30 --trials 20 --out run"));
+    let product =
+        |trial: &serde_json::Value| names.iter().map(|it| trial["parameters"][it].as_i64().unwrap()).product();
+    assert_eq!(folder.trials("run").iter().map(product).collect::<Vec<i64>>(), [12; 20]);
+}

@@ -6,4 +6,4 @@ mod trial;
 
 pub use estimate::{Estimate, KernelEstimate};
 pub use table::write_csv;
-pub use trial::{Outcome, Trial};
+pub use trial::{Costs, Outcome, Trial};

@@ -3,10 +3,12 @@
 use crate::Estimate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
+    #[default]
     Correct,
     /// The engine refused the recipe, or the code is past the device's limits.
     Illegal,
@@ -17,7 +19,7 @@ pub enum Outcome {
     Wrong,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trial {
     pub parameters: Map<String, Value>,
     pub outcome: Outcome,
@@ -28,15 +30,41 @@ pub struct Trial {
     /// For a correct candidate that ran in the emulator.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub estimate: Option<Estimate>,
+    /// The share of `seconds` that each region takes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub region_seconds: BTreeMap<String, f64>,
     /// Why it failed.
     pub message: Option<String>,
+    /// The region or the statement that it failed in, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blamed: Option<String>,
+    /// What was known of the code before it ran, such as the bytes of a tile and the registers of a thread.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub facts: BTreeMap<String, f64>,
+    #[serde(default)]
+    pub costs: Costs,
     /// A hash of the generated code.
     pub code: Option<String>,
     /// The run's total time when the trial ended.
     pub elapsed_seconds: f64,
 }
 
+/// The seconds that each stage of a trial took. The builds of several trials overlap.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Costs {
+    pub propose: f64,
+    pub generate: f64,
+    pub compile: f64,
+    pub check: f64,
+    pub time: f64,
+}
+
 impl Trial {
+    /// The time of those among `names` that are regions; `None` if there is none.
+    pub fn seconds_in(&self, names: &[String]) -> Option<f64> {
+        names.iter().filter_map(|name| self.region_seconds.get(name).copied()).reduce(|sum, own| sum + own)
+    }
+
     /// What the search minimises: the time, or else the estimated cost.
     pub fn score(&self) -> Option<f64> {
         self.seconds.or(self.estimate.as_ref().map(|estimate| estimate.cost))

@@ -3,7 +3,7 @@
 use crate::fault::Fault;
 use crate::job::{Cache, Objective};
 use crate::kernel::Kernel;
-use crate::strategy::StrategyName;
+use crate::strategy::StrategyOptions;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use loopsmith_engine::Target;
 use std::path::PathBuf;
@@ -45,6 +45,17 @@ pub enum Command {
         #[arg(long, value_enum, default_value = "auto")]
         target: TargetChoice,
     },
+    /// Count the points of a space that meet its constraints
+    Count {
+        /// A space, or a T1 file
+        #[arg(value_name = "S.yaml")]
+        space: PathBuf,
+        /// The value of a size that the constraints use
+        #[arg(long, value_name = "NAME=N", value_parser = pair::<i64>)]
+        size: Vec<(String, i64)>,
+    },
+    /// Run a strategy against recorded times, and print the rows that it visits
+    Replay(Replay),
     /// Print the trials or the winner of a run
     Export {
         /// The run directory
@@ -117,7 +128,7 @@ pub struct Search {
     pub source: Source,
     #[command(flatten)]
     pub generation: Generation,
-    /// The space to search [default: the automatic space]
+    /// The space to search, or a T1 file [default: the automatic space]
     #[arg(long, value_name = "S.yaml")]
     pub space: Option<PathBuf>,
     /// The value of a size to tune for
@@ -126,16 +137,11 @@ pub struct Search {
     /// The run's total time, such as 90s or 8h [default: 60s, unless --trials is given]
     #[arg(long, value_parser = duration)]
     pub budget: Option<Duration>,
-    /// The run's total number of candidates
-    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
-    pub trials: Option<u32>,
+    #[command(flatten)]
+    pub strategy: StrategyOptions,
     /// The longest that one call of a candidate may take [default: from the first times measured]
     #[arg(long, value_parser = duration)]
     pub timeout: Option<Duration>,
-    #[arg(long, value_enum, default_value = "local")]
-    pub strategy: StrategyName,
-    #[arg(long, default_value_t = 0)]
-    pub seed: u64,
     /// The CPU threads that candidates run on [default: OMP_NUM_THREADS, or all]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub threads: Option<u16>,
@@ -157,6 +163,17 @@ pub struct Search {
     /// Arguments for the program's `main`, which is run to capture the inputs
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// A CSV file with a `time_ms` column, a Kernel Tuner cache file, a T4 file or a run directory
+    pub table: PathBuf,
+    #[command(flatten)]
+    pub strategy: StrategyOptions,
+    /// How many rows are chosen before their times are seen, as by that many workers
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    pub batch: u8,
 }
 
 #[derive(Args)]
@@ -223,7 +240,7 @@ fn pair<T: std::str::FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(Str
 }
 
 /// A bare number is in seconds.
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     let parsed = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())?,
         Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string())?,

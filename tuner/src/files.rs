@@ -1,7 +1,8 @@
 //! Reading the user's files, and writing results so that they appear whole or not at all.
 
 use anyhow::{Context, Result};
-use loopsmith_engine::Error;
+use loopsmith_engine::{Error, Place};
+use serde::de::DeserializeOwned;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -11,6 +12,35 @@ pub fn read_input(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
     read.map(|_| bytes).map_err(|error| Error::refused(format!("{}: cannot be read: {error}", path.display())))
+}
+
+/// A file of UTF-8 text, without its byte order mark.
+pub fn read_text(path: &Path, mebibytes: usize) -> Result<String, Error> {
+    let refusal =
+        |line: usize, message: &str| Error::refused(message).at(Place { file: path.display().to_string(), line });
+    let too_large = || refusal(1, &format!("the file is over the limit of {mebibytes} MiB"));
+    if path.metadata().is_ok_and(|known| known.len() > (mebibytes as u64) << 20) {
+        return Err(too_large());
+    }
+    let bytes = read_input(path, mebibytes << 20)?;
+    match std::str::from_utf8(&bytes) {
+        _ if bytes.len() > mebibytes << 20 => Err(too_large()),
+        _ if bytes.contains(&0) => {
+            Err(refusal(1, "the file has NUL bytes, as UTF-16 and compressed files have; save it as UTF-8"))
+        }
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(error) => {
+            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+            Err(refusal(line, "this is not UTF-8; save the file as UTF-8"))
+        }
+    }
+}
+
+pub fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Error> {
+    serde_json::from_str(text).map_err(|error| {
+        let place = Place { file: path.display().to_string(), line: error.line() };
+        Error::refused(format!("this JSON cannot be read: {error}")).at(place)
+    })
 }
 
 pub fn directory_of(path: &Path) -> &Path {

@@ -1,5 +1,6 @@
 //! All that is fixed for one run, as the workers get it.
 
+use crate::by_hand::HandKernel;
 use crate::fault::Fault;
 use crate::kernel::Kernel;
 use crate::workload::Input;
@@ -34,6 +35,8 @@ pub enum Processor {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub kernel: Kernel,
+    /// If this is given, `kernel` has its stand-in.
+    pub by_hand: Option<HandKernel>,
     /// A recipe without steps.
     pub blank: Recipe,
     pub machine: Machine,

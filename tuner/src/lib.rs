@@ -1,5 +1,6 @@
-//! Spaces, strategies, workers, devices and the journal: everything around the engine that `tune` needs.
+//! Spaces, workers, devices and the journal: everything around the engine that `tune` needs.
 
+mod by_hand;
 pub mod cli;
 pub mod commands;
 mod device;
@@ -9,6 +10,7 @@ mod job;
 mod kernel;
 mod machine;
 mod recipe_file;
+mod recorded;
 mod run;
 mod space;
 mod strategy;

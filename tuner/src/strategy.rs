@@ -1,100 +1,53 @@
-//! Which point to try next.
+//! The options that choose a strategy and end its search, which a live run and a replay share.
 
-use crate::space::{Point, Space};
-use clap::ValueEnum;
-use loopsmith_engine::Result;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-use std::collections::HashSet;
+use crate::cli::duration;
+use clap::{Args, ValueEnum, value_parser};
+use loopsmith_search::{Goal, Strategy};
+use std::path::PathBuf;
+use std::time::Duration;
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Args)]
+pub struct StrategyOptions {
+    #[arg(long, value_enum, default_value = "model")]
+    pub strategy: StrategyName,
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// Learn first from a run directory or a table of times, from another device or size
+    #[arg(long, value_name = "DIR|TABLE")]
+    pub warm_start: Option<PathBuf>,
+    /// The run's total number of candidates
+    #[arg(long, value_parser = value_parser!(u32).range(1..))]
+    pub trials: Option<u32>,
+    /// Stop once a candidate takes at most this long, such as 1.5ms
+    #[arg(long, value_parser = duration, value_name = "TIME")]
+    pub stop_at: Option<Duration>,
+    /// Stop after this many trials in a row that gain less than 1%
+    #[arg(long, value_parser = value_parser!(u32).range(1..), value_name = "TRIALS")]
+    pub patience: Option<u32>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
 pub enum StrategyName {
-    /// Random points, and small changes to the fastest so far
-    Local,
-    /// Random points, none twice
-    Random,
+    /// The point that a model of the times so far expects most of
+    Model,
     /// Every point, in order
     Exhaustive,
+    /// Random points, none twice
+    Random,
+    /// Crossings and mutations of the fastest points
+    Genetic,
+    /// Small changes to one point, which may also move to a slower one
+    Annealing,
 }
 
-/// How many of the fastest points `local` changes.
-const LEADERS: usize = 4;
-const RANDOM_STARTS: usize = 8;
-
-pub struct Strategy<'a> {
-    name: StrategyName,
-    space: &'a Space,
-    random: ChaCha8Rng,
-    seen: HashSet<Point>,
-    /// The fastest points, the best first.
-    leaders: Vec<(f64, Point)>,
-    /// How far listing the space has come.
-    cursor: Option<Point>,
-}
-
-impl<'a> Strategy<'a> {
-    pub fn new(name: StrategyName, space: &'a Space, seed: u64) -> Self {
-        Strategy {
-            name,
-            space,
-            random: ChaCha8Rng::seed_from_u64(seed),
-            seen: HashSet::new(),
-            leaders: Vec::new(),
-            cursor: None,
-        }
+impl StrategyOptions {
+    pub fn strategy(&self) -> Strategy {
+        use Strategy::*;
+        [Model, Exhaustive, Random, Genetic, Annealing][self.strategy as usize]
     }
 
-    /// A point that has been neither asked for nor told; `None` when there is none left.
-    pub fn ask(&mut self) -> Result<Option<Point>> {
-        let mut point = None;
-        if self.name != StrategyName::Exhaustive {
-            point = self.first_new(self.space.starts.clone())?;
-            let explores =
-                self.name == StrategyName::Random || self.seen.len() < RANDOM_STARTS || self.random.random_ratio(1, 5);
-            if point.is_none() && !explores && !self.leaders.is_empty() {
-                let neighbours: Vec<Point> = (0..64).map(|_| self.neighbour()).collect();
-                point = self.first_new(neighbours)?;
-            }
-            if point.is_none() {
-                point = self.space.draw(&mut self.random, |point| !self.seen.contains(point))?;
-            }
-        }
-        while point.is_none() {
-            let Some(next) = self.space.next_point(self.cursor.as_ref())? else { return Ok(None) };
-            self.cursor = Some(next.clone());
-            point = (!self.seen.contains(&next)).then_some(next);
-        }
-        self.seen.extend(point.clone());
-        Ok(point)
-    }
-
-    /// `seconds` is `None` for a candidate that failed or was not timed.
-    pub fn tell(&mut self, point: Point, seconds: Option<f64>) {
-        // Points that give the same code have the same time, and one of them is enough.
-        if let Some(seconds) = seconds.filter(|seconds| !self.leaders.iter().any(|(known, _)| known == seconds)) {
-            self.leaders.insert(self.leaders.partition_point(|(known, _)| *known < seconds), (seconds, point.clone()));
-            self.leaders.truncate(LEADERS);
-        }
-        self.seen.insert(point);
-    }
-
-    fn first_new(&self, points: Vec<Point>) -> Result<Option<Point>> {
-        for point in points {
-            if !self.seen.contains(&point) && self.space.allows(&point)? {
-                return Ok(Some(point));
-            }
-        }
-        Ok(None)
-    }
-
-    /// A leader, more often a better one, with one parameter changed or a few.
-    fn neighbour(&mut self) -> Point {
-        let rank = self.random.random_range(0..self.leaders.len()).min(self.random.random_range(0..self.leaders.len()));
-        let mut point = self.leaders[rank].1.clone();
-        for _ in 0..self.random.random_range(1..=3).min(point.len()) {
-            let at = self.random.random_range(0..point.len());
-            point[at] = self.random.random_range(0..self.space.parameters[at].values.len());
-        }
-        point
+    pub fn goal(&self) -> Goal {
+        let [trials, patience] = [self.trials, self.patience].map(|count| count.map(|count| count as usize));
+        Goal { trials, patience, seconds: self.stop_at.map(|time| time.as_secs_f64()) }
     }
 }

@@ -1,13 +1,13 @@
 //! YAML as a tree whose nodes know their lines, and the flow style in which Loopsmith writes values.
 
-use crate::files::read_input;
+use crate::files::read_text;
 use loopsmith_engine::{Error, Place, Result};
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 use std::path::Path;
 
-const MAX_BYTES: usize = 1 << 20;
+const MAX_MEBIBYTES: usize = 1;
 
 #[derive(Clone)]
 pub struct Node {
@@ -24,19 +24,7 @@ pub enum Content {
 }
 
 pub fn load(path: &Path) -> Result<Node> {
-    let (file, bytes) = (path.to_string_lossy(), read_input(path, MAX_BYTES)?);
-    let refusal = |line: usize, message: &str| Error::refused(message).at(Place { file: file.to_string(), line });
-    if bytes.len() > MAX_BYTES {
-        return Err(refusal(1, "the file is over 1 MiB; list long runs of values with `from` and `to`"));
-    }
-    match std::str::from_utf8(&bytes) {
-        Ok(text) if !text.contains('\0') => parse(&file, text),
-        Ok(_) => Err(refusal(1, "the file has NUL bytes, as UTF-16 has; save it as UTF-8")),
-        Err(error) => {
-            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-            Err(refusal(line, "this is not UTF-8; save the file as UTF-8"))
-        }
-    }
+    parse(&path.to_string_lossy(), &read_text(path, MAX_MEBIBYTES)?)
 }
 
 pub fn parse(file: &str, text: &str) -> Result<Node> {

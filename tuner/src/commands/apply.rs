@@ -8,8 +8,8 @@ use crate::recipe_file;
 use crate::space::{Space, at_step, automatic};
 use anyhow::Result;
 use loopsmith_engine::{Action, Cause, Generated, Recipe, Target, refuse};
+use loopsmith_search::Random;
 use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
 use std::path::Path;
 
 const MAX_DRAWS: usize = 100;
@@ -69,7 +69,7 @@ fn at_random(arguments: &Apply, seed: u64) -> Result<Generated> {
     let (kernel, generation) = (arguments.source.kernel()?, &arguments.generation);
     let (program, target) = (load(&kernel)?, asked_target(arguments)?.map_or_else(automatic_target, Ok)?);
     let (root, blank) = (automatic::node(&program, target)?, generation.blank(&kernel, target, generation.arch()?));
-    let (mut space, mut random) = (Space::read(&root, &root, target)?, ChaCha8Rng::seed_from_u64(seed));
+    let (mut space, mut random) = (Space::read(&root, &root, target)?, Random::seed_from_u64(seed));
     space.isl = generation.isl_options()?;
     let mut draws = 0;
     loop {

@@ -1,9 +1,11 @@
 //! One file for each thing that `tune` can be asked to do.
 
 mod apply;
+mod count;
 mod doctor;
 mod export;
 mod inspect;
+mod replay;
 mod search;
 
 use crate::cli::{Cli, Command, Generation, Source, TargetChoice};
@@ -28,6 +30,8 @@ pub fn run(cli: Cli) -> Result<()> {
         Some(Command::Inspect { source, json }) => inspect::run(&source, json),
         Some(Command::Space { source, target }) => print_space(&source, target),
         Some(Command::Export { directory, format, output }) => export::run(&directory, format, output.as_deref()),
+        Some(Command::Count { space, size }) => count::run(&space, &size),
+        Some(Command::Replay(arguments)) => replay::run(&arguments),
         Some(Command::Doctor) => doctor::run(),
         Some(Command::Serve) => worker::serve(),
     }

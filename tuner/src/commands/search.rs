@@ -1,32 +1,43 @@
 //! `tune FILE.c`: settles the job, refusing what is wrong with it before anything runs, and runs the search.
 
 use super::{find_gpu, load, print};
+use crate::by_hand::{self, HandKernel, t1};
 use crate::cli::{Search, TargetChoice};
 use crate::device::{gpu, nvrtc};
 use crate::files::{hash, read_input};
 use crate::job::{Job, Processor};
+use crate::kernel::Kernel;
 use crate::machine::{cores, processor_name};
-use crate::run::directory::{BEST_C, Directory};
-use crate::run::{Limits, Run};
+use crate::recorded::warm_start;
+use crate::run::directory::{BEST_C, BEST_CUDA, Directory};
+use crate::run::{Limits, Proposals, Run};
 use crate::space::{Space, automatic};
-use crate::strategy::Strategy;
 use crate::workload::{Input, sizes};
+use crate::yaml::Node;
 use crate::{worker, yaml};
 use anyhow::Result;
 use loopsmith_engine::{Error, Interface, Program, Recipe, Role, Target, Values, refuse};
+use loopsmith_search::{Domain, Random};
+use rand::SeedableRng;
 use serde_json::json;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(60);
 
 pub fn run(arguments: &Search) -> Result<()> {
     let started = Instant::now();
-    let (kernel, mut machine) = (arguments.source.kernel()?, arguments.generation.machine()?);
-    let written = arguments.space.as_deref().map(yaml::load).transpose()?;
+    let (mut kernel, mut machine) = (arguments.source.kernel()?, arguments.generation.machine()?);
+    let written = written_space(arguments, &mut kernel)?;
+    let (file, scratch) = (kernel.file.clone(), tempfile::Builder::new().prefix("loopsmith-").tempdir()?);
+    let by_hand =
+        written.as_ref().map_or(Ok(None), |root| hand_kernel(arguments, root, &mut kernel, scratch.path()))?;
     let program = load(&kernel)?;
-    let regions = program.interfaces()?;
-    let (processor, gpu) = choose_processor(arguments)?;
+    let mut regions = program.interfaces()?;
+    by_hand.iter().for_each(|own| regions[0].place = own.place.clone());
+    let choice = by_hand.as_ref().map(|own| if own.is_cuda() { TargetChoice::Cuda } else { TargetChoice::Cpu });
+    let (processor, gpu) = choose_processor(arguments, choice.or(arguments.generation.target))?;
     let target = if processor == Processor::Cpu { Target::Cpu } else { Target::Cuda };
     let arch = gpu.as_ref().map_or(arguments.generation.arch()?, |gpu| &gpu.arch).to_owned();
     machine.gpu = gpu.as_ref().map_or(machine.gpu, |gpu| gpu.limits);
@@ -37,7 +48,8 @@ pub fn run(arguments: &Search) -> Result<()> {
     space.isl = arguments.generation.isl_options()?;
     let blank = Recipe { precision: space.precision, ..arguments.generation.blank(&kernel, target, &arch) };
     program.check_steps(&blank, machine)?;
-    space.known = given_sizes(arguments, &space, &regions)?;
+    space.known =
+        if by_hand.is_some() { space.sizes_with(&arguments.size) } else { given_sizes(arguments, &space, &regions)? };
     let inputs = given_inputs(&space, &regions)?;
     let captures = program.has_main && space.known.is_empty() && inputs.is_empty();
     if !captures {
@@ -50,10 +62,13 @@ pub fn run(arguments: &Search) -> Result<()> {
     }
     space.validate(&program, &blank, machine)?;
 
-    let budget = arguments.budget.or(arguments.trials.is_none().then_some(DEFAULT_BUDGET));
-    let scratch = tempfile::Builder::new().prefix("loopsmith-").tempdir()?;
+    let (options, parts) = (&arguments.strategy, space.parts(&program));
+    let earlier = warm_start(options.warm_start.as_deref(), parts.iter().map(|part| part.points.parameters()))?;
+    let has_end = options.trials.or(options.patience).is_some();
+    let budget = arguments.budget.or((!has_end).then_some(DEFAULT_BUDGET));
     let job = Job {
         kernel,
+        by_hand,
         blank,
         machine,
         processor,
@@ -73,28 +88,60 @@ pub fn run(arguments: &Search) -> Result<()> {
     let identity = identity(&job, &program, &space, &device)?;
     let name = format!(
         "{}-{}-{}.tune",
-        job.kernel.file.file_stem().unwrap_or_default().display(),
+        file.file_stem().unwrap_or_default().display(),
         json!(target).as_str().unwrap_or_default(),
         &identity[..8]
     );
     let path = arguments.out.clone().unwrap_or(name.into());
     let directory = Directory::open(path.clone(), &identity)?;
-    eprintln!("tuning {} on {device}, in {}", job.kernel.file.display(), path.display());
+    eprintln!("tuning {} on {device}, in {}", file.display(), path.display());
 
     worker::stop_on_interrupt();
-    let limits = Limits {
-        budget,
-        trials: arguments.trials.map(|most| most as usize),
-        timeout: arguments.timeout,
-        threads: arguments.threads,
-    };
-    let strategy = Strategy::new(arguments.strategy, &space, arguments.seed);
-    let summary = Run::new(&job, &space, limits, directory, strategy, started).complete(&device)?;
-    print(format!("{summary}export    {}\n", path.join(BEST_C).display()))
+    let limits = Limits { budget, goal: options.goal(), timeout: arguments.timeout, threads: arguments.threads };
+    let proposals = Proposals::new(&space, &parts, options.strategy(), options.seed, earlier);
+    let summary = Run::new(&job, &space, limits, directory, proposals, started).complete(&device)?;
+    let export = if job.by_hand.as_ref().is_some_and(HandKernel::is_cuda) { BEST_CUDA } else { BEST_C };
+    print(format!("{summary}export    {}\n", path.join(export).display()))
 }
 
-fn choose_processor(arguments: &Search) -> Result<(Processor, Option<gpu::Description>)> {
-    let choice = arguments.generation.target.unwrap_or(TargetChoice::Auto);
+/// The user's space, if there is one. A T1 file may stand in place of the kernel's file, which it names.
+fn written_space(arguments: &Search, kernel: &mut Kernel) -> Result<Option<Node>> {
+    let is_alone = arguments.space.is_none() && kernel.file.extension().is_some_and(|it| it == "json");
+    let root =
+        arguments.space.as_ref().or(is_alone.then_some(&kernel.file)).map(|path| yaml::load(path)).transpose()?;
+    let Some(root) = root.as_ref().filter(|root| is_alone || t1::is_t1(root)) else { return Ok(root) };
+    let translation = t1::translate(root)?;
+    kernel.flags.splice(0..0, translation.defines);
+    if is_alone {
+        kernel.file = translation.kernel_file;
+    }
+    Ok(Some(translation.space))
+}
+
+/// If the space has a `kernel`, reads it, and puts its stand-in in the place of the user's file.
+fn hand_kernel(arguments: &Search, root: &Node, kernel: &mut Kernel, scratch: &Path) -> Result<Option<HandKernel>> {
+    let Some(node) = root.get("kernel") else { return Ok(None) };
+    let target = by_hand::target_of(node);
+    if arguments.generation.target.and_then(TargetChoice::fixed).is_some_and(|asked| asked != target) {
+        return Err(node
+            .error("this kernel is for the other --target: one with `block` and `grid` is CUDA, and any other C")
+            .into());
+    } else if !kernel.more_files.is_empty() || !kernel.libraries.is_empty() || kernel.function.is_some() {
+        return Err(node.error("a `kernel` is built from one file, and takes neither -l nor --function").into());
+    }
+    let mut space = Space::read(root, root, target)?;
+    space.known = space.sizes_with(&arguments.size);
+    space.check_names()?;
+    let (any, points) = (space.any_point(&mut Random::seed_from_u64(0))?, space.points());
+    let defaults = space.starts.iter().find(|start| points.allows(start)).cloned().or_else(|| points.after(None));
+    let own = HandKernel::read(&kernel.file, node, &space, space.describe(&defaults.unwrap_or(any)))?;
+    kernel.file = scratch.join("stand-in.c");
+    std::fs::write(&kernel.file, own.stand_in())?;
+    Ok(Some(own))
+}
+
+fn choose_processor(arguments: &Search, choice: Option<TargetChoice>) -> Result<(Processor, Option<gpu::Description>)> {
+    let choice = choice.unwrap_or(TargetChoice::Auto);
     if choice == TargetChoice::Cpu {
         return Ok((Processor::Cpu, None));
     }
@@ -139,7 +186,7 @@ fn given_inputs(space: &Space, regions: &[Interface]) -> Result<BTreeMap<String,
     let arguments = regions.iter().flat_map(|region| &region.arguments);
     let known: Vec<&String> =
         arguments.filter(|it| matches!(it.role, Role::Array(_) | Role::Real(_))).map(|it| &it.name).collect();
-    let size_names: Vec<String> = regions.iter().flat_map(sizes::names).collect();
+    let size_names: Vec<String> = regions.iter().flat_map(sizes::names).chain(space.known.keys().cloned()).collect();
     for (name, input, place) in &space.inputs {
         let checked = if known.contains(&name) {
             input.validate(&size_names.iter().map(String::as_str).collect::<Vec<_>>())
@@ -156,6 +203,7 @@ fn identity(job: &Job, program: &Program, space: &Space, device: &str) -> Result
     let settings = json!([
         job.blank,
         job.kernel.function,
+        job.by_hand.as_ref().map(|own| &own.source),
         job.sizes,
         job.capture,
         job.check_only,

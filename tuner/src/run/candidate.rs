@@ -1,70 +1,94 @@
-//! Builds candidates, each in a worker, as many at once as there are cores.
+//! Builds one candidate in a worker. Code is compiled once, however many points give it.
 
 use super::Run;
 use crate::fault::Fault;
 use crate::files::hash;
 use crate::job::Job;
-use crate::space::{Instance, Point, at_step};
-use crate::worker::{Failure, Reply, Request, Worker};
+use crate::space::{Instance, at_step};
+use crate::worker::{Design, Failure, Reply, Request, Worker};
 use anyhow::Result;
 use loopsmith_engine::{Generated, Recipe};
-use loopsmith_reports::Outcome;
+use loopsmith_reports::{Costs, Outcome};
+use loopsmith_search::{Facts, Point};
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use tempfile::TempDir;
 
 const GENERATION_SECONDS: f64 = 60.0;
 const COMPILATION_SECONDS: f64 = 120.0;
+const LIBRARY: &str = "candidate.so";
 
+pub struct Order {
+    point: Point,
+    instance: loopsmith_engine::Result<Instance>,
+    /// For a kernel that is parameterised by hand, in place of the steps.
+    macros: Option<Design>,
+    fault: Option<Fault>,
+    /// Whether to compile code that has had its trial.
+    pub is_final: bool,
+}
+
+pub struct Built {
+    pub point: Point,
+    pub candidate: Result<Candidate, Failure>,
+    pub costs: Costs,
+}
+
+#[derive(Clone)]
 pub struct Candidate {
     pub generated: Generated,
     pub hash: String,
-    /// Holds the compiled files, until the candidate is dropped.
-    folder: TempDir,
+    binary: Arc<Binary>,
 }
 
-pub type Built = Result<Candidate, Failure>;
+/// The compiled files, which last as long as some candidate has this code.
+struct Binary {
+    folder: TempDir,
+    compiled: OnceLock<Result<Facts, Failure>>,
+}
+
+/// For each hash of code, whether it has had its trial, and its binary while there is one.
+#[derive(Default)]
+pub struct Cache(Mutex<HashMap<String, (bool, Weak<Binary>)>>);
+
+impl Cache {
+    fn entries(&self) -> MutexGuard<'_, HashMap<String, (bool, Weak<Binary>)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn note_trial(&self, hash: &str) {
+        self.entries().entry(hash.to_owned()).or_default().0 = true;
+    }
+
+    fn binary(&self, job: &Job, hash: &str) -> Result<(bool, Arc<Binary>)> {
+        let mut entries = self.entries();
+        let (has_had_trial, known) = entries.entry(hash.to_owned()).or_default();
+        let fresh = || {
+            let folder = tempfile::Builder::new().rand_bytes(12).tempdir_in(&job.scratch)?;
+            anyhow::Ok(Arc::new(Binary { folder, compiled: OnceLock::new() }))
+        };
+        let binary = known.upgrade().map_or_else(fresh, Ok)?;
+        *known = Arc::downgrade(&binary);
+        Ok((*has_had_trial, binary))
+    }
+}
 
 impl Candidate {
     pub fn library(&self) -> PathBuf {
-        self.folder.path().join("candidate.so")
+        self.binary.folder.path().join(LIBRARY)
+    }
+
+    /// What the compiler has said of it.
+    pub fn compiled(&self) -> Result<Facts, Failure> {
+        self.binary.compiled.get().cloned().unwrap_or(Ok(Facts::new()))
     }
 }
 
 impl Run<'_> {
-    /// Returns when every build has ended, so that none overlaps a timing. With `skips_known`, code that has had a
-    /// trial is not compiled again.
-    pub(super) fn build_all(&mut self, points: &[Point], skips_known: bool) -> Result<Vec<Built>> {
-        let instances = points
-            .iter()
-            .map(|point| self.instance(point).map_err(|error| Failure { outcome: Outcome::Illegal, error }));
-        let pending = Mutex::new(instances.enumerate().collect::<Vec<_>>().into_iter());
-        let (job, known, done) = (self.job, &self.by_code, self.directory.trials.len());
-        let is_known = |hash: &str| skips_known && known.contains_key(hash);
-        let drain = |worker: &mut Worker| -> Result<Vec<(usize, Built)>> {
-            let next = || pending.lock().ok()?.next();
-            std::iter::from_fn(next)
-                .map(|(at, instance)| {
-                    Ok((
-                        at,
-                        instance.map_or_else(
-                            |failure| Ok(Err(failure)),
-                            |it| build(worker, job, it, job.faults.get(done + at).copied(), &is_known),
-                        )?,
-                    ))
-                })
-                .collect()
-        };
-        let lists: Result<Vec<_>> = std::thread::scope(|scope| {
-            let threads: Vec<_> = self.builders.iter_mut().map(|worker| scope.spawn(|| drain(worker))).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
-        });
-        let mut built: Vec<(usize, Built)> = lists?.into_iter().flatten().collect();
-        built.sort_by_key(|(at, _)| *at);
-        Ok(built.into_iter().map(|(_, candidate)| candidate).collect())
+    pub(super) fn order(&self, point: Point, fault: Option<Fault>) -> Order {
+        let macros = self.job.by_hand.as_ref().map(|_| Design::Macros(self.space.describe(&point)));
+        Order { instance: self.instance(&point), point, macros, fault, is_final: false }
     }
 
     /// The steps at `point`, kept off the regions that never run, since nothing could check them there.
@@ -85,33 +109,52 @@ impl Run<'_> {
         Ok(instance)
     }
 
-    /// The user's file with no loop transformed.
-    pub(super) fn build_original(&mut self) -> Result<Built> {
-        build(&mut self.builders[0], self.job, Instance { steps: Vec::new(), places: Vec::new() }, None, &|_| true)
+    /// The user's file with no loop transformed, or with the default values of its parameters. It is not compiled.
+    pub(super) fn generate_original(&mut self) -> Result<Generated> {
+        let defaults = self.job.by_hand.as_ref().map(|kernel| Design::Macros(kernel.defaults.clone()));
+        let design = defaults.unwrap_or(Design::Recipe(self.job.blank.clone()));
+        Ok(generate(&mut self.runner, design)?.map_err(|failure| failure.error)?)
     }
 }
 
-fn build(
-    worker: &mut Worker,
-    job: &Job,
-    instance: Instance,
-    fault: Option<Fault>,
-    is_known: &(dyn Fn(&str) -> bool + Sync),
-) -> Result<Built> {
-    let recipe = Recipe { steps: instance.steps, ..job.blank.clone() };
-    let generated = match worker.ask(&Request::Generate(recipe), GENERATION_SECONDS, Outcome::Compile)? {
-        Ok(Reply::Generated(generated)) => *generated,
-        Ok(_) => unreachable!("a worker answers what it is asked"),
-        Err(failure) => return Ok(Err(Failure { error: at_step(failure.error, &instance.places), ..failure })),
+fn generate(worker: &mut Worker, design: Design) -> Result<Result<Generated, Failure>> {
+    Ok(worker.ask(&Request::Generate(design), GENERATION_SECONDS, Outcome::Compile)?.map(|reply| match reply {
+        Reply::Generated(generated) => *generated,
+        _ => unreachable!("a worker answers what it is asked"),
+    }))
+}
+
+pub fn build(worker: &mut Worker, job: &Job, cache: &Cache, order: Order) -> Result<Built> {
+    let (Order { point, instance, macros, fault, is_final }, start) = (order, worker.now());
+    let generated = match instance {
+        Err(error) => Err(Failure::new(Outcome::Illegal, error)),
+        Ok(Instance { steps, places }) => {
+            let recipe = Recipe { steps: steps.clone(), ..job.blank.clone() };
+            generate(worker, macros.unwrap_or(Design::Recipe(recipe)))?.map_err(|Failure { outcome, error, .. }| {
+                let blamed = error.step.and_then(|step| steps.get(step)?.within.first().cloned());
+                Failure { outcome, error: at_step(error, &places), blamed }
+            })
+        }
+    };
+    let mut costs = Costs { generate: (worker.now() - start).as_secs_f64(), ..Costs::default() };
+    let generated = match generated {
+        Ok(generated) => generated,
+        Err(failure) => return Ok(Built { point, candidate: Err(failure), costs }),
     };
     let device_code = generated.code.cuda.as_ref().map_or("", |cuda| &cuda.export);
     let hash = hash(&[generated.code.harness.as_bytes(), device_code.as_bytes(), fault.map(|it| it as u8).as_slice()]);
-    let candidate =
-        Candidate { generated, hash, folder: tempfile::Builder::new().rand_bytes(12).tempdir_in(&job.scratch)? };
-    if is_known(&candidate.hash) {
-        return Ok(Ok(candidate));
+    let ((has_had_trial, binary), mut fault_of_ours) = (cache.binary(job, &hash)?, Ok(()));
+    if is_final || !has_had_trial {
+        binary.compiled.get_or_init(|| {
+            let request = Request::Compile(binary.folder.path().join(LIBRARY), fault);
+            let reply = worker.ask(&request, COMPILATION_SECONDS, Outcome::Compile).unwrap_or_else(|error| {
+                let failure = Failure::new(Outcome::Compile, anyhow::anyhow!("{error}"));
+                fault_of_ours = Err(error);
+                Err(failure)
+            });
+            reply.map(|reply| if let Reply::Compiled(facts) = reply { facts } else { Facts::new() })
+        });
     }
-    Ok(worker
-        .ask(&Request::Compile(candidate.library(), fault), COMPILATION_SECONDS, Outcome::Compile)?
-        .map(|_| candidate))
+    costs.compile = (worker.now() - start).as_secs_f64() - costs.generate;
+    fault_of_ours.map(|()| Built { point, candidate: Ok(Candidate { generated, hash, binary }), costs })
 }

@@ -2,7 +2,7 @@
 
 use super::Summary;
 use crate::files::write_atomically;
-use crate::kernel::Kernel;
+use crate::job::Job;
 use crate::recipe_file;
 use anyhow::{Context, Result};
 use loopsmith_engine::{Error, Generated, Place, refuse};
@@ -109,14 +109,22 @@ impl Directory {
         Ok(())
     }
 
-    pub fn export(&self, generated: &Generated, kernel: &Kernel) -> Result<()> {
+    pub fn export(&self, generated: &Generated, job: &Job) -> Result<()> {
         generated
             .code
             .cuda
             .iter()
             .try_for_each(|cuda| write_atomically(&self.path.join(BEST_CUDA), cuda.export.as_bytes()))?;
-        write_atomically(&self.path.join(BEST_C), &generated.code.drop_in)?;
-        write_atomically(&self.path.join(BEST_RECIPE), recipe_file::to_text(&generated.recipe, kernel).as_bytes())
+        if !generated.code.drop_in.is_empty() {
+            write_atomically(&self.path.join(BEST_C), &generated.code.drop_in)?;
+        }
+        match job.by_hand {
+            Some(_) => Ok(()),
+            None => write_atomically(
+                &self.path.join(BEST_RECIPE),
+                recipe_file::to_text(&generated.recipe, &job.kernel).as_bytes(),
+            ),
+        }
     }
 
     pub fn summary(&self) -> Option<Summary> {

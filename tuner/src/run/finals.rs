@@ -1,10 +1,10 @@
 //! Times the fastest candidates and the original again, in turns and in fresh processes, and exports the winner.
 
 use super::Run;
-use super::candidate::Candidate;
+use super::candidate::{Candidate, build};
 use super::summary::{Spread, Summary};
 use crate::job::Processor;
-use crate::worker::Timing;
+use crate::worker::{Timing, Worker};
 use anyhow::{Result, bail};
 use loopsmith_engine::{Action, Target};
 use loopsmith_reports::{Outcome, Trial};
@@ -57,7 +57,25 @@ impl Run<'_> {
         if self.job.check_only { 0.0 } else { self.rounds().1 + 1.0 }
     }
 
-    fn finalists(&mut self) -> Result<Vec<Finalist>> {
+    /// Keeps the builds of the fastest trials, so that the finals need not make them again.
+    pub(super) fn keep_for_finals(&mut self, at: usize, candidate: Candidate) {
+        let rank = |at: usize| self.directory.trials[at].score().unwrap_or(f64::MAX);
+        self.leaders.insert(self.leaders.partition_point(|(other, _)| rank(*other) <= rank(at)), (at, candidate));
+        self.leaders.truncate(FINALISTS);
+    }
+
+    /// The candidate of a trial, which is built again if it is from before the run was resumed.
+    fn candidate_of(&self, at: usize, builder: &mut Worker) -> Result<Option<Candidate>> {
+        if let Some((_, kept)) = self.leaders.iter().find(|(own, _)| *own == at) {
+            return Ok(Some(kept.clone()));
+        }
+        let Some(point) = self.space.find(&self.directory.trials[at].parameters) else { return Ok(None) };
+        let mut order = self.order(point, None);
+        order.is_final = !self.job.check_only;
+        Ok(build(builder, self.job, &self.cache, order)?.candidate.ok().filter(|it| it.compiled().is_ok()))
+    }
+
+    fn finalists(&self) -> Result<Vec<Finalist>> {
         let trials = &self.directory.trials;
         let mut ranked: Vec<usize> =
             self.by_code.values().copied().filter(|at| trials[*at].outcome == Outcome::Correct).collect();
@@ -67,14 +85,12 @@ impl Run<'_> {
             |trial: &Trial| trial.seconds <= self.best_trial().and_then(|best| best.seconds).map(|best| 1.5 * best);
         ranked.retain(|at| is_close(&trials[*at]));
         ranked.truncate(FINALISTS);
-        let (ranked, points): (Vec<usize>, Vec<_>) =
-            ranked.into_iter().filter_map(|at| Some((at, self.space.find(&trials[at].parameters)?))).unzip();
-        let built = ranked.into_iter().zip(self.build_all(&points, self.job.check_only)?);
-        Ok(built
-            .filter_map(|(at, built)| {
-                Some(Finalist { entry: Some((at, built.ok()?)), timings: Vec::new(), has_failed: false })
-            })
-            .collect())
+        let (mut builder, mut field) = (Worker::new(Some(self.job), None), Vec::new());
+        for at in ranked {
+            let entry = self.candidate_of(at, &mut builder)?.map(|candidate| Some((at, candidate)));
+            field.extend(entry.map(|entry| Finalist { entry, timings: Vec::new(), has_failed: false }));
+        }
+        Ok(field)
     }
 
     pub(super) fn finish(mut self, device: &str) -> Result<Summary> {
@@ -87,7 +103,7 @@ impl Run<'_> {
             for finalist in field.iter_mut().chain(times_original.then_some(&mut original)).filter(|it| !it.has_failed)
             {
                 match self.measure(finalist.entry.as_ref().map(|(_, candidate)| candidate), false)? {
-                    Ok(timing) => finalist.timings.extend(timing),
+                    Ok(measured) => finalist.timings.extend(measured.map(|it| it.timing)),
                     Err(failure) => {
                         finalist.has_failed = true;
                         let who = finalist
@@ -115,7 +131,7 @@ impl Run<'_> {
         };
         let winner = if median(&original) < median(fastest) { &original } else { fastest };
         match &winner.entry {
-            Some((_, candidate)) => self.directory.export(&candidate.generated, &self.job.kernel)?,
+            Some((_, candidate)) => self.directory.export(&candidate.generated, self.job)?,
             None => self.export_original()?,
         }
         let (baseline, call) = (original.spread(|timing| timing.seconds), winner.spread(|timing| timing.call_seconds));
@@ -150,18 +166,19 @@ impl Run<'_> {
     }
 
     fn export_original(&mut self) -> Result<()> {
-        let original = self.build_original()?.map_err(|failure| failure.error)?;
-        self.directory.export(&original.generated, &self.job.kernel)
+        let original = self.generate_original()?;
+        self.directory.export(&original, self.job)
     }
 
     fn device_notes(&self, winner: &Finalist, call_is_slower: bool) -> Vec<String> {
         let (job, is_serial) = (self.job, winner.entry.is_some() && !winner.has_parallel_kernel());
+        let transforms = job.by_hand.is_none();
         let notes = [
             (
-                is_serial,
+                is_serial && transforms,
                 "no loop of the export runs in parallel, so there is nothing for a GPU to do but run one thread; use --target cpu",
             ),
-            (call_is_slower, "with its transfers, the whole call is slower than the original on the CPU"),
+            (call_is_slower && transforms, "with its transfers, the whole call is slower than the original on the CPU"),
             (
                 job.processor == Processor::Emulator,
                 "the kernels were compiled by NVRTC and checked in the emulator, not on a GPU",

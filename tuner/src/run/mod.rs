@@ -1,26 +1,33 @@
 //! One run of the search, as the coordinator sees it: propose, build in parallel, measure one at a time, record.
 
+mod builds;
 mod candidate;
 pub mod directory;
+mod facts;
 mod finals;
 mod progress;
+mod proposals;
 mod summary;
+mod trials;
 
+pub use proposals::Proposals;
 pub use summary::Summary;
 
-use crate::job::{Job, Processor};
-use crate::machine::cores;
-use crate::space::{Point, Space};
-use crate::strategy::Strategy;
-use crate::worker::{Failure, Measurement, Preparation, Reply, Request, Timing, Worker, interrupted};
+use crate::by_hand::HandKernel;
+use crate::job::{Job, Objective, Processor};
+use crate::space::Space;
+use crate::worker::{Failure, Measured, Measurement, Preparation, Reply, Request, Worker, interrupted};
 use crate::workload::regions_without_small_checks;
 use anyhow::{Result, bail};
-use candidate::Candidate;
+use builds::Builds;
+use candidate::{Cache, Candidate};
 use directory::Directory;
-use loopsmith_engine::{Cause, Error};
+use loopsmith_engine::Error;
 use loopsmith_reports::{Estimate, Outcome, Trial};
+use loopsmith_search::{Goal, Tally};
 use progress::Progress;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// A run in which nothing has worked stops after this many candidates that failed to build or run, or after the
@@ -37,7 +44,7 @@ const ESTIMATE_SECONDS: f64 = 10.0;
 
 pub struct Limits {
     pub budget: Option<Duration>,
-    pub trials: Option<usize>,
+    pub goal: Goal,
     pub timeout: Option<Duration>,
     pub threads: Option<u16>,
 }
@@ -47,13 +54,20 @@ pub struct Run<'a> {
     space: &'a Space,
     limits: Limits,
     directory: Directory,
-    strategy: Strategy<'a>,
-    builders: Vec<Worker<'a>>,
+    proposals: Proposals<'a>,
+    /// The time spent on proposals since the last trial.
+    proposing_seconds: f64,
+    tally: Tally,
+    builds: Builds,
+    cache: Arc<Cache>,
     runner: Worker<'a>,
     preparation: Preparation,
     /// The first trial of each code, and the fastest correct trial.
     by_code: HashMap<String, usize>,
     best: Option<usize>,
+    best_by_region: BTreeMap<String, f64>,
+    /// The fastest trials since the run was taken up, with their builds.
+    leaders: Vec<(usize, Candidate)>,
     /// When this process took the run up, and how much time the run had used by then.
     resumed: (Instant, f64),
     progress: Progress,
@@ -65,11 +79,17 @@ impl<'a> Run<'a> {
         space: &'a Space,
         limits: Limits,
         directory: Directory,
-        strategy: Strategy<'a>,
+        proposals: Proposals<'a>,
         started: Instant,
     ) -> Self {
+        let cache = Arc::default();
         let mut run = Run {
-            builders: (0..cores().min(32)).map(|_| Worker::new(Some(job), None)).collect(),
+            builds: Builds::new(job, &cache),
+            cache,
+            proposing_seconds: 0.0,
+            tally: Tally::default(),
+            best_by_region: BTreeMap::new(),
+            leaders: Vec::new(),
             runner: Worker::new(Some(job), limits.threads),
             resumed: (started, directory.elapsed_seconds()),
             progress: Progress::new(),
@@ -80,7 +100,7 @@ impl<'a> Run<'a> {
             space,
             limits,
             directory,
-            strategy,
+            proposals,
         };
         (0..run.directory.trials.len()).for_each(|trial| run.learn(trial));
         run
@@ -88,24 +108,17 @@ impl<'a> Run<'a> {
 
     /// Searches until a limit is reached, and returns the summary. A run that had reached it before only returns that.
     pub fn complete(mut self, device: &str) -> Result<Summary> {
-        let mut batch = self.propose()?;
+        let first = self.next_point()?;
         let trials = self.directory.trials.len();
         if let Some(summary) = self
             .directory
             .summary()
-            .filter(|it| it.trials == trials && (batch.is_empty() || it.has_used(self.limits.budget)))
+            .filter(|it| it.trials == trials && (first.is_none() || it.has_used(self.limits.budget)))
         {
             return Ok(summary);
         }
         self.prepare()?;
-        let mut search = || -> Result<()> {
-            while !batch.is_empty() {
-                self.try_batch(&batch)?;
-                batch = self.propose()?;
-            }
-            Ok(())
-        };
-        let searched = search();
+        let searched = self.search(first);
         self.progress.finish();
         if interrupted() {
             bail!(
@@ -125,7 +138,7 @@ impl<'a> Run<'a> {
         self.preparation = match self.runner.ask(&Request::Prepare, UNTIMED_LIMIT_SECONDS, Outcome::Timeout)? {
             Ok(Reply::Prepared(preparation)) => preparation,
             Err(_) if regions_without_small_checks(self.job) > given_up => return self.prepare(),
-            Err(Failure { outcome: Outcome::Timeout, error }) => {
+            Err(Failure { outcome: Outcome::Timeout, error, .. }) => {
                 let advice =
                     "if it needs particular data, describe that under `inputs:` in a space, or give the file a `main`";
                 return Err(Error::refused(format!("{}; {advice}", error.message)).into());
@@ -134,6 +147,16 @@ impl<'a> Run<'a> {
             Ok(_) => unreachable!("a worker answers what it is asked"),
         };
         self.preparation.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        if self.job.by_hand.is_some() {
+            self.preparation.sizes.values_mut().for_each(|sizes| sizes.extend(self.job.sizes.clone()));
+            // Its first call was no fair time, and on a GPU it had the transfers in it.
+            let measured = self.measure(None, false)?.map_err(|Failure { error, .. }| {
+                Error::refused(format!(
+                    "with its default values the kernel does not give the same result twice: {error}"
+                ))
+            })?;
+            self.preparation.original_seconds = measured.map(|it| it.timing.seconds);
+        }
         Ok(())
     }
 
@@ -154,71 +177,18 @@ impl<'a> Run<'a> {
                 .is_some_and(|budget| self.elapsed_seconds() + self.seconds_for_finals() >= budget.as_secs_f64())
     }
 
-    fn propose(&mut self) -> Result<Vec<Point>> {
-        let done = self.directory.trials.len();
-        // The first batch is small, so that there is a result soon.
-        let wanted = self.builders.len() * if done == 0 { 1 } else { 2 };
-        let room = if self.is_out_of_time() {
-            0
-        } else {
-            self.limits.trials.map_or(wanted, |most| most.saturating_sub(done).min(wanted))
-        };
-        Ok((0..room).map_while(|_| self.strategy.ask().transpose()).collect::<Result<_, _>>()?)
-    }
-
-    fn try_batch(&mut self, batch: &[Point]) -> Result<()> {
-        for (point, built) in batch.iter().zip(self.build_all(batch, true)?) {
-            let code = built.as_ref().ok().map(|candidate| candidate.hash.clone());
-            let mut trial = Trial {
-                parameters: self.space.describe(point),
-                outcome: Outcome::Correct,
-                seconds: None,
-                call_seconds: None,
-                estimate: None,
-                message: None,
-                code,
-                elapsed_seconds: 0.0,
-            };
-            let result = match (&built, trial.code.as_ref().and_then(|code| self.by_code.get(code))) {
-                (Ok(_), Some(twin)) => {
-                    trial = Trial { parameters: trial.parameters, ..self.directory.trials[*twin].clone() };
-                    Ok(None)
-                }
-                (Ok(_), None) if self.is_out_of_time() => continue,
-                (Ok(candidate), None) => {
-                    let result = self.measure(Some(candidate), true)?;
-                    trial.estimate = if result.is_ok() { self.estimate(candidate)? } else { None };
-                    result
-                }
-                (Err(failure), _) => Err(failure.clone()),
-            };
-            match result {
-                Ok(None) => {}
-                Ok(Some(timing)) => {
-                    (trial.seconds, trial.call_seconds) = (Some(timing.seconds), Some(timing.call_seconds))
-                }
-                // The sizes are at fault, not the candidate.
-                Err(Failure { outcome: Outcome::Runtime, error })
-                    if error.cause == Cause::Refused && self.best.is_none() =>
-                {
-                    return Err(error.into());
-                }
-                Err(failure) => (trial.outcome, trial.message) = (failure.outcome, Some(failure.error.to_string())),
-            }
-            self.record(trial, built.as_ref().ok())?;
-        }
-        Ok(())
-    }
-
-    fn record(&mut self, trial: Trial, candidate: Option<&Candidate>) -> Result<()> {
+    fn record(&mut self, trial: Trial, candidate: Option<Candidate>) -> Result<()> {
         self.directory.append(Trial { elapsed_seconds: self.elapsed_seconds(), ..trial })?;
         let (trials, at) = (self.directory.trials.len(), self.directory.trials.len() - 1);
         self.learn(at);
-        if let (Some(candidate), true) = (candidate, self.best == Some(at)) {
-            self.directory.export(&candidate.generated, &self.job.kernel)?;
+        if let Some(candidate) = candidate.filter(|_| self.directory.trials[at].outcome == Outcome::Correct) {
+            if self.best == Some(at) {
+                self.directory.export(&candidate.generated, self.job)?;
+            }
+            self.keep_for_finals(at, candidate);
         }
         let by_time = self.limits.budget.map_or(0.0, |budget| self.elapsed_seconds() / budget.as_secs_f64());
-        let share = by_time.max(self.limits.trials.map_or(0.0, |most| trials as f64 / most as f64)).min(1.0);
+        let share = by_time.max(self.limits.goal.trials.map_or(0.0, |most| trials as f64 / most as f64)).min(1.0);
         let (best, original) = (self.best_trial().and_then(|trial| trial.seconds), self.preparation.original_seconds);
         self.progress.update(trials, share, self.elapsed_seconds(), best, original);
         let failures = self
@@ -236,8 +206,13 @@ impl<'a> Run<'a> {
 
     fn learn(&mut self, at: usize) {
         let trial = &self.directory.trials[at];
-        self.space.find(&trial.parameters).into_iter().for_each(|point| self.strategy.tell(point, trial.score()));
-        trial.code.iter().for_each(|code| _ = self.by_code.entry(code.clone()).or_insert(at));
+        let is_repeat = trial.code.as_ref().is_some_and(|code| *self.by_code.entry(code.clone()).or_insert(at) != at);
+        trial.code.iter().for_each(|code| self.cache.note_trial(code));
+        self.space.find(&trial.parameters).into_iter().for_each(|point| self.proposals.tell(point, trial, is_repeat));
+        self.tally.add(trial.seconds);
+        for (region, seconds) in &trial.region_seconds {
+            self.best_by_region.entry(region.clone()).and_modify(|best| *best = best.min(*seconds)).or_insert(*seconds);
+        }
         let rank = |trial: &Trial| trial.score().unwrap_or(f64::MAX);
         if trial.outcome == Outcome::Correct && self.best_trial().is_none_or(|best| rank(trial) < rank(best)) {
             self.best = Some(at);
@@ -278,7 +253,7 @@ impl<'a> Run<'a> {
 
     /// Checks and times a candidate, or the original. Finalists are not `on_trial`: they skip the small check, and the
     /// watchdog does not hold them to the best time.
-    fn measure(&mut self, candidate: Option<&Candidate>, on_trial: bool) -> Result<Result<Option<Timing>, Failure>> {
+    fn measure(&mut self, candidate: Option<&Candidate>, on_trial: bool) -> Result<Result<Option<Measured>, Failure>> {
         let best = self.best_trial().filter(|_| on_trial);
         let by_original = self
             .preparation
@@ -292,15 +267,22 @@ impl<'a> Run<'a> {
         let by_best =
             best.and_then(|trial| trial.call_seconds).map_or(f64::MAX, |call| TIMES_THE_BEST * call + SLACK_SECONDS);
         let request = Measurement {
-            library: candidate.map(Candidate::library),
+            library: candidate.map(Candidate::library).or(self
+                .job
+                .by_hand
+                .as_ref()
+                .map(|_| HandKernel::reference(self.job))),
             tile_spans: candidate
                 .filter(|_| on_trial)
                 .map_or(Vec::new(), |candidate| candidate.generated.tile_spans.clone()),
             limit_seconds: outer.min(by_best),
             small_limit_seconds: outer.min(by_best + 1.0),
-            contender_seconds: best.and_then(|trial| trial.seconds).map_or(f64::MAX, |seconds| 1.5 * seconds),
+            best_seconds: if on_trial { self.best_by_region.clone() } else { BTreeMap::new() },
         };
+        // Builds go on while a GPU's kernels are timed, but would disturb what runs on the CPU.
+        let is_on_device = self.job.processor == Processor::Gpu && self.job.objective == Objective::Kernel;
+        let _pause = (!self.job.check_only && !is_on_device).then(|| self.builds.crew.pause());
         let reply = self.runner.ask(&Request::Measure(request), UNTIMED_LIMIT_SECONDS * 10.0, Outcome::Runtime)?;
-        Ok(reply.map(|reply| if let Reply::Measured(timing) = reply { timing } else { None }))
+        Ok(reply.map(|reply| if let Reply::Measured(measured) = reply { measured } else { None }))
     }
 }

@@ -1,19 +1,19 @@
 //! Reads a space in either form, and refuses what is malformed or misspelt before anything runs.
 
-use super::expression::Expression;
-use super::{Constraint, Parameter, Point, Space, Template, at_step};
+use super::expression::{Expression, MAX_VALUES};
+use super::{Constraint, Space, Template, at_step};
 use crate::files::directory_of;
 use crate::workload::Input;
 use crate::yaml::{Content, Node};
-use loopsmith_engine::{Cause, Error, Machine, Program, Recipe, Result, Target};
+use loopsmith_engine::{Cause, Error, Machine, Place, Program, Recipe, Result, Target};
+use loopsmith_search::{Domain, Parameter, Point, Random};
 use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
 use serde_json::{Map, Value, json};
 use std::path::Path;
 
-const MAX_VALUES: usize = 50_000;
 const SHORT_KEYS: [&str; 4] = ["tile", "block", "grid", "placement"];
-const OTHER_KEYS: [&str; 7] = ["sizes", "inputs", "precision", "parameters", "constraints", "recipe", "start"];
+const OTHER_KEYS: [&str; 8] =
+    ["sizes", "inputs", "precision", "parameters", "constraints", "recipe", "kernel", "start"];
 
 /// How many points are tried to tell a misspelt name from one that only some points lack.
 const NAME_CHECKS: usize = 32;
@@ -21,7 +21,7 @@ const NAME_CHECKS: usize = 32;
 impl Space {
     /// Whether the file says what to search, and not only what data to use.
     pub fn has_recipe(root: &Node) -> bool {
-        SHORT_KEYS.iter().chain(&["recipe", "parameters"]).any(|key| root.get(key).is_some())
+        SHORT_KEYS.iter().chain(&["recipe", "parameters", "kernel"]).any(|key| root.get(key).is_some())
     }
 
     /// `data` has the sizes and inputs, and `root` the rest; they differ where the automatic space is searched.
@@ -35,7 +35,6 @@ impl Space {
         let (sizes, inputs, parameters, constraints, steps, starts, known, isl) = Default::default();
         let content = json!([root.value(), data.value()]);
         let mut space = Space {
-            place: root.place.clone(),
             precision: data.get("precision").map(|node| node.read("precision")).transpose()?,
             sizes,
             inputs,
@@ -60,12 +59,20 @@ impl Space {
             space.add_parameter(&name, &node)?;
         }
         match (root.get("recipe"), SHORT_KEYS.iter().find_map(|key| Some((key, root.get(key)?)))) {
+            (Some(node), _) | (_, Some((_, node))) if root.get("kernel").is_some() => {
+                return Err(
+                    node.error("a `kernel` that is parameterised by hand is not transformed; remove this or that")
+                );
+            }
+            (None, None) if root.get("kernel").is_some() => {}
             (Some(_), Some((key, node))) => {
                 return Err(node.error(format!("`{key}` is of the short form, which has no `recipe`; use one form")));
             }
             (Some(recipe), None) => recipe.items().iter().try_for_each(|item| space.add_step(item))?,
             (None, Some((_, first))) => space.add_short_form(root, first, target)?,
-            (None, None) => return Err(root.error("the space has parameters and no `recipe` that uses them")),
+            (None, None) => {
+                return Err(root.error("the space has parameters and no `recipe` or `kernel` that uses them"));
+            }
         }
         for node in root
             .get("constraints")
@@ -73,13 +80,7 @@ impl Space {
             .chain(data.get("constraints").filter(|_| !std::ptr::eq(root, data)))
             .flat_map(Node::items)
         {
-            let test = expression(node)?;
-            let needs = space
-                .parameters
-                .iter()
-                .rposition(|parameter| test.names().contains(&parameter.name.as_str()))
-                .map_or(0, |last| last + 1);
-            space.constraints.push(Constraint { test, place: node.place.clone(), needs });
+            space.constraints.push(Constraint { test: expression_in(node)?, place: node.place.clone() });
         }
         space.starts = root
             .get("start")
@@ -111,8 +112,9 @@ impl Space {
         let mut step = item.value();
         step.as_object_mut().map(|entries| entries.remove("when"));
         self.steps.push(Template {
+            holes: self.holes(&step),
             step,
-            when: item.get("when").map(expression).transpose()?,
+            when: item.get("when").map(expression_in).transpose()?,
             place: item.place.clone(),
         });
         Ok(())
@@ -153,7 +155,8 @@ impl Space {
         }
         plan.insert("placement".to_owned(), placement.into());
         let place = root.get("placement").unwrap_or(first).place.clone();
-        self.steps.push(Template { step: json!({"plan": plan}), when: None, place });
+        let step = json!({"plan": plan});
+        self.steps.push(Template { holes: self.holes(&step), step, when: None, place });
         Ok(())
     }
 
@@ -172,22 +175,33 @@ impl Space {
         self.parameters.iter().map(choice).collect()
     }
 
-    /// Checks, once the sizes are known, that the space has a point and that its names exist.
-    pub fn validate(&mut self, program: &Program, blank: &Recipe, machine: Machine) -> Result<()> {
+    fn check_names_in(&self, expression: &Expression, place: &Place) -> Result<()> {
         let known: Vec<&String> =
             self.parameters.iter().map(|parameter| &parameter.name).chain(self.known.keys()).collect();
+        let unknown = expression.names().into_iter().find(|name| !known.iter().any(|own| own == name));
+        unknown.map_or(Ok(()), |name| Err(Error::unknown("parameter", name, &known).at(place.clone())))
+    }
+
+    /// An expression of the parameters and the known sizes.
+    pub fn expression(&self, node: &Node) -> Result<Expression> {
+        expression_in(node).and_then(|it| self.check_names_in(&it, &node.place).map(|()| it))
+    }
+
+    /// Checks, once the sizes are known, the names in constraints and conditions.
+    pub fn check_names(&self) -> Result<()> {
         let conditions = self.steps.iter().filter_map(|step| Some((step.when.as_ref()?, &step.place)));
-        for (test, place) in self.constraints.iter().map(|it| (&it.test, &it.place)).chain(conditions) {
-            if let Some(name) = test.names().into_iter().find(|name| !known.iter().any(|own| own == name)) {
-                return Err(Error::unknown("parameter", name, &known).at(place.clone()));
-            }
-        }
-        let mut random = ChaCha8Rng::seed_from_u64(0);
+        let mut all = self.constraints.iter().map(|it| (&it.test, &it.place)).chain(conditions);
+        all.try_for_each(|(test, place)| self.check_names_in(test, place))
+    }
+
+    /// Checks, once the sizes are known, that the space has a point and that its names exist.
+    pub fn validate(&self, program: &Program, blank: &Recipe, machine: Machine) -> Result<()> {
+        self.check_names()?;
+        let (mut random, all) = (Random::seed_from_u64(0), self.points());
         let mut points = vec![self.any_point(&mut random)?];
         self.steps.iter().try_for_each(|template| self.step(template, &points[0]).map(drop))?;
-        for _ in 1..NAME_CHECKS {
-            points.extend(self.draw(&mut random, |point| !points.contains(point))?);
-        }
+        points.extend((1..NAME_CHECKS).map_while(|_| all.draw(&mut random)));
+        all.check()?;
         // A step is at fault if its names are unknown wherever it is reached.
         let (mut proven, mut suspects) = (Vec::new(), Vec::new());
         for point in &points {
@@ -208,10 +222,10 @@ impl Space {
     }
 }
 
-fn expression(node: &Node) -> Result<Expression> {
+pub fn expression_in(node: &Node) -> Result<Expression> {
     match node.value() {
         Value::String(text) => Expression::parse(&text).map_err(|why| node.error(format!("in `{text}`: {why}"))),
-        truth @ Value::Bool(_) => Ok(Expression::Constant(truth)),
+        constant @ (Value::Bool(_) | Value::Number(_)) => Ok(Expression::Constant(constant)),
         _ => Err(node.error("this must be an expression, such as \"TI * TJ <= 4096\"")),
     }
 }

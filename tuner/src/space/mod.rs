@@ -1,20 +1,24 @@
 //! A search space: parameters, constraints, and a recipe with holes. The short form and the automatic space lower to it.
 
 pub mod automatic;
+mod circuit;
 pub mod expression;
 mod load;
+mod parts;
 mod points;
 
-pub use points::Point;
+pub use load::expression_in;
+pub use parts::Part;
+pub use points::Points;
 
 use crate::workload::Input;
 use expression::Expression;
 use loopsmith_engine::{Action, Error, Place, Precision, Result, Step, Values};
+use loopsmith_search::{Parameter, Point};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 
 pub struct Space {
-    pub place: Place,
     pub sizes: Vec<(String, i64, Place)>,
     pub inputs: Vec<(String, Input, Place)>,
     /// A lower precision that products may be computed in.
@@ -32,20 +36,16 @@ pub struct Space {
     pub content: Value,
 }
 
-pub struct Parameter {
-    pub name: String,
-    pub values: Vec<Value>,
-}
-
+#[derive(Clone)]
 struct Constraint {
     test: Expression,
     place: Place,
-    /// How many of the parameters, from the first, it needs values for.
-    needs: usize,
 }
 
 struct Template {
     step: Value,
+    /// The parameters that `step` uses.
+    holes: Vec<usize>,
     when: Option<Expression>,
     place: Place,
 }
@@ -64,13 +64,21 @@ pub fn at_step(error: Error, places: &[Place]) -> Error {
     }
 }
 
+fn value_of(parameters: &[Parameter], known: &Values, point: &Point, name: &str) -> Option<Value> {
+    match parameters.iter().zip(point).find(|(parameter, _)| parameter.name == name) {
+        Some((parameter, choice)) => Some(parameter.values[*choice].clone()),
+        None => known.get(name).map(|size| (*size).into()),
+    }
+}
+
 impl Space {
-    /// `point` may give values to only the first parameters.
-    fn value_of(&self, point: &[usize], name: &str) -> Option<Value> {
-        match self.parameters.iter().zip(point).find(|(parameter, _)| parameter.name == name) {
-            Some((parameter, choice)) => Some(parameter.values[*choice].clone()),
-            None => self.known.get(name).map(|size| (*size).into()),
-        }
+    fn value_of(&self, point: &Point, name: &str) -> Option<Value> {
+        value_of(&self.parameters, &self.known, point, name)
+    }
+
+    /// The space's own sizes, overridden by `given`.
+    pub fn sizes_with(&self, given: &[(String, i64)]) -> Values {
+        self.sizes.iter().map(|(name, value, _)| (name.clone(), *value)).chain(given.to_vec()).collect()
     }
 
     pub fn describe(&self, point: &Point) -> Map<String, Value> {

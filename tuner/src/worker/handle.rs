@@ -1,6 +1,6 @@
 //! The coordinator's end of a worker, with the watchdog.
 
-use super::{Failure, Message, Reply, Request};
+use super::{Crew, Failure, Message, Reply, Request};
 use crate::job::Job;
 use anyhow::{Context, Result, anyhow};
 use loopsmith_reports::Outcome;
@@ -36,10 +36,12 @@ pub fn interrupted() -> bool {
 pub struct Worker<'a> {
     job: Option<&'a Job>,
     threads: Option<u16>,
-    process: Option<Process>,
+    crew: Option<&'a Crew>,
+    process: Option<Process<'a>>,
 }
 
-struct Process {
+struct Process<'a> {
+    crew: Option<&'a Crew>,
     child: Child,
     input: ChildStdin,
     messages: Receiver<Message>,
@@ -47,8 +49,9 @@ struct Process {
     requests: usize,
 }
 
-impl Drop for Process {
+impl Drop for Process<'_> {
     fn drop(&mut self) {
+        self.crew.iter().for_each(|crew| crew.leave(self.child.id()));
         // The whole group, so that a compiler or the user's program goes too.
         unsafe { libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL) };
         let _ = self.child.wait();
@@ -57,14 +60,23 @@ impl Drop for Process {
 
 impl<'a> Worker<'a> {
     pub fn new(job: Option<&'a Job>, threads: Option<u16>) -> Self {
-        Worker { job, threads, process: None }
+        Worker { job, threads, crew: None, process: None }
+    }
+
+    pub fn in_crew(job: &'a Job, crew: &'a Crew) -> Self {
+        Worker { crew: Some(crew), ..Worker::new(Some(job), None) }
+    }
+
+    /// The clock of the watchdog.
+    pub fn now(&self) -> Instant {
+        self.crew.map_or_else(Instant::now, Crew::now)
     }
 
     pub fn retire(&mut self) {
         self.process = None;
     }
 
-    fn start(&self) -> Result<Process> {
+    fn start(&self) -> Result<Process<'a>> {
         let (mut command, errors) = (Command::new("/proc/self/exe"), tempfile::tempfile()?);
         command
             .arg0("tune")
@@ -75,7 +87,14 @@ impl<'a> Worker<'a> {
             .stderr(errors.try_clone()?);
         command.envs(self.threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string())));
         command.envs(self.job.map(|job| ("TMPDIR", &job.scratch)));
+        // A paused worker has to run again to see that the coordinator has gone.
+        let wake_when_orphaned = || {
+            unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGCONT) };
+            Ok(())
+        };
+        unsafe { command.pre_exec(wake_when_orphaned) };
         let mut child = command.spawn().context("cannot start a worker")?;
+        self.crew.iter().for_each(|crew| crew.join(child.id()));
         let (Some(mut input), Some(output)) = (child.stdin.take(), child.stdout.take()) else {
             unreachable!("both are piped")
         };
@@ -86,27 +105,38 @@ impl<'a> Worker<'a> {
                 .filter_map(|line| serde_json::from_str(&line).ok())
                 .try_for_each(|message| sender.send(message).map_err(drop))
         });
-        if let Some(job) = self.job {
-            writeln!(input, "{}", serde_json::to_string(&Request::Start(Box::new(job.clone())))?)?;
-        }
-        Ok(Process { child, input, messages, errors, requests: 0 })
+        let start = self.job.map(|job| serde_json::to_string(&Request::Start(Box::new(job.clone())))).transpose()?;
+        // If the worker is gone, waiting for its reply finds that out.
+        start.iter().for_each(|start| _ = writeln!(input, "{start}"));
+        Ok(Process { crew: self.crew, child, input, messages, errors, requests: 0 })
     }
 
     /// Sends `request` and waits for the reply, at first for `seconds`. A worker that dies counts as `on_death`, and
     /// one that is late is killed. The outer error is the coordinator's own, or an interrupt.
     pub fn ask(&mut self, request: &Request, seconds: f64, on_death: Outcome) -> Result<Result<Reply, Failure>> {
+        let mut blamed = None;
+        Ok(self.exchange(request, seconds, on_death, &mut blamed)?.map_err(|failure| Failure { blamed, ..failure }))
+    }
+
+    fn exchange(
+        &mut self,
+        request: &Request,
+        seconds: f64,
+        on_death: Outcome,
+        region: &mut Option<String>,
+    ) -> Result<Result<Reply, Failure>> {
         let is_fit = |process: &Process| process.requests < MAX_REQUESTS || matches!(request, Request::Compile(..));
         let mut process = self.process.take().filter(is_fit).map_or_else(|| self.start(), Ok)?;
         process.requests += 1;
-        // If the worker is gone, waiting for its reply finds that out.
         let _ = writeln!(process.input, "{}", serde_json::to_string(request)?);
-        let (mut since, mut allowed, mut activity) = (Instant::now(), seconds, "it".to_owned());
+        let (mut since, mut allowed, mut activity) = (self.now(), seconds, "it".to_owned());
         loop {
             let left =
-                Duration::from_secs_f64((allowed - since.elapsed().as_secs_f64()).clamp(0.0, POLL.as_secs_f64()));
+                Duration::from_secs_f64((allowed - (self.now() - since).as_secs_f64()).clamp(0.0, POLL.as_secs_f64()));
             match process.messages.recv_timeout(left) {
                 _ if interrupted() => return Err(anyhow!("interrupted")),
-                Ok(Message::Working { seconds, on }) => (since, allowed, activity) = (Instant::now(), seconds, on),
+                Ok(Message::Working { seconds, on }) => (since, allowed, activity) = (self.now(), seconds, on),
+                Ok(Message::Entering(name)) => *region = Some(name),
                 Ok(Message::Done(reply)) => {
                     // After a bad run its memory or its CUDA context may be spoilt.
                     let is_sound = !matches!(&reply, Err(Failure { outcome: Outcome::Runtime | Outcome::Wrong, .. }));

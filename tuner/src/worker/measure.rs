@@ -1,7 +1,7 @@
 //! Checks a candidate against the original, and then times it.
 
-use super::serve::working_on;
-use super::{Failure, Measurement, Timing};
+use super::serve::{send, working_on};
+use super::{Failure, Measured, Measurement, Message, Timing};
 use crate::device::{self, emulator, gpu};
 use crate::job::{Cache, Job, Objective, Processor};
 use crate::machine::cache_bytes;
@@ -15,8 +15,16 @@ use std::time::Instant;
 
 /// A contender is timed until it has had this many calls and this much time, or the most calls.
 const ENOUGH_CALLS: usize = 3;
-const ENOUGH_SECONDS: f64 = 0.05;
+const ENOUGH_SECONDS: f64 = 0.03;
+/// Any other is timed for one call and this long.
+const BRIEF_SECONDS: f64 = 2e-3;
 const MOST_CALLS: usize = 200;
+
+/// A region is no contender if it takes this multiple of its best time so far.
+const LOSING: f64 = 1.3;
+/// The first call may be slowed by cold caches, by this multiple and by these seconds.
+const COLD_FACTOR: f64 = 1.5;
+const COLD_SECONDS: f64 = 2e-3;
 
 /// A call this long is timed well enough by one measurement.
 const LONG_SECONDS: f64 = 0.5;
@@ -43,6 +51,15 @@ fn runtime(error: anyhow::Error) -> Failure {
     Failure::new(Outcome::Runtime, error)
 }
 
+/// Makes the launchers in `library`, which was loaded from `path`, use the job's processor.
+pub fn bind(job: &Job, library: &Library, path: &Path) -> Result<()> {
+    match job.processor {
+        Processor::Gpu => gpu::bind(library, &path.with_extension("cubin"), job.cache == Cache::Cold),
+        Processor::Emulator => emulator::bind(library),
+        Processor::Cpu => Ok(()),
+    }
+}
+
 impl<'a> Bench<'a> {
     pub fn open(job: &'a Job) -> Result<Self> {
         let mut regions = Vec::new();
@@ -54,18 +71,18 @@ impl<'a> Bench<'a> {
         Ok(Bench { job, regions })
     }
 
-    pub fn measure(&mut self, request: &Measurement) -> Result<Option<Timing>, Failure> {
+    pub fn measure(&mut self, request: &Measurement) -> Result<Option<Measured>, Failure> {
         let job = self.job;
         working_on("loading the candidate", HOUSEKEEPING_SECONDS);
         let library = request.library.as_deref().map(Entry::library).transpose().map_err(runtime)?;
-        if let (Some(library), Some(path), Processor::Gpu) = (library, &request.library, job.processor) {
-            gpu::bind(library, &path.with_extension("cubin"), job.cache == Cache::Cold).map_err(runtime)?;
-        } else if let (Some(library), Processor::Emulator) = (library, job.processor) {
-            emulator::bind(library).map_err(runtime)?;
-        }
-        let mut total = Timing::default();
+        library
+            .zip(request.library.as_deref())
+            .map_or(Ok(()), |(library, path)| bind(job, library, path))
+            .map_err(runtime)?;
+        let mut total = Measured::default();
         for (workloads, call) in &mut self.regions {
             let interface = workloads.interface;
+            send(&Message::Entering(interface.name.clone()));
             let entry =
                 library.map_or(Ok(workloads.original), |library| Entry::find(library, interface)).map_err(runtime)?;
             let (subject, mut is_checked) = (Subject { job, interface, entry, library }, false);
@@ -82,11 +99,12 @@ impl<'a> Bench<'a> {
                 let first = subject
                     .check(full, call, request.limit_seconds)?
                     .ok_or_else(|| runtime(falls_back(interface).into()))?;
+                let start = Instant::now();
                 let own = if job.check_only { first } else { subject.time(full, call, first, request)? };
-                total = Timing {
-                    seconds: total.seconds + own.seconds,
-                    call_seconds: total.call_seconds + own.call_seconds,
-                };
+                total.timing_seconds += start.elapsed().as_secs_f64();
+                total.timing.seconds += own.seconds;
+                total.timing.call_seconds += own.call_seconds;
+                total.region_seconds.insert(interface.name.clone(), own.seconds);
             } else if !is_checked {
                 return Err(runtime(falls_back(interface).into()));
             }
@@ -142,7 +160,8 @@ impl Subject<'_> {
         Ok(timing)
     }
 
-    /// The fastest of some calls. `first`, the checked call, was the warm-up, and counts only if it was long.
+    /// The fastest of some calls. `first`, the checked call, was the warm-up, and counts only if it was long or has
+    /// clearly lost.
     fn time(
         &self,
         workload: &Workload,
@@ -150,7 +169,8 @@ impl Subject<'_> {
         first: Timing,
         request: &Measurement,
     ) -> Result<Timing, Failure> {
-        if first.seconds > LONG_SECONDS {
+        let losing = request.best_seconds.get(&self.interface.name).map_or(f64::INFINITY, |best| LOSING * best);
+        if first.seconds > LONG_SECONDS.min(COLD_FACTOR * losing + COLD_SECONDS) {
             return Ok(first);
         }
         let (start, mut best) = (Instant::now(), Timing { seconds: f64::INFINITY, call_seconds: f64::INFINITY });
@@ -162,8 +182,9 @@ impl Subject<'_> {
                 seconds: best.seconds.min(own.seconds),
                 call_seconds: best.call_seconds.min(own.call_seconds),
             };
-            let needed = if best.seconds > request.contender_seconds { 1 } else { ENOUGH_CALLS };
-            if calls >= needed && start.elapsed().as_secs_f64() > ENOUGH_SECONDS * needed as f64 / ENOUGH_CALLS as f64 {
+            let (needed, seconds) =
+                if best.seconds > losing { (1, BRIEF_SECONDS) } else { (ENOUGH_CALLS, ENOUGH_SECONDS) };
+            if calls >= needed && start.elapsed().as_secs_f64() > seconds {
                 break;
             }
         }

@@ -2,10 +2,13 @@
 //!
 //! The coordinator sends a [`Request`] as a line of JSON, and gets [`Message`]s back until one is final.
 
+mod compile;
+mod crew;
 mod handle;
 mod measure;
 mod serve;
 
+pub use crew::Crew;
 pub use handle::{Worker, interrupted, stop_on_interrupt};
 pub use serve::serve;
 
@@ -14,7 +17,9 @@ use crate::fault::Fault;
 use crate::job::Job;
 use loopsmith_engine::{Error, Generated, Recipe, Values};
 use loopsmith_reports::{Estimate, Outcome};
+use loopsmith_search::Facts;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -25,12 +30,20 @@ pub enum Request {
     FindGpu,
     /// Makes the inputs and the expected results.
     Prepare,
-    Generate(Recipe),
+    Generate(Design),
     /// Compiles what the last `Generate` made.
     Compile(PathBuf, Option<Fault>),
     Measure(Measurement),
     /// Counts in the emulator what a checked candidate would do at full size.
     Estimate(PathBuf),
+}
+
+/// What tells one candidate from the others.
+#[derive(Serialize, Deserialize)]
+pub enum Design {
+    Recipe(Recipe),
+    /// The values of the parameters of a kernel that is parameterised by hand.
+    Macros(Map<String, Value>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,8 +56,8 @@ pub struct Measurement {
     pub limit_seconds: f64,
     /// For one call at a small size.
     pub small_limit_seconds: f64,
-    /// A candidate that takes longer than this is not worth timing carefully.
-    pub contender_seconds: f64,
+    /// For each region that has one, its best time so far.
+    pub best_seconds: BTreeMap<String, f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +67,8 @@ pub enum Message {
         seconds: f64,
         on: String,
     },
+    /// What goes wrong from now on is the fault of this region.
+    Entering(String),
     Done(Result<Reply, Failure>),
 }
 
@@ -63,8 +78,9 @@ pub enum Reply {
     Gpu(gpu::Description),
     Prepared(Preparation),
     Generated(Box<Generated>),
+    Compiled(Facts),
     /// `None` when only checking.
-    Measured(Option<Timing>),
+    Measured(Option<Measured>),
     Estimated(Estimate),
 }
 
@@ -83,16 +99,26 @@ pub struct Timing {
     pub call_seconds: f64,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+pub struct Measured {
+    pub timing: Timing,
+    pub region_seconds: BTreeMap<String, f64>,
+    /// What the timing cost beyond the checks.
+    pub timing_seconds: f64,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Failure {
     pub outcome: Outcome,
     pub error: Error,
+    /// The region or the statement at fault, where that is known.
+    pub blamed: Option<String>,
 }
 
 impl Failure {
     /// A refusal keeps its place and its cause.
     pub fn new(outcome: Outcome, error: impl Into<anyhow::Error>) -> Failure {
         let other = |error: anyhow::Error| Error { message: format!("{error:#}"), ..Error::internal("") };
-        Failure { outcome, error: error.into().downcast().unwrap_or_else(other) }
+        Failure { outcome, error: error.into().downcast().unwrap_or_else(other), blamed: None }
     }
 }

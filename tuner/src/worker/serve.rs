@@ -1,14 +1,17 @@
 //! The worker's own main loop.
 
-use super::measure::Bench;
-use super::{Failure, Message, Preparation, Reply, Request};
-use crate::device::{self, gpu};
+use super::compile::compile;
+use super::measure::{Bench, bind};
+use super::{Design, Failure, Message, Preparation, Reply, Request};
+use crate::by_hand::HandKernel;
+use crate::device::gpu;
 use crate::fault::Fault;
-use crate::job::Job;
-use crate::workload::{Workloads, capture};
+use crate::job::{Job, Processor};
+use crate::workload::{Entry, Workloads, capture};
 use anyhow::{Context, Result};
 use loopsmith_engine::{Cause, Generated, Program};
 use loopsmith_reports::Outcome;
+use loopsmith_search::Facts;
 use std::path::Path;
 
 /// The least time allowed for running the user's program, or the original on one region's inputs.
@@ -59,7 +62,7 @@ impl<'a> Server<'a> {
         Ok(self.bench.insert(bench))
     }
 
-    fn program(&mut self) -> Result<&Program> {
+    fn program(&mut self) -> Result<&mut Program> {
         let program = self.program.take().map_or_else(|| self.job.kernel.load(), Ok)?;
         Ok(self.program.insert(program))
     }
@@ -69,20 +72,24 @@ impl<'a> Server<'a> {
         match request {
             Request::Start(_) | Request::FindGpu => Ok(Reply::Nothing),
             Request::Prepare => self.prepare().map(Reply::Prepared).map_err(as_runtime),
-            Request::Generate(recipe) => {
-                let generated =
-                    self.program().map_err(as_runtime)?.generate(&recipe, job.machine).map_err(|error| Failure {
-                        outcome: if error.cause == Cause::Internal { Outcome::Compile } else { Outcome::Illegal },
+            Request::Generate(design) => {
+                let generated = match (design, &job.by_hand) {
+                    (Design::Recipe(recipe), _) => self.program().map_err(as_runtime)?.generate(&recipe, job.machine),
+                    (Design::Macros(values), Some(kernel)) => kernel.generate(job, &values),
+                    (Design::Macros(_), None) => unreachable!("only a kernel that is parameterised by hand has macros"),
+                };
+                let generated = generated.map_err(|error| {
+                    Failure::new(
+                        if error.cause == Cause::Internal { Outcome::Compile } else { Outcome::Illegal },
                         error,
-                    })?;
+                    )
+                })?;
                 Ok(Reply::Generated(Box::new(self.generated.insert(generated).clone())))
             }
-            Request::Compile(library, fault) => {
-                self.compile(&library, fault).map(|()| Reply::Nothing).map_err(|error| {
-                    let is_refusal = error.is::<loopsmith_engine::Error>();
-                    Failure::new(if is_refusal { Outcome::Illegal } else { Outcome::Compile }, error)
-                })
-            }
+            Request::Compile(library, fault) => self.compile(&library, fault).map(Reply::Compiled).map_err(|error| {
+                let is_refusal = error.is::<loopsmith_engine::Error>();
+                Failure::new(if is_refusal { Outcome::Illegal } else { Outcome::Compile }, error)
+            }),
             Request::Measure(measurement) => {
                 self.bench().map_err(as_runtime)?.measure(&measurement).map(Reply::Measured)
             }
@@ -92,17 +99,29 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn compile(&mut self, library: &Path, fault: Option<Fault>) -> Result<()> {
+    fn compile(&mut self, library: &Path, fault: Option<Fault>) -> Result<Facts> {
         let code = &mut self.generated.take().context("nothing has been generated")?.code;
         fault.into_iter().for_each(|fault| fault.plant(code));
-        match &code.cuda {
-            Some(cuda) => device::build(self.job, code, cuda, library),
-            None => self.job.kernel.compile_generated(&code.harness, self.job.blank.exact, &["-shared"], library),
-        }
+        compile(self.job, code, library)
+    }
+
+    /// Builds the kernel with its default values, to stand for the original.
+    fn make_reference(&mut self, kernel: &HandKernel) -> Result<()> {
+        let (job, path) = (self.job, HandKernel::reference(self.job));
+        let built =
+            compile(job, &kernel.generate(job, &kernel.defaults)?.code, &path).and_then(|_| Entry::library(&path));
+        let refusal = |error| {
+            loopsmith_engine::Error::refused(format!("the kernel cannot be built with its default values: {error:#}"))
+        };
+        bind(job, built.map_err(|error| refusal(error).at(kernel.place.clone()))?, &path)?;
+        HandKernel::take_over(job, self.program()?);
+        Ok(())
     }
 
     fn prepare(&mut self) -> Result<Preparation> {
-        let (job, program) = (self.job, self.program()?);
+        let job = self.job;
+        job.by_hand.iter().try_for_each(|kernel| self.make_reference(kernel))?;
+        let program = &*self.program()?;
         let allowed = PREPARATION_SECONDS.max(4.0 * job.patience_seconds);
         let mut preparation = Preparation { original_seconds: Some(0.0), ..Preparation::default() };
         if let Some(arguments) = &job.capture {
@@ -111,7 +130,11 @@ impl<'a> Server<'a> {
         }
         for (at, region) in job.regions.iter().enumerate() {
             working_on(&format!("{}: the original", region.place), allowed);
-            let Some(prepared) = Workloads::prepare(job, program, at)? else {
+            let prepared = Workloads::prepare(job, program, at);
+            if job.by_hand.is_some() && job.processor == Processor::Gpu {
+                gpu::kernel_seconds().context("the kernel fails with its default values")?;
+            }
+            let Some(prepared) = prepared? else {
                 preparation
                     .notes
                     .push(format!("{}: the program never ran this region, so it is left as it is", region.place));

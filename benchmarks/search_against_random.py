@@ -1,0 +1,69 @@
+#!/usr/bin/env python3
+"""Does the default strategy reach in 10 s what random search reaches in 30 s? Usage: TUNE [KERNEL...]
+
+Each kernel is searched in its automatic space with five seeds for each strategy. Every run has one core to itself, and
+runs go on side by side on all cores. Times are the journal's, counted from the start of the process.
+"""
+import concurrent.futures
+import json
+import math
+import os
+import pathlib
+import queue
+import statistics
+import subprocess
+import sys
+import tempfile
+
+KERNELS = pathlib.Path(__file__).resolve().parent.parent / "kernels"
+SPACES = {
+    "atax": "sizes: {m: 2000, n: 2000}",
+    "convolution": "sizes: {filters: 32, depth: 32, h: 56, w: 56}",
+    "gemm": "sizes: {m: 500, n: 500, p: 500}",
+    "heat": "sizes: {passes: 10, n: 1000}",
+    "lu": "sizes: {n: 500}\ninputs: {a: diagonally_dominant}",
+}
+SECONDS = {"random": 30, "model": 10}
+SEEDS = range(1, 6)
+
+idle_cores = queue.Queue()
+
+
+def search(tune: str, kernel: str, strategy: str, seed: int) -> list[dict]:
+    core = idle_cores.get()
+    with tempfile.TemporaryDirectory() as scratch:
+        space, run = pathlib.Path(scratch, "space.yaml"), pathlib.Path(scratch, "run")
+        space.write_text(SPACES[kernel])
+        limits = ["timeout", "-s", "INT", str(SECONDS[strategy]), "taskset", "-c", str(core)]
+        options = f"--target cpu --threads 1 --budget 1h --strategy {strategy} --seed {seed}".split()
+        subprocess.run([*limits, tune, KERNELS / f"{kernel}.c", "--space", space, "--out", run, *options], capture_output=True)
+        idle_cores.put(core)
+        return [json.loads(line) for line in (run / "journal.jsonl").read_text().splitlines()]
+
+
+def best(trials: list[dict], within: float) -> float:
+    return min((it["seconds"] for it in trials if it["seconds"] and it["elapsed_seconds"] <= within), default=math.inf)
+
+
+def main() -> None:
+    tune, cores = sys.argv[1], os.sched_getaffinity(0)
+    for core in cores:
+        idle_cores.put(core)
+    for kernel in sys.argv[2:] or SPACES:
+        with concurrent.futures.ThreadPoolExecutor(len(cores)) as pool:
+            started = {name: [pool.submit(search, tune, kernel, name, seed) for seed in SEEDS] for name in SECONDS}
+        runs = {name: [run.result() for run in own] for name, own in started.items()}
+        reached = lambda name, within: statistics.median(best(trials, within) for trials in runs[name])
+        codes = lambda name: statistics.median(len({it["code"] for it in trials}) for trials in runs[name])
+        goal, own = reached("random", SECONDS["random"]), reached("model", SECONDS["model"])
+        arrival = lambda trials: min((it["elapsed_seconds"] for it in trials if (it["seconds"] or math.inf) <= goal), default=math.inf)
+        print(
+            f"{kernel:12} random {goal * 1e3:.3f} ms after 30 s ({codes('random')} codes) and {reached('random', 10) * 1e3:.3f} ms after 10 s;"
+            f" model {own * 1e3:.3f} ms after 10 s ({codes('model')} codes), {goal / own:.3f}x the speed,"
+            f" there after {statistics.median(map(arrival, runs['model'])):.1f} s",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+//! Kernel Tuner's cache files, and T4 results.
+
+use super::Table;
+use crate::files::parse_json;
+use loopsmith_engine::{Result, refuse};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use std::path::Path;
+
+type Record = (Map<String, Value>, Option<f64>);
+
+#[derive(Deserialize)]
+struct File {
+    tune_params_keys: Option<Vec<String>>,
+    cache: Option<Map<String, Value>>,
+    results: Option<Vec<Outcome>>,
+    #[serde(default)]
+    metadata: Value,
+}
+
+#[derive(Deserialize)]
+struct Outcome {
+    configuration: Map<String, Value>,
+    invalidity: String,
+    #[serde(default)]
+    measurements: Vec<Measurement>,
+    #[serde(default)]
+    times: Times,
+}
+
+#[derive(Deserialize)]
+struct Measurement {
+    name: String,
+    value: Value,
+    unit: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Times {
+    #[serde(default)]
+    runtimes: Value,
+}
+
+pub fn read(path: &Path, text: &str) -> Result<Table> {
+    // A cache file is written a line at a time, and stays open if its run is interrupted.
+    let closed = text.trim_end().strip_suffix(',').map(|open| format!("{open}}}}}"));
+    let file: File = parse_json(path, closed.as_deref().unwrap_or(text))?;
+    let records: Result<Vec<Record>> = match (file.cache, file.tune_params_keys, file.results) {
+        (Some(cache), Some(names), _) => cache.iter().map(|(key, entry)| cached(path, &names, key, entry)).collect(),
+        (.., Some(results)) => {
+            let unit = file.metadata["timeunit"].as_str().unwrap_or("ms");
+            results.into_iter().zip(1..).map(|(result, number)| outcome(path, number, result, unit)).collect()
+        }
+        _ => refuse!(
+            "{}: this is neither a Kernel Tuner cache, with `tune_params_keys` and `cache`, nor T4, with `results`",
+            path.display()
+        ),
+    };
+    let records = records?;
+    let names = |record: &Record| record.0.keys().cloned().collect::<std::collections::BTreeSet<_>>();
+    if let Some(at) = records.iter().position(|record| names(record) != names(&records[0])) {
+        refuse!("{}: result {} has other parameters than the first", path.display(), at + 1);
+    }
+    Ok(Table::of_records(records))
+}
+
+/// A number, or the mean of a list of them.
+fn mean(value: &Value) -> Option<f64> {
+    let of_list = |all: &Vec<Value>| Some(all.iter().map(Value::as_f64).sum::<Option<f64>>()? / all.len() as f64);
+    value.as_f64().or_else(|| of_list(value.as_array()?)).filter(|time| *time > 0.0)
+}
+
+fn cached(path: &Path, names: &[String], key: &str, entry: &Value) -> Result<Record> {
+    let has_failed =
+        entry.get("__error__").is_some() || entry["time"].as_str().is_some_and(|it| it.ends_with("Config"));
+    let (milliseconds, mut values) = (mean(&entry["time"]).filter(|_| !has_failed), Map::new());
+    for name in names {
+        let Some(value) = entry.get(name) else { refuse!("{}: the entry \"{key}\" has no `{name}`", path.display()) };
+        values.insert(name.clone(), value.clone());
+    }
+    if milliseconds.is_none() && !has_failed {
+        refuse!("{}: the entry \"{key}\" has neither a number above 0 nor a failure as its `time`", path.display());
+    }
+    Ok((values, milliseconds))
+}
+
+fn outcome(path: &Path, number: usize, result: Outcome, usual_unit: &str) -> Result<Record> {
+    let measured = result.measurements.iter().find(|measurement| measurement.name == "time");
+    let time = measured.map_or(&result.times.runtimes, |measurement| &measurement.value);
+    if result.invalidity != "correct" || time.as_str().is_some_and(|it| it.ends_with("Config")) {
+        return Ok((result.configuration, None));
+    }
+    let unit = measured.and_then(|it| it.unit.as_deref()).filter(|unit| !unit.is_empty()).unwrap_or(usual_unit);
+    let milliseconds = match unit.to_lowercase().as_str() {
+        "s" | "seconds" => 1e3,
+        "ms" | "milliseconds" | "miliseconds" => 1.0,
+        "us" | "µs" | "microseconds" => 1e-3,
+        "ns" | "nanoseconds" => 1e-6,
+        _ => refuse!("{}: result {number} has its time in `{unit}`; use s, ms, us or ns", path.display()),
+    };
+    match mean(time) {
+        Some(time) => Ok((result.configuration, Some(time * milliseconds))),
+        None => refuse!("{}: result {number} is correct, and has no number above 0 as its `time`", path.display()),
+    }
+}
