@@ -1,5 +1,8 @@
-// C = alpha A B + beta C, where A is m by p and B is p by n.
-void gemm(int m, int n, int p, double alpha, const double a[m][p], const double b[p][n], double beta, double c[m][n]) {
+// C = alpha A B + beta C, where A is m by p and B is p by n. REAL is double unless it is defined.
+#ifndef REAL
+#define REAL double
+#endif
+void gemm(int m, int n, int p, REAL alpha, const REAL a[m][p], const REAL b[p][n], REAL beta, REAL c[m][n]) {
   for (int i = 0; i < m; i++)
     for (int j = 0; j < n; j++) {
       c[i][j] *= beta;

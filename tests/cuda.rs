@@ -11,6 +11,11 @@ fn without_gpu(folder: &Folder, line: &str) -> std::process::Command {
     command
 }
 
+fn nvcc(folder: &Folder) -> String {
+    let doctor = folder.run("tune doctor");
+    doctor.lines().find_map(|line| line.strip_prefix("ok       nvcc")?.split(", at ").nth(1)).expect(&doctor).to_owned()
+}
+
 #[test]
 fn without_a_gpu_timing_is_refused_and_the_flag_is_named() {
     let output = without_gpu(&Folder::with(&[]), "tune kernels/gemm.c --size m=9 --size n=9 --size p=9 --target cuda")
@@ -41,9 +46,7 @@ fn the_emulator_finds_each_missing_barrier() {
 fn nvcc_builds_the_export_and_it_is_right_with_or_without_a_gpu() {
     let folder = Folder::with(&[]);
     let (wanted, _) = folder.observe("tests/programs/pointers.c", "");
-    let doctor = folder.run("tune doctor");
-    let nvcc =
-        doctor.lines().find_map(|line| line.strip_prefix("ok       nvcc")?.split(", at ").nth(1)).expect(&doctor);
+    let nvcc = nvcc(&folder);
     folder.run("tune apply tests/programs/pointers.c --random 1 --target cuda -o best.c");
     folder.run("cc -O2 -fopenmp -Wall -Werror -iquote tests/programs -c best.c");
     folder.run(&format!("'{nvcc}' -arch=sm_90 -Werror all-warnings best.cu best.o -o program"));
@@ -78,4 +81,96 @@ fn only_live_data_is_copied() {
         arrays.collect::<String>()
     };
     assert_eq!((copies("loopsmith_device_"), copies("(const char *)loopsmith_at_")), ("abc".into(), "dt".into()));
+}
+
+/// The summary's estimate for the first candidate of the automatic space, and the code.
+fn first_guess(folder: &Folder, kernel: &str) -> (serde_json::Value, String) {
+    assert_eq!(folder.check(&format!("{kernel} --target cuda --trials 1")), 1);
+    (folder.summary("checked")["estimate"].clone(), folder.read("checked/best.cu"))
+}
+
+#[test]
+fn the_first_guess_for_a_product_is_coalesced_and_free_of_bank_conflicts_at_a_size_too_large_to_emulate() {
+    let sizes: String = ["m", "n", "p", "lda", "ldb", "ldc"].map(|name| format!(" --size {name}=2048")).concat();
+    let (estimate, code) = first_guess(&Folder::with(&[]), &format!("kernels/sgemm.c{sizes}"));
+    let figures = ["blocks", "launches", "coalescing", "bank_conflicts"].map(|name| estimate["kernels"][0][name].as_f64().unwrap());
+    assert_eq!(figures, [256.0, 1.0, 1.0, 0.0]);
+    assert!(code.contains("loopsmith_copy_async<4>(LS_a_shared") && code.contains("], LS_b_shared["));
+}
+
+#[test]
+fn sums_along_rows_are_spread_over_threads_and_rank_above_a_thread_for_each_row() {
+    let folder = Folder::with(&[("both.yaml", "parameters: {R: [false, true]}\nstart: [{}]\nrecipe: [plan: {reduce: R, pack: false}]")]);
+    folder.check("kernels/atax.c --space both.yaml --size m=4000 --size n=4096 --target cuda --trials 2");
+    let (trials, summary) = (folder.trials("checked"), folder.summary("checked"));
+    assert_eq!((&summary["winner"], &summary["best_seconds"]), (&2.into(), &serde_json::Value::Null));
+    assert!(trials[0]["estimate"]["kernels"][0]["coalescing"].as_f64().unwrap() < 0.5);
+    for kernel in &summary["estimate"]["kernels"].as_array().unwrap()[..2] {
+        assert!(kernel["coalescing"] == 1.0 && kernel["blocks"].as_u64().unwrap() > 132, "{kernel}");
+    }
+}
+
+#[test]
+fn tensor_cores_take_operands_of_either_layout_and_float_only_when_the_space_allows() {
+    let product = |ty: &str, a: &str, b: &str| {
+        format!(
+            "void f(int n, const {ty} a[n][n], const {ty} b[n][n], float c[n][n]) {{\n  for (int i = 0; i < n; i++)\n    \
+             for (int j = 0; j < n; j++)\n      for (int k = 0; k < n; k++) c[i][j] += a{a} * b{b};\n}}\n"
+        )
+    };
+    let cases = [
+        ("_Float16", "[i][k]", "[k][j]", "", "mma<10>("),
+        ("_Float16", "[k][i]", "[j][k]", "", "mma<10>("),
+        ("float", "[i][k]", "[j][k]", "precision: tf32", "mma<0>("),
+        ("float", "[i][k]", "[j][k]", "", ""),
+    ];
+    for (ty, a, b, precision, instruction) in cases {
+        let space = format!("sizes: {{n: 72}}\n{precision}\nrecipe: [plan: {{block: [8, 8], rows: 4, columns: 4, tile_sum: 8, stages: 2}}]");
+        let folder = Folder::with(&[("f.c", &product(ty, a, b)), ("space.yaml", &space)]);
+        let (_, code) = first_guess(&folder, "f.c --space space.yaml");
+        assert_eq!(code.contains("  loopsmith_mma<"), !instruction.is_empty(), "{ty} {precision}");
+        assert!(code.contains(instruction));
+        folder.run("tune apply f.c --recipe checked/best.recipe.yaml -o again.c");
+        assert_eq!(folder.read("again.cu"), code);
+    }
+}
+
+#[test]
+fn a_candidate_that_spills_or_needs_too_much_shared_memory_is_dropped() {
+    let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], placement: {b: shared}}]";
+    let folder = Folder::with(&[("space.yaml", space)]);
+    let sizes = "--size m=40 --size n=40 --size p=40";
+    folder.check(&format!("kernels/gemm.c --space space.yaml {sizes} --target cuda --arch sm_86 --strategy exhaustive --trials 3"));
+    let trials = folder.trials("checked");
+    assert_eq!(folder.outcomes("checked"), ["illegal", "illegal", "correct"]);
+    assert!(trials[0]["message"].as_str().unwrap().contains("spills"));
+    assert!(trials[1]["message"].as_str().unwrap().contains("over the limit of 101376"));
+}
+
+#[test]
+fn sizes_and_a_context_are_read_and_written_as_ppcg_has_them() {
+    let folder = Folder::with(&[]);
+    let sizes = "{kernel[0]->tile[16,32,8]; kernel[1]->tile[8,8,4]; kernel[i]->block[4,8]; kernel[i]->grid[2,3] : i > 0}";
+    let (_, code) = first_guess(&folder, &format!("kernels/chain.c --size n=64 --sizes '{sizes}' --ctx '[n] -> {{: n mod 32 = 0}}'"));
+    let wanted = "{kernel[0]->tile[16,32,8]; kernel[0]->block[4,8]; kernel[1]->tile[8,8,4]; kernel[1]->block[4,8]; kernel[1]->grid[2,3]}\n";
+    assert_eq!(folder.run("tune export checked --format ppcg"), wanted);
+    assert!(code.contains("if (ls_n == 32 * (ls_n >> 5))") || code.contains("if (32 * (ls_n >> 5) == ls_n)"));
+    folder.run("tune apply kernels/chain.c --recipe checked/best.recipe.yaml -o again.c");
+    assert_eq!(folder.read("again.cu"), code);
+    let refusals = [("--sizes '{kernel[0]->tiles[4]}'", "has `tiles`"), ("--sizes 16", "is not a map"), ("--ctx 'q > 0'", "`q`")];
+    for (option, message) in refusals {
+        folder.fails(&format!("tune kernels/chain.c --size n=9 --target cuda --check-only {option}"), 2, &[message]);
+    }
+}
+
+#[test]
+fn the_entry_for_device_data_refuses_arrays_that_overlap_and_reports_the_error_of_cuda() {
+    let caller = "#include <stdio.h>\nextern \"C\" cudaError_t chain_on_device(long, const float *, const float *, const float *, float *, \
+        float *, long, long, long, long, long, cudaStream_t);\nint main() {\n  float *at = (float *)4096;\n  for (int step : {8, 16})\n    \
+        puts(cudaGetErrorName(chain_on_device(4, at, at, at, at + 16, at + 16 + step, 4, 4, 4, 4, 4, 0)));\n}\n";
+    let folder = Folder::with(&[("plan.yaml", "recipe: [plan: {}]"), ("caller.cu", caller)]);
+    folder.run("tune apply kernels/chain.c --recipe plan.yaml --target cuda -o out.c");
+    folder.run(&format!("'{}' -arch=sm_90 out.cu caller.cu -o program", nvcc(&folder)));
+    let errors = succeed(&mut without_gpu(&folder, "./program"));
+    assert!(errors.starts_with("cudaErrorInvalidValue\ncudaError") && !errors.ends_with("InvalidValue\n"), "{errors}");
 }

@@ -47,6 +47,8 @@ pub struct Region {
     /// The bytes of the file that an export replaces.
     pub span: Range<usize>,
     pub model: Model,
+/// The positions of the model's arguments, those that are variables first and in the order of their declarations.
+pub declared_order: Vec<usize>,
     /// C tests at the place of the region, true if its types and macros are those that were analysed.
     pub static_tests: Vec<String>,
     /// The region's own text as a function of its arguments, where it can be lifted out of its function.
@@ -61,6 +63,12 @@ pub struct Original {
 }
 
 impl Region {
+    /// The size of the widest element that the region touches.
+    pub fn element_bytes(&self) -> i64 {
+        let arrays = self.model.arrays.values().filter(|array| array.rank() > 0 && array.is_outside());
+        arrays.map(|array| array.element.bytes()).max().unwrap_or(8)
+    }
+
     pub fn statement_count(&self) -> usize {
         self.model.statements.len()
     }

@@ -5,7 +5,7 @@ use super::binding::Binding;
 use super::liveness::{Liveness, Surroundings};
 use super::lower::{Lowered, Lowering, Obstacle, Piece, lower};
 use super::raise::{Sizes, delinearize, raise};
-use super::scope::Scopes;
+use super::scope::{Scopes, Symbol};
 use super::source::Source;
 use super::unit::Unit;
 use crate::ir::{Block, Expr, Stmt, for_each_stmt, map_exprs, remove_dead_stores, split_off_final_values};
@@ -75,8 +75,12 @@ impl<'a> Site<'a, '_> {
         let model = Model::new(draft, first_statement, &line_of).or_else(|reason| obstacle(start, reason))?;
         let span =
             self.source.tokens[source_tokens.start].span.start..self.source.tokens[source_tokens.end - 1].span.end;
-        Ok(Region {
-            name: format!("R{number}"),
+        let mut declared_order: Vec<usize> = (0..model.arguments.len()).collect();
+        declared_order.sort_by_key(|at| match self.scopes.find(&model.arguments[*at].text) {
+            Some((Symbol::Variable(variable), _)) => variable.offset,
+            _ => usize::MAX,
+        });
+        Ok(Region { declared_order, name: format!("R{number}"),
             function: self.around.function.clone(),
             place: self.unit.place(start),
             span,

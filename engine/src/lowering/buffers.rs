@@ -169,8 +169,12 @@ impl Stager<'_> {
         }
         if !group.uses.iter().all(|each| each.reference.surely_writes()) {
             stored.replace(&load, &Expr::Load(sweep.element.clone()));
-            let filled =
-                self.cheaper_superset(sweep.touched_by(&group.uses), layout, &sweep.loops, &sweep.element, into);
+            let superset = self.whole_box(group, layout, &sweep).filter(|_| into == Memory::Shared);
+            if superset.is_some() && self.written.contains(&self.arrays[&first.array].origin) {
+                stored = Expr::Call("loopsmith_peek".to_owned(), vec![Expr::Load(sweep.element.clone())], first.ty);
+                
+            }
+            let filled = superset.unwrap_or_else(|| sweep.touched_by(&group.uses));
             transfers.before.push(sweep.node(filled, &sweep.cell, stored, Purpose::Fill));
         }
         if group.is_written() {
@@ -205,20 +209,14 @@ impl Stager<'_> {
         buffer
     }
 
-    /// On the device every element of an array's box is allocated, so a tile in shared memory may be filled with a
-    /// convex superset of what is read: a stencil's corners cost less than the tests that would leave them out.
-    fn cheaper_superset(&self, cells: Cond, layout: &Layout, loops: &[Loop], element: &Access, into: Memory) -> Cond {
-        match self.rules.model.footprints.get(&element.array) {
-            Some(footprint)
-                if into == Memory::Shared
-                    && !self.written.contains(&self.arrays[&element.array].origin)
-                    && cells.clone().conjuncts().iter().any(|it| matches!(it, Cond::Any(_))) =>
-            {
-                let in_array = footprint.contains(element.affine().unwrap_or_default()).without_extremes();
-                every_cell(layout, loops, &cells).0 & in_array
-            }
-            _ => cells,
-        }
+    /// On the device every element of an array's box is allocated, so the tile of a stencil is filled whole: its corners
+    /// cost less than the tests that would leave them out. Other blocks may be changing those corners meanwhile.
+    fn whole_box(&self, group: &Group, layout: &Layout, sweep: &Sweep) -> Option<Cond> {
+        let footprint = self.rules.model.footprints.get(&sweep.element.array)?;
+        group.uses.iter().find(|each| each.access() != group.uses[0].access())?;
+        let runs = Set::union_of(group.uses.iter().map(|each| Set::new(&each.domain).shadow(each.loop_names())));
+        let in_array = footprint.is_used.clone() & footprint.contains(sweep.element.affine()?).without_extremes();
+        Some(every_cell(layout, &sweep.loops, &runs.to_cond()).0 & in_array)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::ir::{BinaryOp, Expr, Stmt, Storage, references};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use crate::model::element_names;
+use crate::recipe::Target;
 use crate::schedule::Loop;
 
 impl Stager<'_> {
@@ -45,10 +46,13 @@ impl Stager<'_> {
     /// Widens the domain of `leaf`, which stands under `path` in the scope of `buffer`. `all` are the buffer's uses.
     fn pad(&self, leaf: &mut Leaf, buffer: &Name, outer: &[Loop], path: &[Loop], all: &[Use]) -> bool {
         let [Stmt::Assign { target, value, .. }] = &leaf.body[..] else { return false };
-        let may_trap_or_stall = |expr: &Expr| {
-            matches!(expr, Expr::Call(..) | Expr::Select(..))
-                || matches!(expr, Expr::Binary(BinaryOp::Divide, _, divisor) if divisor.reads_memory())
-                || (matches!(expr, Expr::Cast(..) | Expr::Binary(..)) && !expr.ty().is_real())
+        let may_trap_or_stall = |expr: &Expr| match expr {
+            Expr::Binary(BinaryOp::Divide | BinaryOp::Remainder, _, divisor) if divisor.reads_memory() => true,
+            Expr::Call(name, ..) => !["fabs", "fmin", "fmax", "abs"].contains(&name.trim_end_matches('f')),
+            // An integer may overflow on what the padding holds, which only a GPU lets pass.
+            Expr::Binary(op, ..) if op.is_test() => false,
+            Expr::Cast(..) | Expr::Binary(..) => !expr.ty().is_real() && self.rules.target == Target::Cpu,
+            _ => false,
         };
         if target.array != *buffer || leaf.purpose != Purpose::Compute || value.any(&may_trap_or_stall) {
             return false;

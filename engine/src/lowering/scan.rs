@@ -44,37 +44,13 @@ fn is_tile(each: &Loop) -> bool {
 
 /// What makes `test` hold for all values of the loops `tile`; false if that cannot be said.
 fn for_whole_tile(test: &Cond, tile: &[&Loop]) -> Cond {
-    match test {
-        _ if !tile.iter().any(|each| test.mentions(&each.name)) => test.clone(),
-        Cond::NonNegative(value) => {
-            let worst = |each: &&Loop| {
-                Some((
-                    each.name.clone(),
-                    Index::from(if value.coefficient(&each.name)? < 0 { each.extent? - 1 } else { 0 }),
-                ))
-            };
-            tile.iter()
-                .map(worst)
-                .collect::<Option<Substitution>>()
-                .map_or(Cond::FALSE, |corner| test.substitute(&corner))
-        }
-        Cond::Zero(_) => Cond::FALSE,
-        Cond::All(parts) => Cond::all(parts.iter().map(|part| for_whole_tile(part, tile))),
-        Cond::Any(parts) => Cond::any(parts.iter().map(|part| for_whole_tile(part, tile))),
-    }
-}
-
-fn linear_part(test: Cond) -> Cond {
-    Cond::all(
-        test.conjuncts()
-            .into_iter()
-            .filter(|part| matches!(part, Cond::NonNegative(it) | Cond::Zero(it) if it.is_linear())),
-    )
+    let counts = tile.iter().filter(|each| test.mentions(&each.name)).map(|each| Some((&each.name, each.extent?)));
+    counts.collect::<Option<Vec<_>>>().map_or(Cond::FALSE, |counts| test.for_all(&counts))
 }
 
 impl<'a> Scanner<'a> {
     fn given(&self, test: &Cond) -> Scanner<'a> {
-        Scanner { context: self.context.and(&linear_part(test.clone())), ..self.clone() }
+        Scanner { context: self.context.and(&test.clone().linear_part()), ..self.clone() }
     }
 
     fn nodes(&self, nodes: &'a [Node]) -> Result<Block> {
@@ -130,7 +106,7 @@ impl<'a> Scanner<'a> {
         if reach.is_empty() {
             return Ok(Vec::new());
         }
-        let (mut lower, mut upper, guard) = linear_part(reach.hull().given(&self.context)).bounds_on(var);
+        let (mut lower, mut upper, guard) = reach.hull().given(&self.context).linear_part().bounds_on(var);
         let is_rolled = header.may_roll && self.rolled.contains(var);
         // Registers need constant subscripts, and threads a block of one shape, so on a GPU the tests go inside.
         if let (Some(extent), true) = (header.extent, self.target == Target::Cuda && is_tile(header) && !is_rolled) {

@@ -1,6 +1,6 @@
 //! Conditions on integers, with negation pushed down to the comparisons.
 
-use super::{Atom, Index, Names, Substitution, Values};
+use super::{Atom, Index, Name, Names, Substitution, Values};
 use serde::{Deserialize, Serialize};
 use std::{fmt, ops};
 
@@ -134,6 +134,26 @@ impl Cond {
             Cond::Zero(_) => self.clone(),
             Cond::All(parts) => Cond::all(parts.iter().map(Cond::without_extremes)),
             Cond::Any(parts) => Cond::any(parts.iter().map(Cond::without_extremes)),
+        }
+    }
+
+    /// The conjuncts that compare sums of variables.
+    pub fn linear_part(self) -> Cond {
+        let is_linear = |part: &Cond| matches!(part, Cond::NonNegative(it) | Cond::Zero(it) if it.is_linear());
+        Cond::all(self.conjuncts().into_iter().filter(is_linear))
+    }
+
+    /// What makes this hold for all values of some variables, each from 0 to below its count; false if that cannot be said.
+    pub fn for_all(&self, counts: &[(&Name, i64)]) -> Cond {
+        match self {
+            _ if !counts.iter().any(|(name, _)| self.mentions(name)) => self.clone(),
+            Cond::NonNegative(value) => {
+                let worst = |(name, count): &(&Name, i64)| Some(((*name).clone(), Index::from(if value.coefficient(name)? < 0 { count - 1 } else { 0 })));
+                counts.iter().map(worst).collect::<Option<Substitution>>().map_or(Cond::FALSE, |corner| self.substitute(&corner))
+            }
+            Cond::Zero(_) => Cond::FALSE,
+            Cond::All(parts) => Cond::all(parts.iter().map(|part| part.for_all(counts))),
+            Cond::Any(parts) => Cond::any(parts.iter().map(|part| part.for_all(counts))),
         }
     }
 

@@ -24,7 +24,7 @@ impl Planner<'_> {
         if self.schedule.leaves[nest.leaves.start].loops.len() == nest.depth {
             return;
         }
-        let parts = if self.plan.distribute { self.distribute(&nest, false, false) } else { vec![nest] };
+        let parts = if self.plan.distribute { self.distribute(&nest, |first, second| first.loops == second.loops, false) } else { vec![nest] };
         for nest in parts {
             let lead = self.lead(&nest);
             if self.is_band(&nest, &lead.loops)

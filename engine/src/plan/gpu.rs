@@ -6,6 +6,7 @@ use crate::math::Name;
 use crate::passes::gpu::{WARP, factors};
 use crate::ppcg;
 use crate::recipe::{Action, Factors, Mapping, Memory};
+use crate::schedule::Leaf;
 use std::rc::Rc;
 
 /// The most results of a sum that one thread keeps along an axis while it also sums along the other.
@@ -25,10 +26,19 @@ impl Planner<'_> {
             return;
         }
         let (lead, parallel) = (self.lead(&nest), self.parallel_loops(&nest, Carries::Nothing).len());
-        // A sum is spread over threads only when it is alone in its kernel, and that is worth a buffer for its results.
-        let is_summing = self.plan.reduce && parallel < 2 && lead.loops.len() <= 2 && !lead.accumulators.is_empty();
+        // More threads are worth a buffer for a temporary. A sum gets threads only when it is alone in its kernel.
+        let alone = |at: usize| self.parallel_loops(&Nest { leaves: at..at + 1, ..nest }, Carries::Nothing).len();
+        let is_summing = self.plan.reduce && parallel < 2 && !lead.accumulators.is_empty();
+        let grows = is_summing || (nest.leaves.len() > 1 && parallel < 3 && nest.leaves.clone().any(|at| alone(at) > parallel));
+        // What starts or ends a sum over a tile of results stays in its kernel.
+        let (depth, splits_sums) = (nest.depth, self.plan.split_sum > 0);
+        let stays = |first: &Leaf, second: &Leaf| {
+            let shared = first.loops.iter().zip(&second.loops).take_while(|(own, theirs)| own == theirs).count();
+            let is_around_sum = shared == first.loops.len().min(second.loops.len()) && shared >= depth + 2 && !splits_sums;
+            parallel > 0 && (first.loops == second.loops || is_around_sum)
+        };
         let parts = match self.plan.distribute || parallel == 0 {
-            true => self.distribute(&nest, parallel == 0, is_summing),
+            true => self.distribute(&nest, stays, grows),
             false => vec![nest],
         };
         self.each(parts, Self::plan_part);
@@ -49,8 +59,11 @@ impl Planner<'_> {
         }
         let mut inside = self.clone();
         inside.each(self.inner_nests(&nest), Self::plan_for_gpu);
-        if !has_kernels(&inside) {
-            return self.wavefront_kernel(&nest);
+        // One launch for each front is fewer than one for each iteration of two loops.
+        let is_one_level_in = inside.lead(&nest).leaf.loops.get(nest.depth + 1).is_some_and(|each| each.is_grid());
+        let has_kernels = has_kernels(&inside);
+        if (!is_one_level_in && self.wavefront_kernel(&nest)) || !has_kernels {
+            return;
         }
         let added = inside.schedule.leaves.len() - self.schedule.leaves.len();
         *self = inside;
@@ -59,7 +72,7 @@ impl Planner<'_> {
 
     /// Makes the outermost loop of `nest` a graph, if kernels stand directly in it.
     fn record(&mut self, nest: &Nest) {
-        let is_in_reach = |leaf: &crate::schedule::Leaf| {
+        let is_in_reach = |leaf: &Leaf| {
             leaf.loops.iter().position(|each| each.is_grid()).is_none_or(|at| at == nest.depth + 1)
         };
         if self.plan.graph > 0 && self.leaves(nest).iter().all(is_in_reach) {
@@ -87,18 +100,18 @@ impl Planner<'_> {
     }
 
     /// In a band with no parallel loop, the iterations whose counters have the same sum are independent.
-    fn wavefront_kernel(&mut self, nest: &Nest) {
+    fn wavefront_kernel(&mut self, nest: &Nest) -> bool {
         let shared = self.shared_loops(nest);
-        let Some(length) = (2..=shared.len().min(3)).rev().find(|length| self.is_band(nest, &shared[..*length])) else {
-            return;
-        };
+        let Some(length) = (2..=shared.len().min(3)).rev().find(|length| self.is_band(nest, &shared[..*length])) else { return false; };
         let skews =
             shared[1..length].iter().map(|by| Action::Skew { r#loop: shared[0].clone(), by: by.clone(), factor: 1 });
         let mut skewed = self.clone();
         if skewed.take(nest, skews.collect()) && skewed.kernel(&Nest { depth: nest.depth + 1, ..nest.clone() }) {
             *self = skewed;
-            self.record(nest);
-        }
+self.record(nest);
+return true;
+}
+false
     }
 
     /// The threads along each of `count` axes, x first. A block with more axes than that keeps its number of threads.
@@ -211,6 +224,8 @@ impl Planner<'_> {
         let sums: Vec<&Name> =
             lead.loops.iter().filter(|name| !mapped.contains(name) && lead.sums_over(name)).collect();
         let is_contraction = mapped.len() > 1 && !sums.is_empty();
+// The register tile holds each of the sums.
+let rows = (plan.rows / lead.accumulators.len().max(1) as i64).max(1);
         let listed =
             |name: &Name| self.listed_tile(nest, lead.loops.iter().position(|own| own == name)?, lead.loops.len());
         let axis = |(at, (name, threads)): (usize, (&Name, i64))| {
@@ -221,7 +236,7 @@ impl Planner<'_> {
             };
             let streams = at > 0 && at + 1 == mapped.len() && lead.loops.len() == mapped.len();
             let usual = if is_contraction {
-                [plan.columns, plan.rows, 1][at]
+                [plan.columns, rows, 1][at]
             } else if streams {
                 plan.stream
             } else {
@@ -238,7 +253,10 @@ impl Planner<'_> {
         let size = |name: &&Name| {
             ((*name).clone(), listed(name).unwrap_or(if lead.is_short(name) { 0 } else { plan.tile_sum.min(64) }))
         };
-        let mut sums: Factors = sums.iter().filter(|_| tiles_sums).map(size).filter(|(_, size)| *size > 1).collect();
+        // Of several sums, only the innermost long one is worth a tile.
+let tiled = sums.iter().rfind(|name| !lead.is_short(name)).copied();
+let sums = sums.iter().filter(|name| !plan.tile.is_empty() || Some(**name) == tiled);
+let mut sums: Factors = sums.filter(|_| tiles_sums).map(size).filter(|(_, size)| *size > 1).collect();
         let mut mapping = Mapping::default();
         if is_contraction && tiles_sums {
             let is_whole = plan.warp > 0

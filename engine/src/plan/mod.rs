@@ -180,8 +180,8 @@ impl<'a> Planner<'a> {
     }
 
     /// Splits the outermost loop of `nest` wherever that is legal, and no temporary would have to grow unless it may.
-    /// Statements that stand side by side in one loop body stay together unless `split_bodies` is set.
-    fn distribute(&mut self, nest: &Nest, split_bodies: bool, grows_temporaries: bool) -> Vec<Nest> {
+    /// Neighbours for which `stays` holds are not parted.
+    fn distribute(&mut self, nest: &Nest, stays: impl Fn(&Leaf, &Leaf) -> bool, grows_temporaries: bool) -> Vec<Nest> {
         let name = self.schedule.leaves[nest.leaves.start].loops[nest.depth].name.clone();
         let mut whole = nest.clone();
         for cut in nest.leaves.clone().skip(1) {
@@ -195,8 +195,7 @@ impl<'a> Planner<'a> {
                     .collect()
             };
             let (before, after) = (temporaries(whole.leaves.start..cut), temporaries(cut..nest.leaves.end));
-            let is_one_body = self.schedule.leaves[cut - 1].loops == self.schedule.leaves[cut].loops;
-            if (split_bodies || !is_one_body)
+            if !stays(&self.schedule.leaves[cut - 1], &self.schedule.leaves[cut])
                 && (grows_temporaries || !before.iter().any(|array| after.contains(array)))
                 && self.can_cut(&whole, cut)
             {

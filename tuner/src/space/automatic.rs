@@ -3,7 +3,7 @@
 
 use crate::machine::{cache_bytes, this_machine, vector_registers};
 use crate::yaml::{self, Node, flow};
-use loopsmith_engine::{Program, Result, Target};
+use loopsmith_engine::{Program, Region, Result, Target};
 use serde_json::{Map, Value, json};
 
 /// isl's scheduler takes too long on regions with more statements.
@@ -47,14 +47,14 @@ fn cpu_choices() -> Value {
     })
 }
 
-fn gpu_choices() -> Value {
+fn gpu_choices(region: &Region) -> Value {
     json!({
         "distribute": [true, false],
         "inner": [0, 1],
         "block": [[16, 16], [8, 32], [4, 32], [8, 16], [16, 8], [16, 32], [2, 64], [1, 128], [8, 8]],
         "tile_sum": [16, 8, 32, 64],
-        "rows": [8, 1, 2, 4, 16],
-        "columns": [8, 1, 2, 4, 16],
+        "rows": [8, 1, 2, 4],
+        "columns": around((32 / region.element_bytes()).min(8), &[1, 2, 4, 8]),
         "warp": [8, 0, 4],
         "stages": [3, 1, 2, 4],
         "resident": [0, 2, 3],
@@ -94,7 +94,7 @@ pub fn text(program: &Program, target: Target) -> String {
             starts[1].insert(format!("{prefix}RESCHEDULE"), true.into());
             starts[2].extend(["RESCHEDULE", "SERIALIZE_SCCS"].map(|name| (format!("{prefix}{name}"), true.into())));
         }
-        let plan = holes(if target == Target::Cpu { cpu_choices() } else { gpu_choices() });
+        let plan = holes(if target == Target::Cpu { cpu_choices() } else { gpu_choices(region) });
         recipe += &format!("  - plan:\n{}    in: {}\n", plan.replace("        ", "      "), region.name);
         starts[3].insert(format!("{prefix}{}", if target == Target::Cpu { "PARALLEL" } else { "PACK" }), false.into());
         if target == Target::Cuda {

@@ -23,7 +23,7 @@ pub fn text(region: &Region, queue: &Queue, is_alone: bool) -> Option<String> {
     print_memory_tests(&mut out, model, &has_bounds);
     let spell = |ty: Type| (!ty.is_complex() && !ty.is_half() && ty != Type::Bool).then(|| ty.c_name());
     let (mut parameters, mut locals) = (Vec::new(), String::new());
-    for argument in &model.arguments {
+    for argument in region.declared_order.iter().map(|at| &model.arguments[*at]) {
         let (name, own, at) = (&argument.name, names::array(&argument.name), address(&argument.name));
         let is_used = queue.integers.contains(name) || out.used.borrow().integers.contains(name);
         match argument.role {

@@ -32,6 +32,9 @@ template <> __device__ inline void loopsmith_atomic<loopsmith_fold_sum, float>(f
   else loopsmith_atomic<Exactly>(total, part);
 }
 
+/* A load whose value goes unused if another block is writing it. */
+template <class T> static __device__ inline T loopsmith_peek(const T &element) { return element; }
+
 template <int N, class T> static __device__ inline void loopsmith_move(T &to, const T &from) {
   struct alignas(N * sizeof(T)) Whole { T lanes[N]; };
   *(Whole *)&to = *(const Whole *)&from;

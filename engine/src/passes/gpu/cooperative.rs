@@ -5,7 +5,8 @@ use super::{THREAD, Version, call, remainder, wide_move};
 use crate::ir::{Access, Block, Expr, For, LoopKind, Stmt, Storage, references, substitute};
 use crate::math::{Cond, Index, Name, Substitution};
 
-/// Longer copies stay loops.
+/// Copies with more stay loops.
+const MAX_UNROLLED_TESTS: usize = 8;
 const MAX_UNROLLED_ROUNDS: i64 = 32;
 /// The least that `cp.async` moves.
 const ASYNC_BYTES: i64 = 4;
@@ -48,10 +49,11 @@ impl Version {
             places.insert(var.clone(), if at == 0 { place } else { remainder(&place, length) });
             inside *= length;
         }
-        let mut body = Stmt::when(if inside % threads == 0 { test } else { Cond::less(cell, inside) & test }, body);
+        let is_simple = test.operands().len() <= MAX_UNROLLED_TESTS;
+let mut body = Stmt::when(if inside % threads == 0 { test } else { Cond::less(cell, inside) & test }, body);
         substitute(&mut body, &places);
         let rounds = (inside + threads - 1) / threads;
-        let kind = if rounds > MAX_UNROLLED_ROUNDS { LoopKind::Sequential } else { LoopKind::Unrolled };
+        let kind = if rounds > MAX_UNROLLED_ROUNDS || !is_simple { LoopKind::Sequential } else { LoopKind::Unrolled };
         Stmt::For(For { var: round, lower: 0.into(), upper: (rounds - 1).into(), kind, body })
     }
 

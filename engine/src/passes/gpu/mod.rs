@@ -6,20 +6,23 @@ mod barriers;
 mod cooperative;
 mod pipeline;
 mod tensor_cores;
+mod whole_runs;
 mod wide_accesses;
 
 pub use alignment::Need;
 pub use tensor_cores::factors;
 
 use super::unroll::unroll_where;
-use crate::ir::{Access, Array, Arrays, Block, BlockOptions, Expr, For, LoopKind, Stmt, Storage, Type, for_each_stmt};
-use crate::math::{Index, Name, Names};
+use crate::ir::{Access, Array, Arrays, Block, BlockOptions, Expr, For, LoopKind, Stmt, Storage, Type, for_each_stmt, references};
+use crate::math::{Cond, Index, Name, Names};
 use crate::{Result, refuse};
 use std::collections::BTreeSet;
 
 /// The variable that numbers the threads of a block.
 pub const THREAD: &str = "0thread";
 pub const WARP: i64 = 32;
+const LONG_STRETCH: i64 = 256;
+const LONGEST_STRETCH: i64 = 2048;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct BlockShape {
@@ -70,12 +73,34 @@ impl Version {
                  give each thread an even number of rows, and of columns in runs of 2"
             );
         }
-        let is_branching = |stmt: &Stmt| matches!(stmt, Stmt::If { .. } | Stmt::While { .. } | Stmt::Barrier);
-        unroll_where(body, &|each| !each.body.iter().any(|stmt| stmt.any(&is_branching)));
-        self.widen_accesses(body);
+        self.roll_long_sums(body);
+        if self.is_guarded {
+            whole_runs::set_whole_runs_apart(body);
+        }
+        unroll_where(body, &|each| !branches(&each.body));
+        self.widen_accesses(body, &Cond::TRUE);
         atomics::call_atomics(body);
         barriers::remove_needless(body);
         Ok(())
+    }
+
+    /// Turns back into loops the unrolled ones that make much code and index no register, except where they do most
+/// of the work. That halves the time that a kernel takes to compile. Returns the assignments that `block` then unrolls to.
+    fn roll_long_sums(&self, block: &mut Block) -> i64 {
+        let length = |stmt: &mut Stmt| {
+            let inside: i64 = stmt.blocks_mut().into_iter().map(|inner| self.roll_long_sums(inner)).sum();
+            let Stmt::For(each @ For { kind: LoopKind::Unrolled, .. }) = stmt else { return inside.max(1) };
+            let is_local = |access: &Access| matches!(self.arrays[&access.array].storage, Storage::Local { .. });
+            let indexes_registers = references(&each.body).iter().any(|it| is_local(&it.access) && it.access.mentions(&each.var));
+            let unrolled = inside * each.constant_trips().unwrap_or(1);
+            let is_main_loop = self.is_guarded && !branches(&each.body) && unrolled <= LONGEST_STRETCH;
+if unrolled <= LONG_STRETCH || indexes_registers || is_main_loop {
+                return unrolled;
+            }
+            each.kind = LoopKind::Sequential;
+            inside
+        };
+        block.iter_mut().map(length).sum()
     }
 
     /// A new array in registers, whose declaration is added to `block`.
@@ -96,6 +121,10 @@ pub fn distrust_grid(block: &mut Block) {
         }
         stmt.blocks_mut().into_iter().for_each(distrust_grid);
     }
+}
+
+fn branches(block: &[Stmt]) -> bool {
+    block.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::If { .. } | Stmt::While { .. } | Stmt::Barrier)))
 }
 
 fn call(function: impl Into<String>, arguments: impl IntoIterator<Item = Access>) -> Stmt {

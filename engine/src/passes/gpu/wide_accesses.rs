@@ -3,9 +3,13 @@
 
 use super::alignment::widths;
 use super::{Version, wide_move};
-use crate::ir::{Access, Block, Stmt, Storage, for_each_access, references};
-use crate::math::{Index, Name};
-use std::collections::BTreeMap;
+use crate::ir::{Access, Block, Expr, Stmt, Storage, for_each_access, references};
+use crate::isl::Set;
+use crate::math::{Cond, Index, Name};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// An array that is written is left alone if it has more.
+const MAX_BASES: usize = 6;
 
 /// An array, and subscripts without their constants. Accesses that share it are known to be equal or apart.
 type Base = (Name, Vec<Index>);
@@ -30,24 +34,45 @@ fn key(access: &Access) -> Option<(Base, Vec<i64>)> {
     Some(((access.array.clone(), bases), constants))
 }
 
+/// Whether the boxes around two sets of elements may meet, and one of them is written.
+fn may_collide(first: (&Base, &Elements), second: (&Base, &Elements), known: &Cond) -> bool {
+    let ends = |((_, base), elements): (&Base, &Elements), dimension: usize| {
+        let constants = || elements.keys().map(|key| key[dimension]);
+        [constants().min(), constants().max()].map(|end| base[dimension].clone() + end.unwrap_or(0))
+    };
+    let meet = |dimension: usize| {
+        let ([low, high], [their_low, their_high]) = (ends(first, dimension), ends(second, dimension));
+        Cond::at_most(low, their_high) & Cond::at_most(their_low, high)
+    };
+    first.1.values().chain(second.1.values()).any(|element| element.last_write.is_some())
+        && !Set::new(&(known.clone() & Cond::all((0..first.0.1.len()).map(meet)))).is_empty()
+}
+
 impl Version {
-    pub(super) fn widen_accesses(&mut self, block: &mut Block) {
+    /// `known` holds wherever `block` runs.
+pub(super) fn widen_accesses(&mut self, block: &mut Block, known: &Cond) {
         for stretch in std::mem::take(block).chunk_by_mut(|first, second| is_straight(first) && is_straight(second)) {
             match stretch {
                 [update @ Stmt::Critical(_)] => block.push(update.clone()),
                 [only] if !is_straight(only) => {
-                    only.blocks_mut().into_iter().for_each(|inner| self.widen_accesses(inner));
+                    let own = match only {
+                        Stmt::For(each) => each.range(),
+                        Stmt::If { test: Expr::Test(test), .. } => test.clone(),
+                        _ => Cond::TRUE,
+                    };
+                    let sides = [known.clone() & own.linear_part(), known.clone()];
+                    only.blocks_mut().into_iter().zip(&sides).for_each(|(inner, known)| self.widen_accesses(inner, known));
                     block.push(only.clone());
                 }
-                _ => self.widen(stretch, block),
+                _ => self.widen(stretch, known, block),
             }
         }
     }
 
     /// The elements that `stretch` surely uses and that no other of its accesses can be.
-    fn elements(&self, stretch: &[Stmt]) -> BTreeMap<Base, Elements> {
-        let (mut found, mut unclear, mut written) = (BTreeMap::<Base, Elements>::new(), Vec::new(), Vec::new());
-        for (at, stmt) in stretch.iter().enumerate() {
+    fn elements(&self, stretch: &[Stmt], known: &Cond) -> BTreeMap<Base, Elements> {
+        let (mut found, mut unclear, mut written) = (BTreeMap::<Base, Elements>::new(), Vec::new(), BTreeSet::new());
+for (at, stmt) in stretch.iter().enumerate() {
             for each in references(std::slice::from_ref(stmt)) {
                 let array = &self.arrays[&each.access.array];
                 if matches!(array.storage, Storage::Local { .. }) || self.constants.contains(&array.name) {
@@ -66,10 +91,13 @@ impl Version {
                 element.last_write = each.writes.then_some(at).or(element.last_write);
             }
         }
-        let bases: Vec<Name> = found.keys().map(|(array, _)| array.clone()).collect();
-        let is_ambiguous =
-            |array: &Name| unclear.contains(&array) || bases.iter().filter(|own| *own == array).count() > 1;
-        found.retain(|(array, _), _| !(written.contains(&array) && is_ambiguous(array)));
+        let is_ambiguous = |array: &&Name| {
+            let own: Vec<_> = found.iter().filter(|((name, _), _)| name == *array).collect();
+            let mut pairs = own.iter().enumerate().flat_map(|(at, first)| own[..at].iter().map(move |second| (*first, *second)));
+            unclear.contains(array) || own.len() > MAX_BASES || pairs.any(|(first, second)| may_collide(first, second, known))
+        };
+        let ambiguous: Vec<&Name> = written.into_iter().filter(is_ambiguous).collect();
+        found.retain(|(array, _), _| !ambiguous.contains(&array));
         found
     }
 
@@ -92,10 +120,10 @@ impl Version {
         Some(keys(width).iter().filter_map(|key| elements.remove(key)).collect())
     }
 
-    fn widen(&mut self, stretch: &mut [Stmt], block: &mut Block) {
+    fn widen(&mut self, stretch: &mut [Stmt], known: &Cond, block: &mut Block) {
         let (mut before, mut after) = (vec![Block::new(); stretch.len()], vec![Block::new(); stretch.len()]);
         let mut registers = BTreeMap::new();
-        for (_, mut elements) in self.elements(stretch) {
+        for (_, mut elements) in self.elements(stretch, known) {
             while let Some(group) = self.take_group(&mut elements) {
                 let (first, width) = (&group[0], group.len() as i64);
                 if width == 1 && first.uses <= usize::from(first.is_loaded) + usize::from(first.last_write.is_some()) {

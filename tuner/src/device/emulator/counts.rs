@@ -10,7 +10,7 @@ const SECTOR: usize = 32;
 const BANKS: usize = 32;
 const WORD: usize = 4;
 /// A warp that makes more accesses is cut short, and counts as far as it got.
-const MOST_ACCESSES: usize = 3_000_000;
+const MOST_ACCESSES: usize = 12_000_000;
 
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
@@ -25,7 +25,8 @@ pub struct Counts {
     pub shared_turns: f64,
     pub conflicts: f64,
     pub barriers: f64,
-    pub is_cut_short: bool,
+    /// Of single lanes.
+pub accesses: usize,
 }
 
 struct Site {
@@ -39,11 +40,15 @@ struct Site {
 pub struct Tally {
     sites: BTreeMap<usize, Site>,
     seen: HashSet<usize>,
-    accesses: usize,
     counts: Counts,
 }
 
 impl Counts {
+pub fn is_cut_short(&self) -> bool {
+self.accesses >= MOST_ACCESSES
+}
+
+
     /// Adds `times` the other's.
     pub fn add(&mut self, other: &Counts, times: f64) {
         self.global_requests += times * other.global_requests;
@@ -54,7 +59,7 @@ impl Counts {
         self.shared_turns += times * other.shared_turns;
         self.conflicts += times * other.conflicts;
         self.barriers += times * other.barriers;
-        self.is_cut_short |= other.is_cut_short;
+        self.accesses = self.accesses.max(other.accesses);
     }
 }
 
@@ -81,9 +86,8 @@ impl Tally {
         let site =
             self.sites.entry(site).or_insert_with(|| Site { bytes, kind, is_shared, addresses: Default::default() });
         site.addresses[lane].push(address);
-        self.accesses += 1;
-        self.counts.is_cut_short = self.accesses >= MOST_ACCESSES;
-        !self.counts.is_cut_short
+        self.counts.accesses += 1;
+!self.counts.is_cut_short()
     }
 
     pub fn pass_barrier(&mut self) {

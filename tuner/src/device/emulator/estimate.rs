@@ -11,6 +11,8 @@ use loopsmith_reports::{Estimate, KernelEstimate};
 use std::collections::BTreeMap;
 
 const SAMPLED_WARPS: u64 = 4;
+/// In accesses. Fewer of such warps are sampled.
+pub const LONG_WARP: usize = 500_000;
 const LAUNCH: f64 = 5000.0;
 const LAUNCH_IN_GRAPH: f64 = 2000.0;
 const FETCHED_SECTOR: f64 = 1.5;
@@ -59,7 +61,7 @@ impl Survey {
         if kernel.launches < kernel.next_sample {
             return Vec::new();
         }
-        kernel.next_sample = kernel.launches * 3 / 2 + 1;
+        kernel.next_sample = kernel.launches * if kernel.warp.accesses > LONG_WARP { 8 } else { 3 } / 2 + 1;
         let spread = |turn: u64, count: u64| (((turn + 1) as f64 * 0.618034).fract() * count as f64) as u64;
         let turns = (0..SAMPLED_WARPS.min(blocks * warps)).map(|turn| turn + SAMPLED_WARPS * kernel.launches);
         turns.map(|turn| (spread(turn, blocks), (turn % warps) as usize)).collect()
@@ -89,7 +91,7 @@ impl Survey {
             + BARRIER_LATENCY * warp.barriers;
         let busy = (turns * (in_turn * warps) as f64).max(waits * in_turn.div_ceil(resident) as f64);
         kernel.cost +=
-            if is_in_graph { LAUNCH_IN_GRAPH } else { LAUNCH } + busy * if warp.is_cut_short { CUT_SHORT } else { 1.0 };
+            if is_in_graph { LAUNCH_IN_GRAPH } else { LAUNCH } + busy * if warp.is_cut_short() { CUT_SHORT } else { 1.0 };
         kernel.total.add(&warp, (blocks * warps) as f64);
         kernel.launches += 1;
         kernel.most_blocks = kernel.most_blocks.max(blocks);

@@ -13,10 +13,13 @@ const WORD: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(i32)]
+#[allow(dead_code, reason = "the hooks in C++ make them")]
 pub enum Kind {
     Read,
     Write,
     Atomic,
+/// A read that may race.
+Peek,
 }
 
 /// The phase, whether the access was atomic, its bytes within the word, and the thread, in 49, 1, 4 and 10 bits.
@@ -109,14 +112,14 @@ impl Memory {
         let (is_shared, offset) = (area.is_shared, address.wrapping_sub(area.bytes.start));
         let access = |thread: usize| {
             let (verb, memory) =
-                (["reads", "writes", "updates"][kind as usize], ["global", "shared"][usize::from(is_shared)]);
+                (["reads", "writes", "updates", "reads"][kind as usize], ["global", "shared"][usize::from(is_shared)]);
             format!("thread {thread} {verb} {bytes} bytes at offset {} in {memory} memory", offset as isize)
         };
         if address < area.bytes.start || address + bytes > area.bytes.end {
             return Err(format!("an overrun: {}, of which there are {}", access(self.thread), area.bytes.len()));
         } else if is_aligned && !address.is_multiple_of(bytes) {
             return Err(format!("a misaligned access: {}", access(self.thread)));
-        } else if !self.is_checked {
+        } else if !self.is_checked || kind == Kind::Peek {
             return Ok(Some(is_shared));
         }
         let (mask, is_atomic) = (((1 << bytes.min(WORD)) - 1) << (offset % WORD) & 15, kind == Kind::Atomic);

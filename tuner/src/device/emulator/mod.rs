@@ -168,10 +168,13 @@ fn run(launch: &Launch, is_in_graph: bool) {
         let blocks = launch.grid.iter().map(|count| u64::from(*count)).product();
         return (0..blocks).for_each(|number| block(number).run(None));
     };
-    let sample = |(number, warp): (u64, usize)| {
+    let mut counts = Vec::new();
+    for (number, warp) in samples {
         block(number).run(Some(warp));
-        with(|emulator| std::mem::take(&mut emulator.tally).finish())
-    };
-    let counts = samples.into_iter().map(sample).collect();
+        counts.push(with(|emulator| std::mem::take(&mut emulator.tally).finish()));
+        if counts.len() > 1 && counts.iter().any(|sample| sample.accesses > estimate::LONG_WARP) {
+            break;
+        }
+    }
     with(|emulator| emulator.survey.iter_mut().next().map(|survey| survey.add(&name, launch, counts, is_in_graph)));
 }

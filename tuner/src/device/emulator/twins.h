@@ -37,7 +37,7 @@ __attribute__((used, section("loopsmith_shared"))) static char loopsmith_shared_
 #define blockDim loopsmith_hooks.block_size
 #define loopsmith_shared loopsmith_hooks.dynamic_shared
 
-enum { twin_read, twin_write, twin_atomic };
+enum { twin_read, twin_write, twin_atomic, twin_peek };
 #define TOUCH(address, bytes, kind) loopsmith_hooks.touch(address, bytes, kind, __builtin_return_address(0))
 #define HOOK extern "C" AT_CALL_SITE __attribute__((visibility("hidden"))) void
 #define HOOKS(bytes)                                                       \
@@ -71,6 +71,8 @@ template <class Fold, class T> AT_CALL_SITE static void loopsmith_atomic(T &tota
   TOUCH(&total, sizeof total, twin_atomic);
   total = Fold::of(total, part);
 }
+
+template <class T> AT_CALL_SITE static T loopsmith_peek(const T &element) { return TOUCH(&element, -(long)sizeof element, twin_peek), element; }
 
 // Volatile, so that the compiler does not split the access.
 template <int N, class T> __attribute__((always_inline)) static inline void loopsmith_move(T &to, const T &from) {

@@ -1,0 +1,2 @@
+sizes: {n: 1300}
+inputs: {a: positive_definite}

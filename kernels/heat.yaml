@@ -1,0 +1,1 @@
+sizes: {passes: 50, n: 2500}

@@ -1,0 +1,2 @@
+sizes: {n: 1300}
+inputs: {a: diagonally_dominant}

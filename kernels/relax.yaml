@@ -1,0 +1,1 @@
+sizes: {sweeps: 30, n: 1200}

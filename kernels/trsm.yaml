@@ -1,0 +1,2 @@
+sizes: {n: 1000, m: 900}
+inputs: {l: diagonally_dominant}

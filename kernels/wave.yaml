@@ -1,0 +1,1 @@
+sizes: {passes: 20, n: 160}
