@@ -3,9 +3,11 @@
 # checkout with the dist/tune.xz that scripts/gpu-bundle.sh builds. It goes on after a failure.
 #
 # Usage: scripts/gpu.sh [PART...]    Each part ends within 8 minutes. Run directories and logs go to $OUT.
-#   device    the watchdog, a bad address, the test programs, and an export linked with nvcc
-#   products  gemm, sgemm and a chain of products, beside cuBLAS
-#   memory    atax and the heat stencil beside the copy bandwidth, then LU and a convolution
+#   device    the watchdog, a bad address, the recipes and programs of the tests, and exports linked with nvcc
+#   products  products in single, half and double precision, beside cuBLAS
+#   memory    memory-bound kernels and a stencil, beside the copy bandwidth
+#   families1, families2    five kernels each, in the automatic space and in its PPCG-style subset
+#   ppcg      each line of the file $PROGRAMS, "FILE.c [MORE.c...] [FLAGS]", beside the output of the ppcg on PATH
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 1
 out=${OUT:-$PWD/gpu-results}
@@ -58,22 +60,68 @@ export_runs() {
     nvcc -arch=native "$work/best.cu" "$work/best.o" -o "$work/exported" && "$work/exported" >"$work/got" &&
     grep -v -e 'on the GPU' -e fallback "$work/got" | diff - "$work/wanted" && grep -c 'on the GPU' "$work/got" && ! grep -m 1 fallback "$work/got"
 }
-export -f search faults_cost_one_trial export_runs
+device_entry_runs() {
+  echo 'recipe: [plan: {stages: 3}]' >"$work/plan.yaml"
+  tune apply kernels/sgemm.c --recipe "$work/plan.yaml" --target cuda -o "$work/sgemm.c" &&
+    nvcc -arch=native "$work/sgemm.cu" benchmarks/device_entry.cu -o "$work/entry" && "$work/entry"
+}
+
+# recipes_run FILE: each legal CUDA recipe in the comments of a test.
+recipes_run() {
+  sed -n 's|^// cuda: \(.*\]\).*=> .*|\1|p; t; s|^// cuda: ||p' "$1" | while read -r recipe; do
+    echo "recipe: $recipe" | tee "$work/recipe.yaml"
+    search recipe "$1" --space "$work/recipe.yaml" --check-only || exit 1
+  done
+}
+
+# ppcg_seconds FILE.c [MORE.c...] [FLAGS]: the least kernel time of PPCG's output over some sizes.
+ppcg_seconds() {
+  local source=$1 stem flags=() sizes
+  stem=$(basename "$1" .c)
+  shift
+  for word in "$@"; do [[ $word == -* ]] && flags+=("$word"); done
+  for sizes in 32,32,32/16,32 64,64,16/16,16 32,32,16/8,32 16,64,16/4,64 128,128,8/16,16; do
+    (cd "$work" && ppcg --target=cuda "${flags[@]}" "--sizes={kernel[i]->tile[${sizes%/*}]; kernel[i]->block[${sizes#*/}]}" "$source") &&
+      nvcc -O2 -arch=native -x cu -include benchmarks/kernel_timer.h -I "$(dirname "$source")" "$work/$stem"_{host,kernel}.cu "$@" -o "$work/ppcg-$stem" &&
+      CUDA_MODULE_LOADING=EAGER timeout 10 "$work/ppcg-$stem"
+  done | awk '$1 == "kernel-seconds" && (!least || $2 < least) { least = $2 } END { print "seconds", least; exit !least }'
+}
+
+export -f search faults_cost_one_trial export_runs device_entry_runs recipes_run ppcg_seconds
 export out work
 
-# measure KERNEL AMOUNT UNIT [PEER]: tunes it, and prints AMOUNT a second beside the peer's rate.
+# tuned NAME ARGUMENTS...: searches for 30 s, and leaves the winner's time in $seconds.
+tuned() {
+  local name=$1
+  check "$name" search "$@" --budget 30s
+  grep -E '^(trials|best|call|winner|note)' "$out/$name.log" | cut -c 1-400 | sed 's/^/        /'
+  seconds=$(sed -n 's/.*"best_seconds": \([0-9.e-]*\),/\1/p' "$out/$name/summary.json" 2>/dev/null)
+}
+
+# measure KERNEL SIZES AMOUNT UNIT PEER: tunes it, and prints AMOUNT a second beside the peer's rate.
 measure() {
-  local kernel=$1 amount=$2 unit=$3 peer=${4:-}
-  check "$kernel" search "$kernel" "kernels/$kernel.c" --space "search-spaces/$kernel-gpu.yaml" --budget 70s
-  grep -E '^(trials|best|call|winner|note)' "$out/$kernel.log" | cut -c 1-300 | sed 's/^/        /'
-  awk -v amount="$amount" -v unit="$unit" -v peer="$peer" '
-    FILENAME ~ /peers/ && $1 == peer { rate = $2 }
-    $1 == "\"best_seconds\":" && $2 + 0 > 0 {
-      own = amount / $2 / 1e9
-      printf "        %.0f %s", own, unit
-      if (rate) printf ", %.0f%% of %s (%.0f)", 100 * own / rate, peer, rate
-      print ""
-    }' "$out/peers.log" "$out/$kernel/summary.json"
+  # shellcheck disable=SC2046
+  tuned "$1" "kernels/$1.c" $(printf -- '--size %s ' $2)
+  awk -v seconds="$seconds" -v amount="$3" -v unit="$4" -v peer="$5" '$1 == peer && seconds > 0 {
+    printf "        %.0f %s, %.0f%% of %s (%.0f)\n", amount / seconds / 1e9, unit, amount / seconds / 1e7 / $2, peer, $2
+  }' "$out/peers.log"
+}
+
+# ratio TABLE NAME THEIRS OURS: adds a row, and prints the geometric mean of the table so far.
+ratio() {
+  [ -n "$3" ] && [ -n "$4" ] && echo "$2 $3 $4" >>"$out/$1.table"
+  awk '{ last = $2 / $3; sum += log(last) } END { if (NR) printf "        %s: %.2fx; geometric mean of %d: %.2fx\n", $1, last, NR, exp(sum / NR) }' "$out/$1.table"
+}
+
+# family KERNEL SIZES
+family() {
+  local own space=$work/$1.yaml
+  { echo "sizes: {${2//=/: }}" | sed 's/\([0-9]\) /\1, /g' && grep '^inputs' "kernels/$1.yaml"; } >"$space"
+  tuned "$1-automatic" "kernels/$1.c" --space "$space"
+  own=$seconds
+  cat search-spaces/ppcg-style.yaml >>"$space"
+  tuned "$1-ppcg-style" "kernels/$1.c" --space "$space"
+  ratio families "$1" "$seconds" "$own"
 }
 
 peers() {
@@ -83,7 +131,7 @@ peers() {
 
 tune doctor
 nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv,noheader
-[ $# -gt 0 ] || set -- device products memory
+[ $# -gt 0 ] || set -- device products memory families1 families2
 for part in "$@"; do
   echo "== $part"
   deadline=$((SECONDS + PART_SECONDS))
@@ -91,23 +139,54 @@ for part in "$@"; do
     device)
       check faults faults_cost_one_trial
       check export export_runs
-      for source in tests/programs/*.c tests/steps/*.c; do
+      check device-entry device_entry_runs
+      for ty in hgemm sgemm; do
+        printf 'precision: tf32\n' | cat - "kernels/$ty.yaml" >"$work/tensor.yaml"
+        check "$ty-tensor-cores" search "$ty-tensor-cores" "kernels/$ty.c" --space "$work/tensor.yaml" --check-only --trials 4
+      done
+      for source in tests/steps/*.c; do
+        check "$(basename "$source" .c)" recipes_run "$source"
+      done
+      for source in tests/programs/*.c; do
         name=$(basename "$source" .c)
         check "$name" search "$name" "$source" --check-only --trials 6
       done
       ;;
     products)
       peers
-      measure gemm $((2 * 4096 ** 3)) GFLOP/s cublas-dgemm
-      measure sgemm $((2 * 4096 ** 3)) GFLOP/s cublas-sgemm
-      measure chain $((4 * 4096 ** 3)) GFLOP/s cublas-sgemm
+      measure sgemm "m=4096 n=4096 p=4096 lda=4096 ldb=4096 ldc=4096" $((2 * 4096 ** 3)) GFLOP/s cublas-sgemm
+      measure hgemm "m=4096 n=4096 p=4096" $((2 * 4096 ** 3)) GFLOP/s cublas-hgemm
+      measure gemm "m=4096 n=4096 p=4096" $((2 * 4096 ** 3)) GFLOP/s cublas-dgemm
       ;;
     memory)
       peers
-      measure atax $((2 * 8 * 8192 ** 2)) GB/s copy
-      measure heat $((10 * 2 * 2 * 4 * 8192 ** 2)) GB/s copy
-      measure lu $((2 * 2048 ** 3 / 3)) GFLOP/s
-      measure convolution $((2 * 128 * 64 * 9 * 224 ** 2)) GFLOP/s
+      measure atax "m=8192 n=8192" $((2 * 8 * 8192 ** 2)) GB/s copy
+      measure matvec "m=16384 n=8192" $((4 * 16384 * 8192)) GB/s copy
+      measure transpose "m=8192 n=8192" $((3 * 4 * 8192 ** 2)) GB/s copy
+      # The bytes that one sweep for each launch would move, so 200% is twice that limit.
+      measure heat "passes=32 n=8192" $((32 * 2 * 2 * 4 * 8192 ** 2)) GB/s copy
+      ;;
+    families1)
+      family chain "n=4096"
+      family atax "m=8192 n=4096"
+      family heat "passes=32 n=4096"
+      family lu "n=3072"
+      family convolution "filters=128 depth=64 h=448 w=448"
+      ;;
+    families2)
+      family paths "n=4096"
+      family blur "h=8192 w=8192"
+      family attention "n=8192 d=64"
+      family distances "m=4096 n=4096 d=512"
+      family nbody "n=32768"
+      ;;
+    ppcg)
+      while read -r -a program; do
+        name=$(basename "${program[0]}" .c)
+        tuned "$name" "${program[@]}"
+        check "$name-ppcg" ppcg_seconds "${program[@]}" &&
+          ratio ppcg "$name" "$(sed -n 's/^seconds //p' "$out/$name-ppcg.log")" "$seconds"
+      done <"${PROGRAMS:?names a file with a program on each line, by absolute paths}"
       ;;
     *) echo "there is no part $part" && failed=$((failed + 1)) ;;
   esac

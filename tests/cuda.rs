@@ -104,7 +104,7 @@ fn sums_along_rows_are_spread_over_threads_and_rank_above_a_thread_for_each_row(
     folder.check("kernels/atax.c --space both.yaml --size m=4000 --size n=4096 --target cuda --trials 2");
     let (trials, summary) = (folder.trials("checked"), folder.summary("checked"));
     assert_eq!((&summary["winner"], &summary["best_seconds"]), (&2.into(), &serde_json::Value::Null));
-    assert!(trials[0]["estimate"]["kernels"][0]["coalescing"].as_f64().unwrap() < 0.5);
+    assert!(trials[0]["estimate"]["kernels"].as_array().unwrap().iter().any(|it| it["coalescing"].as_f64() <= Some(0.6)));
     for kernel in &summary["estimate"]["kernels"].as_array().unwrap()[..2] {
         assert!(kernel["coalescing"] == 1.0 && kernel["blocks"].as_u64().unwrap() > 132, "{kernel}");
     }

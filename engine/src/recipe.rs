@@ -84,6 +84,13 @@ pub enum Action {
         inside: Name,
         value: i64,
     },
+    /// Adds a loop over blocks of the values of an affine expression.
+    Block {
+        r#loop: Name,
+        of: String,
+        size: i64,
+        around: Name,
+    },
     Diamond {
         time: Name,
         space: Name,
@@ -221,6 +228,12 @@ pub struct Plan {
     pub graph: i64,
     /// Above 0, the width of diamond tiles over the time loop of a stencil.
     pub diamond: i64,
+    /// Above 0, the side of the blocks of results in a factorisation or a table.
+    pub block_side: i64,
+    /// Keep or put in one loop the statements that stream through the same array.
+    pub fuse: bool,
+    /// How many rows of a recurrence run interleaved.
+    pub chains: i64,
     /// Split off the rows and columns that keep the rest of a nest from running at once.
     pub split: bool,
     /// Overrides the choice for these arrays.
@@ -255,6 +268,9 @@ impl Default for Plan {
             broadcast: Memory::Global,
             graph: 0,
             diamond: 0,
+            block_side: 0,
+            fuse: true,
+            chains: 8,
             split: true,
             placement: BTreeMap::new(),
         }

@@ -15,13 +15,13 @@
 // cuda: [tile: {k: 16}, permute: [k_tile, i, j], map: {grid: [k_tile, i, j], block: {k: 16, j: 2}, reduce: true}, place: {c: registers}] => loopsmith_across_lanes<loopsmith_fold_sum, 16>
 // cuda: [permute: [k, i, j], map: {grid: [i], block: {j: 32}}, graph: {loop: k, iterations: 4}] => += *loopsmith_ahead
 // refused exact cuda: [map: {grid: [i], block: {k: 32}, reduce: true}] => the loop `k_thread` would run them at once
-// refused cuda: [tile: {j: 8}, map: {grid: [i, j_tile], block: {k: 32}, reduce: true}, place: {c: shared}] => can be copied only into registers
+// refused cuda: [tile: {j: 8}, map: {grid: [i, j_tile], block: {k: 32}, reduce: true}, copy: {array: c, at: j_tile, into: shared}] => can be copied only into registers
 // refused cuda: [map: {grid: [i], block: {j: 32}}, graph: {loop: k, iterations: 4}] => must be outside the grid loops
 // refused cuda: [map: {grid: [i], block: {j: 32}, warp: 8}] => do not fill this block
 // refused cuda: [map: {grid: [i], block: {i: 8, j: 4}, tensor_cores: true}] => tensor cores take a sum of products
-// refused cuda: [map: {grid: [i], block: {j: 32}}, place: {c: constant}] => cannot be constant
+// refused cuda: [map: {grid: [i], block: {j: 32}}, copy: {array: c, at: i, into: constant}] => cannot be constant
 // refused cpu: [copy: {array: b, at: i, stages: 2}] => are for `into: shared`
-// refused exact cpu: [reverse: k] => step 1 (reverse: k): S0(i=0, j=0, k=0) on line 27
+// refused exact cpu: [reverse: k] => step 1 (reverse: k): S0(i=0, j=0, k=0) on line 38
 // refused exact cpu: [vectorize: k] => the loop `k_lane` would run them at once
 // refused cuda: [map: {grid: [i], block: {k: 32}}] => the loop `k_thread` would run them at once
 // refused cuda: [map: {grid: [i], block: {j: 2048}}] => over CUDA's limit of 1024

@@ -1,4 +1,4 @@
-// cuda: [plan: {diamond: 8, block: [4, 8], columns: 2}] => loopsmith_peek(LS_v
+// cuda: [plan: {diamond: 8, block: [4, 8], columns: 2}] => loopsmith_peek(LS_u
 // cuda: [plan: {diamond: 12, pack: false, graph: 2}] => t_tile
 // cuda: [plan: {stream: 4, block: [2, 4], graph: 3}] => loopsmith_move<4>(LS_u[
 // cpu: [{wrap: {loop: i, inside: t, value: 0}, in: S0}, {rename: {p: i}, in: S2}, {shift: {loop: i, by: 1}, in: S2}, {diamond: {time: t, space: i, size: 8, slope: 2}, in: [S0, S1]}, {diamond: {time: t, space: i, size: 8, slope: 2, lag: 2}, in: S2}, parallel: i_tile] => omp parallel

@@ -1,6 +1,6 @@
 //! Prints the IR as C or as CUDA C++. It decides nothing.
 
-use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp};
+use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp, work};
 use crate::math::{Atom, Cond, Index, Name, Names};
 use crate::names;
 use crate::passes::gpu::{BlockShape, THREAD, WARP};
@@ -192,8 +192,16 @@ impl<'a> Printer<'a> {
                 format!("__builtin_convertvector({}, {})", self.bare(operand), self.type_name(*ty, operand.lanes()))
             }
             Expr::Cast(operand, ty) => format!("(({}){})", self.type_name(*ty, 1), self.expr(operand)),
-            Expr::Call(name, arguments, _) => {
-                format!("{}{name}({})", if is_cuda { "" } else { "__builtin_" }, list(arguments))
+            Expr::Call(name, arguments, _) if is_cuda || name.starts_with("loopsmith_") => {
+                format!("{name}({})", list(arguments))
+            }
+            Expr::Call(name, arguments, _) => format!("__builtin_{name}({})", list(arguments)),
+            Expr::Lane(at, _) => format!("ls_{at}[ls_0lane]"),
+            Expr::Lanewise(each, vectors) => {
+                let (lanes, vector) = (expr.lanes(), |it: &Expr| self.type_name(it.ty(), expr.lanes()));
+                let declare = |(at, it): (usize, &Expr)| format!("const {} ls_{at} = {}; ", vector(it), self.bare(it));
+                let vectors: String = vectors.iter().enumerate().map(declare).collect();
+                format!("LOOPSMITH_LANEWISE({}, {lanes}, {}, {vectors})", vector(expr), self.expr(each))
             }
             Expr::Lanes(lanes) => format!("({}){{{}}}", self.type_name(expr.ty(), expr.lanes()), list(lanes)),
             Expr::Test(_) | Expr::Unary(..) | Expr::Binary(..) | Expr::Select(..) => format!("({})", self.bare(expr)),
@@ -315,7 +323,7 @@ impl<'a> Printer<'a> {
             Stmt::Declare(name) => self.declare(&self.arrays[name]),
             Stmt::Braces(body) => self.braced("{", body),
             Stmt::Team(body) => {
-                self.line("#pragma omp parallel num_threads(loopsmith_threads)");
+                self.line(format!("#pragma omp parallel num_threads({})", self.threads_for(body)));
                 self.in_team = true;
                 self.braced("{", body);
                 self.in_team = false;
@@ -332,6 +340,11 @@ impl<'a> Printer<'a> {
                 self.line(format!("{function}({});", arguments.iter().map(argument).collect::<Vec<_>>().join(", ")));
             }
         }
+    }
+
+    fn threads_for(&self, block: &[Stmt]) -> String {
+        let work = work(block).into_iter().map(|factor| format!(" * ({})", self.index(&factor))).collect::<String>();
+        format!("loopsmith_threads_for(1.0{work}, loopsmith_threads)")
     }
 
     fn declare(&mut self, array: &Array) {
@@ -361,7 +374,9 @@ impl<'a> Printer<'a> {
         let was_parallel = self.in_parallel_loop;
         match (&each.kind, self.dialect) {
             (LoopKind::Parallel { dynamic }, _) if !was_parallel => {
-                let opening = if self.in_team { "for nowait" } else { "parallel for num_threads(loopsmith_threads)" };
+                let threads = self.threads_for(&[Stmt::For(each.clone())]);
+                let opening =
+                    if self.in_team { "for nowait".to_owned() } else { format!("parallel for num_threads({threads})") };
                 let collapse = match collapsible(each, &[]) {
                     1 => String::new(),
                     depth => format!(" collapse({depth})"),

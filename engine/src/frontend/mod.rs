@@ -47,8 +47,8 @@ pub struct Region {
     /// The bytes of the file that an export replaces.
     pub span: Range<usize>,
     pub model: Model,
-/// The positions of the model's arguments, those that are variables first and in the order of their declarations.
-pub declared_order: Vec<usize>,
+    /// The positions of the model's arguments, those that are variables first and in the order of their declarations.
+    pub declared_order: Vec<usize>,
     /// C tests at the place of the region, true if its types and macros are those that were analysed.
     pub static_tests: Vec<String>,
     /// The region's own text as a function of its arguments, where it can be lifted out of its function.

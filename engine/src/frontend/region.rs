@@ -80,7 +80,9 @@ impl<'a> Site<'a, '_> {
             Some((Symbol::Variable(variable), _)) => variable.offset,
             _ => usize::MAX,
         });
-        Ok(Region { declared_order, name: format!("R{number}"),
+        Ok(Region {
+            declared_order,
+            name: format!("R{number}"),
             function: self.around.function.clone(),
             place: self.unit.place(start),
             span,

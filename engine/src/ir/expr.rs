@@ -24,6 +24,10 @@ pub enum Expr {
     Call(String, Vec<Expr>, Type),
     /// A vector from one scalar for each lane.
     Lanes(Vec<Expr>),
+    /// A vector whose every lane is the first expression, of that lane of the vectors that follow.
+    Lanewise(Box<Expr>, Vec<Expr>),
+    /// Within that first expression, the lane of the vector at this position.
+    Lane(usize, Type),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,6 +117,8 @@ impl Expr {
             Expr::Binary(_, _, right) if right.ty().is_complex() => right.ty(),
             Expr::Unary(_, operand) | Expr::Binary(_, operand, _) | Expr::Select(_, operand, _) => operand.ty(),
             Expr::Lanes(lanes) => lanes[0].ty(),
+            Expr::Lanewise(each, _) => each.ty(),
+            Expr::Lane(_, ty) => *ty,
         }
     }
 
@@ -189,23 +195,29 @@ impl Expr {
     /// The expressions directly inside, subscripts included.
     pub fn operands(&self) -> Vec<&Expr> {
         match self {
-            Expr::Int(..) | Expr::Float(..) | Expr::Index(..) | Expr::Test(_) | Expr::Input(..) => Vec::new(),
+            Expr::Int(..) | Expr::Float(..) | Expr::Index(..) | Expr::Test(_) | Expr::Input(..) | Expr::Lane(..) => {
+                Vec::new()
+            }
             Expr::Load(access) => access.subscripts.iter().collect(),
             Expr::Unary(_, operand) | Expr::Cast(operand, _) => vec![operand],
             Expr::Binary(_, left, right) => vec![left, right],
             Expr::Select(test, then, otherwise) => vec![test, then, otherwise],
             Expr::Call(_, all, _) | Expr::Lanes(all) => all.iter().collect(),
+            Expr::Lanewise(each, all) => all.iter().chain([&**each]).collect(),
         }
     }
 
     pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Expr::Int(..) | Expr::Float(..) | Expr::Index(..) | Expr::Test(_) | Expr::Input(..) => Vec::new(),
+            Expr::Int(..) | Expr::Float(..) | Expr::Index(..) | Expr::Test(_) | Expr::Input(..) | Expr::Lane(..) => {
+                Vec::new()
+            }
             Expr::Load(access) => access.subscripts.iter_mut().collect(),
             Expr::Unary(_, operand) | Expr::Cast(operand, _) => vec![operand],
             Expr::Binary(_, left, right) => vec![left, right],
             Expr::Select(test, then, otherwise) => vec![test, then, otherwise],
             Expr::Call(_, all, _) | Expr::Lanes(all) => all.iter_mut().collect(),
+            Expr::Lanewise(each, all) => all.iter_mut().chain([&mut **each]).collect(),
         }
     }
 

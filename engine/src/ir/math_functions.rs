@@ -34,3 +34,8 @@ pub fn is_correctly_rounded(name: &str) -> bool {
         "abs labs llabs ceil copysign creal cimag conj fabs fdim floor fma fmax fmin fmod ldexp rint round sqrt trunc";
     exact.split(' ').any(|stem| name == stem || name.strip_suffix('f') == Some(stem))
 }
+
+/// Whether glibc has had vector versions of the function, which are within 4 ULP, since 2.22.
+pub fn has_vector_version(name: &str) -> bool {
+    ["cos", "exp", "log", "pow", "sin"].contains(&name.strip_suffix('f').unwrap_or(name))
+}

@@ -11,12 +11,14 @@ mod references;
 mod slice;
 mod stmt;
 mod types;
+mod work;
 
 pub use array::{Array, Arrays, Storage, VECTOR_BYTES};
 pub use expr::{Access, BinaryOp, Expr, UnaryOp};
-pub use math_functions::{is_correctly_rounded, math_signature};
+pub use math_functions::{has_vector_version, is_correctly_rounded, math_signature};
 pub use reduction::Reduction;
 pub use references::{Reference, references};
 pub use slice::{arrays_read, remove_dead_stores, slice, split_off_final_values};
 pub use stmt::{Block, BlockOptions, For, LoopKind, Stmt, for_each_access, for_each_stmt, map_exprs, substitute};
 pub use types::Type;
+pub use work::work;

@@ -9,7 +9,7 @@ mod notation;
 mod scheduler;
 mod set;
 
-pub use notation::{read_condition, read_lists};
+pub use notation::{read_condition, read_expression, read_lists};
 pub use scheduler::{Dependence, Instances, compute_schedule, read_schedule};
 pub use set::Set;
 

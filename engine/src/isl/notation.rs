@@ -2,9 +2,9 @@
 
 use super::convert::{isl_name, to_condition, to_integer};
 use super::ffi::*;
-use super::refusing;
-use crate::Result;
-use crate::math::{Cond, Names};
+use super::{Set, refusing};
+use crate::math::{Cond, Index, Names};
+use crate::{Error, Result};
 
 const KEYWORDS: [&str; 12] =
     ["and", "or", "not", "mod", "floor", "ceil", "min", "max", "exists", "implies", "true", "false"];
@@ -27,6 +27,13 @@ pub fn read_condition(text: &str) -> Result<Cond> {
     refusing(&format!("`{text}` is not an affine condition"), || unsafe {
         to_condition(&SET.own(isl_set_params(isl_set_read_from_str(context(), c_string(&spelt).as_ptr()))))
     })
+}
+
+pub fn read_expression(text: &str) -> Result<Index> {
+    let unknown = ["value_of_the_expression".to_owned()];
+    let graph = read_condition(&format!("{} = {text}", unknown[0])).ok();
+    let value = graph.and_then(|graph| Set::new(&graph).solve(&unknown)?.pop());
+    value.ok_or_else(|| Error::refused(format!("`{text}` is not an affine expression")))
 }
 
 /// The named lists of numbers to which the map in `text` takes `element`.

@@ -172,7 +172,6 @@ impl Stager<'_> {
             let superset = self.whole_box(group, layout, &sweep).filter(|_| into == Memory::Shared);
             if superset.is_some() && self.written.contains(&self.arrays[&first.array].origin) {
                 stored = Expr::Call("loopsmith_peek".to_owned(), vec![Expr::Load(sweep.element.clone())], first.ty);
-                
             }
             let filled = superset.unwrap_or_else(|| sweep.touched_by(&group.uses));
             transfers.before.push(sweep.node(filled, &sweep.cell, stored, Purpose::Fill));

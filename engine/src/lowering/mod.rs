@@ -100,7 +100,7 @@ pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions, con
         }];
     }
     if rules.target == Target::Cpu {
-        passes::vectorize(&mut body, &mut arrays);
+        passes::vectorize(&mut body, &mut arrays, rules.exact);
         passes::unroll(&mut body);
         passes::replace_by_scalars(&mut body, &mut arrays);
     }

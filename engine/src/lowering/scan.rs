@@ -163,13 +163,30 @@ impl<'a> Scanner<'a> {
         }
         let (then, otherwise) = (self.given(&is_full).nodes(body)?, partial.nodes(body)?);
         let (lower, upper, rest) = is_full.bounds_on(&whole.var);
-        if lower.is_empty() && !upper.is_empty() && rest.is_true() && whole.kind == LoopKind::Sequential {
-            let last_full = Index::least(upper);
-            let full =
-                For { upper: Index::least([last_full.clone(), whole.upper.clone()]), body: then, ..whole.clone() };
-            let remainder =
-                For { lower: Index::greatest([last_full + 1, whole.lower.clone()]), body: otherwise, ..whole };
-            return Ok([finish(full), finish(remainder)].concat());
+        // Full tiles in the middle get a loop of their own only where the test would be a good part of an iteration.
+        let is_innermost =
+            !then.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::For(each) if each.constant_trips().is_none())));
+        let is_cut = lower.is_empty() || (is_innermost && self.target == Target::Cpu);
+        if is_cut && lower.len() + upper.len() > 0 && rest.is_true() && whole.kind == LoopKind::Sequential {
+            let part = |lower: Index, upper: Index, body: &Block| {
+                finish(For { lower, upper, body: body.clone(), ..whole.clone() })
+            };
+            let first_full = Index::greatest(lower.iter().cloned().chain([whole.lower.clone()]));
+            let last_full = Index::least(upper.iter().cloned().chain([whole.upper.clone()]));
+            let mut parts = Vec::new();
+            if !lower.is_empty() {
+                parts =
+                    part(whole.lower.clone(), Index::least([first_full.clone() - 1, whole.upper.clone()]), &otherwise);
+            }
+            parts.extend(part(first_full.clone(), last_full, &then));
+            if !upper.is_empty() {
+                parts.extend(part(
+                    Index::greatest([Index::least(upper) + 1, first_full]),
+                    whole.upper.clone(),
+                    &otherwise,
+                ));
+            }
+            return Ok(parts);
         }
         Ok(finish(For { body: vec![Stmt::If { test: Expr::Test(is_full), then, otherwise }], ..whole }))
     }

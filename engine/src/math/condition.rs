@@ -148,8 +148,14 @@ impl Cond {
         match self {
             _ if !counts.iter().any(|(name, _)| self.mentions(name)) => self.clone(),
             Cond::NonNegative(value) => {
-                let worst = |(name, count): &(&Name, i64)| Some(((*name).clone(), Index::from(if value.coefficient(name)? < 0 { count - 1 } else { 0 })));
-                counts.iter().map(worst).collect::<Option<Substitution>>().map_or(Cond::FALSE, |corner| self.substitute(&corner))
+                let worst = |(name, count): &(&Name, i64)| {
+                    Some(((*name).clone(), Index::from(if value.coefficient(name)? < 0 { count - 1 } else { 0 })))
+                };
+                counts
+                    .iter()
+                    .map(worst)
+                    .collect::<Option<Substitution>>()
+                    .map_or(Cond::FALSE, |corner| self.substitute(&corner))
             }
             Cond::Zero(_) => Cond::FALSE,
             Cond::All(parts) => Cond::all(parts.iter().map(|part| part.for_all(counts))),

@@ -1,40 +1,87 @@
 //! Turns each full loop over lanes into statements on vectors.
 //!
-//! What it cannot express (calls, conditions, scattered stores) stays a loop, which the printer marks `omp simd`.
+//! What it cannot express (branches, scattered stores) stays a loop, which the printer marks `omp simd`.
 
 use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp};
-use crate::math::{Index, Name, Substitution};
+use crate::ir::{Reference, has_vector_version, references};
+use crate::math::{Cond, Index, Name, Substitution};
 
-pub fn vectorize(block: &mut Block, arrays: &mut Arrays) {
+/// The first and widest of the vectors for the lanes of a partial one.
+const PARTIAL_BYTES: i64 = 32;
+
+/// Unless `exact`, math functions may be vector versions that round differently.
+pub fn vectorize(block: &mut Block, arrays: &mut Arrays, exact: bool) {
     for mut stmt in std::mem::take(block) {
         match &mut stmt {
             Stmt::For(each) if each.kind == LoopKind::Vector => {
                 let width = each.constant_trips().filter(|trips| trips.count_ones() == 1);
-                let widened = width
-                    .and_then(|width| Widener { lanes: each, width, arrays, private: Vec::new() }.block(&each.body));
-                if let Some(body) = widened {
-                    block.extend(Stmt::braced(body));
+                let widened = width.and_then(|width| widen(each, width, arrays, exact));
+                if let Some(body) =
+                    widened.or_else(|| width.is_none().then(|| narrower_vectors(each, arrays, exact))?)
+                {
+                    block.extend(body);
                     continue;
                 } else if width.is_none() {
                     each.kind = LoopKind::Sequential;
                 }
             }
-            _ => stmt.blocks_mut().into_iter().for_each(|inner| vectorize(inner, arrays)),
+            _ => stmt.blocks_mut().into_iter().for_each(|inner| vectorize(inner, arrays, exact)),
         }
         block.push(stmt);
     }
+}
+
+/// The first `width` iterations of `lanes`, on vectors.
+fn widen(lanes: &For, width: i64, arrays: &mut Arrays, exact: bool) -> Option<Block> {
+    Widener { lanes, width, arrays, exact, private: Vec::new() }.block(&lanes.body).map(Stmt::braced)
+}
+
+/// A partial vector as narrower ones, and then single lanes. Registers hold whole vectors, so they rule that out.
+fn narrower_vectors(lanes: &For, arrays: &mut Arrays, exact: bool) -> Option<Block> {
+    let accesses = references(&lanes.body);
+    let in_registers = |access: &Access| {
+        matches!(arrays[&access.array].storage, Storage::Local { .. }) && !access.subscripts.is_empty()
+    };
+    let width = PARTIAL_BYTES / accesses.iter().map(|each| each.access.ty.bytes()).max()?;
+    (width >= 4 && !accesses.iter().any(|each| in_registers(&each.access))).then_some(())?;
+    let (count, part) =
+        (Index::greatest([lanes.upper.clone() - lanes.lower.clone() + 1, 0.into()]), format!("{}_part", lanes.var));
+    let after = |width: i64| lanes.lower.clone() + count.floor_div(width) * width;
+    let mut from = |lower: Index, width: i64| widen(&For { lower, ..lanes.clone() }, width, arrays, exact);
+    let (wide, half) = (from(lanes.lower.clone() + Index::var(&part) * width, width)?, from(after(width), width / 2)?);
+    let wide =
+        For { var: part, lower: 0.into(), upper: count.floor_div(width) - 1, kind: LoopKind::Sequential, body: wide };
+    let single = For { lower: after(width / 2), kind: LoopKind::Sequential, ..lanes.clone() };
+    Some(
+        [vec![Stmt::For(wide)], Stmt::when(Cond::less(after(width), after(width / 2)), half), vec![Stmt::For(single)]]
+            .concat(),
+    )
 }
 
 struct Widener<'a> {
     lanes: &'a For,
     width: i64,
     arrays: &'a mut Arrays,
+    exact: bool,
     /// The scalars declared in the loop, which become vectors.
     private: Vec<Name>,
 }
 
 fn has_vectors(ty: Type) -> bool {
     ty != Type::Bool && !ty.is_complex() && !ty.is_half()
+}
+
+/// Vectors evaluate both sides of a choice, so neither may touch memory, or fail, where the original would not.
+fn is_safe_to_speculate(stmt: &Stmt) -> bool {
+    let all = references(std::slice::from_ref(stmt));
+    let is_sure = |each: &&Reference| each.certain && each.when.is_true();
+    let may_fail = |expr: &Expr| {
+        matches!(expr, Expr::Binary(BinaryOp::Divide | BinaryOp::Remainder, ..)) && expr.ty().is_integer()
+    };
+    let chooses = |expr: &Expr| matches!(expr, Expr::Select(..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, ..));
+    all.iter().all(|each| {
+        each.access.subscripts.is_empty() || all.iter().filter(is_sure).any(|sure| sure.access == each.access)
+    }) && !stmt.exprs().into_iter().any(|expr| expr.any(&|inner| chooses(inner) && inner.any(&may_fail)))
 }
 
 impl Widener<'_> {
@@ -50,6 +97,7 @@ impl Widener<'_> {
         let var = &self.lanes.var;
         Some(match stmt {
             Stmt::Assign { target, value, origin } => {
+                is_safe_to_speculate(stmt).then_some(())?;
                 let (target, value) = (self.contiguous(target)?, self.expr(value)?);
                 let value = if value.lanes() == 1 { Expr::Lanes(vec![value; self.width as usize]) } else { value };
                 Stmt::Assign { target, value, origin: *origin }
@@ -113,14 +161,38 @@ impl Widener<'_> {
             _ if !self.varies(expr) => Some(expr.clone()),
             _ if !has_vectors(expr.ty()) => None,
             Expr::Load(access) => self.contiguous(access).map(Expr::Load).or_else(gathered),
-            Expr::Index(..) => gathered(),
+            Expr::Index(..) | Expr::Test(_) => gathered(),
             Expr::Cast(operand, ty) => Some(Expr::Cast(widen(operand)?, *ty)),
             Expr::Unary(op @ (UnaryOp::Negate | UnaryOp::Complement), operand) => {
                 Some(Expr::Unary(*op, widen(operand)?))
             }
             Expr::Binary(BinaryOp::ShiftLeft | BinaryOp::ShiftRight, left, right) if left.ty() != right.ty() => None,
             Expr::Binary(op, left, right) if !op.is_test() => Some(Expr::Binary(*op, widen(left)?, widen(right)?)),
-            _ => None,
+            _ => {
+                let mut vectors = Vec::new();
+                let each = self.in_any_lane(expr, &mut vectors)?;
+                Some(Expr::Lanewise(Box::new(each), vectors))
+            }
         }
+    }
+
+    /// A call, choice or test for one lane, with what else varies in it added to `vectors`.
+    fn in_any_lane(&self, expr: &Expr, vectors: &mut Vec<Expr>) -> Option<Expr> {
+        let mut own = expr.clone();
+        for operand in own.operands_mut().into_iter().filter(|operand| self.varies(operand)) {
+            if matches!(operand, Expr::Binary(op, ..) if op.is_test()) {
+                *operand = self.in_any_lane(operand, vectors)?;
+                continue;
+            }
+            let vector = self.expr(operand)?;
+            let at = vectors.iter().position(|known| *known == vector).unwrap_or(vectors.len());
+            vectors.extend((at == vectors.len()).then_some(vector));
+            *operand = Expr::Lane(at, operand.ty());
+        }
+        match &mut own {
+            Expr::Call(name, ..) if has_vector_version(name) && !self.exact => *name = format!("loopsmith_{name}"),
+            _ => {}
+        }
+        Some(own)
     }
 }

@@ -3,7 +3,9 @@
 use super::{Carries, Lead, Nest, Planner};
 
 use crate::math::Name;
-use crate::recipe::{Action, Factors, Memory};
+use crate::recipe::{Action, Factors, Memory, Plan};
+use crate::schedule::Leaf;
+use std::rc::Rc;
 
 /// What each loop of a band is for.
 struct Roles {
@@ -11,34 +13,69 @@ struct Roles {
     inner: Name,
     /// Unrolled and jammed, so that its iterations share the loads along `inner`.
     outer: Option<Name>,
+    rows: i64,
     /// Those along which the written element stays the same, `inner` apart.
     sums: Vec<Name>,
     others: Vec<Name>,
     /// The written elements form a tile along `outer` and `inner` that stays in registers all through `sums`.
     is_contraction: bool,
+    /// Each iteration along `inner` waits for the last, so `outer` is jammed to have several chains under way.
+    is_recurrence: bool,
 }
 
 impl Planner<'_> {
     /// `is_threaded` says that a loop further out is parallel already.
     pub(super) fn plan_for_cpu(&mut self, nest: Nest, is_threaded: bool) {
-        if self.schedule.leaves[nest.leaves.start].loops.len() == nest.depth {
+        if self.leaves(&nest)[0].loops.len() == nest.depth || self.stencil(&nest, is_threaded).is_some() {
             return;
         }
-        let parts = if self.plan.distribute { self.distribute(&nest, |first, second| first.loops == second.loops, false) } else { vec![nest] };
-        for nest in parts {
-            let lead = self.lead(&nest);
-            if self.is_band(&nest, &lead.loops)
-                && self.has_one_inner_nest(&nest, &lead)
-                && self.band(&nest, &lead, is_threaded)
-            {
-                continue;
-            }
-            let shared = self.shared_loops(&nest);
-            let mut nest = nest;
-            let is_threaded =
-                is_threaded || self.tile_outer_band(&mut nest, &shared) || self.thread(&nest, &shared[..1], false);
-            self.inner_nests(&nest).into_iter().for_each(|inner| self.plan_for_cpu(inner, is_threaded));
+        let (lead, before) = (self.lead(&nest), self.clone());
+        let shares_stream =
+            |first: &Leaf, second: &Leaf| before.streams(first).iter().any(|it| before.streams(second).contains(it));
+        let stays = |first: &Leaf, second: &Leaf| first.loops == second.loops || shares_stream(first, second);
+        // A contraction is worth a buffer of one row for the temporaries around it.
+        let growing_rank =
+            if lead.loops.len() > 2 && !lead.accumulators.is_empty() { nest.depth + 1 + nest.depth.min(1) } else { 0 };
+        let parts = if self.plan.distribute { self.distribute(&nest, stays, growing_rank) } else { vec![nest] };
+        self.each(parts, |this, nest| this.plan_cpu_part(nest, is_threaded));
+    }
+
+    fn plan_cpu_part(&mut self, mut nest: Nest, is_threaded: bool) {
+        if self.plan_in_blocks(&nest, is_threaded).is_some() {
+            return;
         }
+        let mut next = self.clone();
+        let (loops, shared) = (self.lead(&nest).loops, self.shared_loops(&nest));
+        if (self.is_band(&nest, &loops) || next.skew_into_band(&nest).is_some())
+            && self.has_one_inner_nest(&nest, &self.lead(&nest))
+            && next.band(&nest, &next.lead(&nest), is_threaded)
+        {
+            return *self = next;
+        }
+        let mut next = self.clone();
+        if let Some(groups) = next.split_at_pivots(&nest).filter(|_| nest.depth > 0) {
+            next.each(groups, |this, group| this.plan_for_cpu(group, is_threaded));
+            return *self = next;
+        }
+        let is_batch = loops.len() > 3 && self.carries(&nest, &loops, &shared[0]) == Carries::Nothing;
+        let is_threaded = is_threaded
+            || (!is_batch && self.tile_outer_band(&mut nest, &shared))
+            || self.thread(&nest, &shared[..1], false);
+        self.each(self.inner_nests(&nest), |this, inner| this.plan_for_cpu(inner, is_threaded));
+    }
+
+    /// Diamonds on threads, and within each a plan for every sweep.
+    fn stencil(&mut self, nest: &Nest, is_threaded: bool) -> Option<()> {
+        let plan = self.plan.clone();
+        let width = |axes: usize| plan.diamond.saturating_mul([32, 4, 1][axes.min(3) - 1]) / 4;
+        let size = |after: usize| if after > 0 { plan.tile_outer / 2 } else { plan.tile_inner };
+        let tiles = (!is_threaded).then(|| self.tile_time(nest, width, size))??;
+        self.thread(nest, &[tiles.side_by_side], true);
+        let time = Nest { depth: self.leaves(nest)[0].position(&tiles.time)?, ..nest.clone() };
+        self.plan = Rc::new(Plan { tile_inner: 0, tile_outer: 0, tile: Vec::new(), ..(*plan).clone() });
+        self.each(self.inner_nests(&time), |this, sweep| this.plan_for_cpu(sweep, true));
+        self.plan = plan;
+        Some(())
     }
 
     /// Steps go by name, so each loop of the nest must be one that the lead has too.
@@ -70,7 +107,7 @@ impl Planner<'_> {
     }
 
     /// Runs the first of `candidates` on threads that can, preferring one that needs no private accumulators.
-    fn thread(&mut self, nest: &Nest, candidates: &[Name], dynamic: bool) -> bool {
+    pub(super) fn thread(&mut self, nest: &Nest, candidates: &[Name], dynamic: bool) -> bool {
         let parallel = |name: &Name| Action::Parallel { r#loop: name.clone(), dynamic };
         let is_free = |this: &Self, name: &Name| {
             this.after(nest, nest.leaves.clone(), vec![parallel(name)])
@@ -82,7 +119,7 @@ impl Planner<'_> {
     }
 
     /// Tiles on one anti-diagonal of a band are independent.
-    fn wavefront(&mut self, nest: &Nest, tiles: &[Name]) -> bool {
+    pub(super) fn wavefront(&mut self, nest: &Nest, tiles: &[Name]) -> bool {
         let [first, second, ..] = tiles else { return false };
         let skew = Action::Skew { r#loop: first.clone(), by: second.clone(), factor: 1 };
         let mut skewed = self.clone();
@@ -93,43 +130,59 @@ impl Planner<'_> {
         is_parallel
     }
 
-    fn width(&self, lead: &Lead) -> i64 {
+    pub(super) fn width(&self, lead: &Lead) -> i64 {
         (self.setting.machine.vector_bytes / lead.element.bytes()).max(2)
     }
 
     fn roles(&self, nest: &Nest, lead: &Lead) -> Roles {
         let mut ranked = lead.by_contiguity();
         ranked.rotate_left(self.plan.inner % lead.loops.len());
+        // Lanes that would be stored one by one are better off as separate chains.
+        let scatters = |name: &Name| {
+            (0..lead.accesses.len())
+                .any(|at| lead.accesses[at].1 && lead.stride(at, name).is_none_or(|it| it.abs() > 1))
+        };
         let can_be_lanes = |name: &&Name| {
             let order = lead.loops.iter().filter(|other| other != name).chain([*name]).cloned().collect();
             let lanes = Action::Vectorize { r#loop: (*name).clone(), width: Some(2) };
             self.after(nest, nest.leaves.clone(), vec![Action::Permute(order), lanes]).is_some()
         };
-        let inner = ranked
-            .iter()
-            .filter(|name| self.plan.vectorize && !lead.is_short(name))
-            .find(can_be_lanes)
-            .unwrap_or(&ranked[0])
-            .clone();
+        let is_wanted =
+            |name: &&Name| self.plan.vectorize && !lead.is_short(name) && (**name == ranked[0] || !scatters(name));
+        let lanes = ranked.iter().filter(is_wanted).find(can_be_lanes);
+        let (inner, is_recurrence) = (lanes.unwrap_or(&ranked[0]).clone(), lanes.is_none() && self.plan.vectorize);
         let rest: Vec<Name> = lead.loops.iter().filter(|name| **name != inner).cloned().collect();
         let (sums, kept): (Vec<Name>, Vec<Name>) = rest.iter().cloned().partition(|name| lead.sums_over(name));
         let most_reused = |names: &[Name]| {
             names.iter().filter(|name| !lead.is_short(name)).max_by_key(|name| lead.reuse(name, &inner)).cloned()
         };
-        let is_contraction = !sums.is_empty() && !lead.sums_over(&inner) && most_reused(&kept).is_some();
+        let has_neighbours = lead
+            .accesses
+            .iter()
+            .any(|(own, _)| lead.accesses.iter().filter(|(it, _)| it.array == own.array).count() > 2);
+        let is_contraction = !is_recurrence
+            && !lead.accumulators.is_empty()
+            && !sums.is_empty()
+            && !lead.sums_over(&inner)
+            && most_reused(&kept).is_some();
         let outer = if is_contraction {
             most_reused(&kept)
         } else {
             most_reused(&rest).filter(|name| lead.reuse(name, &inner) > 0)
         };
+        let (outer, rows) = match outer {
+            _ if is_recurrence => (kept.last().cloned(), self.plan.chains),
+            None if has_neighbours && lead.accumulators.is_empty() => (kept.last().cloned(), self.plan.stream),
+            other => (other, self.plan.rows),
+        };
         let others = kept.into_iter().filter(|name| Some(name) != outer.as_ref()).collect();
-        Roles { inner, outer, sums, others, is_contraction }
+        Roles { inner, outer, rows, sums, others, is_contraction, is_recurrence }
     }
 
     /// Plans a nest whose loops can go in any order. Returns false, having changed nothing, if they cannot after all.
-    fn band(&mut self, nest: &Nest, lead: &Lead, is_threaded: bool) -> bool {
+    pub(super) fn band(&mut self, nest: &Nest, lead: &Lead, is_threaded: bool) -> bool {
         let (roles, mut next) = (self.roles(nest, lead), self.clone());
-        let Roles { inner, outer, sums, others, is_contraction } = &roles;
+        let Roles { inner, outer, sums, others, is_contraction, .. } = &roles;
         if lead.runs_backwards(inner) {
             next.take(nest, vec![Action::Reverse(inner.clone())]);
         }
@@ -197,7 +250,7 @@ impl Planner<'_> {
             None if *name == roles.inner => multiple(plan.tile_inner, self.width(lead) * plan.columns),
             None if roles.is_contraction && roles.sums.contains(name) => plan.tile_sum,
             None if roles.is_contraction && roles.others.contains(name) => 0,
-            None => multiple(plan.tile_outer, plan.rows),
+            None => multiple(plan.tile_outer, roles.rows),
         };
         lead.loops.iter().cloned().zip(lead.loops.iter().enumerate().map(size)).filter(|(_, size)| *size > 1).collect()
     }
@@ -207,10 +260,18 @@ impl Planner<'_> {
         let factor = |name: &Name, factor: i64| Factors::from([(name.clone(), factor)]);
         let lanes = Action::Vectorize { r#loop: inner.clone(), width: Some(self.width(lead)) };
         let is_vectorized = plan.vectorize
+            && !roles.is_recurrence
             && !lead.is_short(inner)
             && (self.take(nest, vec![lanes.clone()]) || self.take_after_fission(nest, inner, lanes));
-        let jams_outer = plan.rows > 1
-            && roles.outer.iter().any(|outer| self.take(nest, vec![Action::UnrollAndJam(factor(outer, plan.rows))]));
+        // Rows that wait for the row before can run side by side if each starts a little later.
+        let jam = |outer: &Name, lag: i64| {
+            let skew = (lag > 0).then(|| Action::Skew { r#loop: inner.clone(), by: outer.clone(), factor: lag });
+            skew.into_iter().chain([Action::UnrollAndJam(factor(outer, roles.rows))]).collect()
+        };
+        let is_chained =
+            |outer: &Name| roles.is_recurrence && self.carries(nest, &lead.loops, outer) != Carries::Nothing;
+        let lag = i64::from(roles.outer.iter().any(is_chained));
+        let jams_outer = roles.rows > 1 && roles.outer.iter().any(|outer| self.take(nest, jam(outer, lag)));
         if plan.columns > 1 && is_vectorized && (roles.is_contraction || (lead.sums_over(inner) && !jams_outer)) {
             self.take(nest, vec![Action::UnrollAndJam(factor(inner, plan.columns))]);
         }

@@ -29,16 +29,18 @@ impl Planner<'_> {
         // More threads are worth a buffer for a temporary. A sum gets threads only when it is alone in its kernel.
         let alone = |at: usize| self.parallel_loops(&Nest { leaves: at..at + 1, ..nest }, Carries::Nothing).len();
         let is_summing = self.plan.reduce && parallel < 2 && !lead.accumulators.is_empty();
-        let grows = is_summing || (nest.leaves.len() > 1 && parallel < 3 && nest.leaves.clone().any(|at| alone(at) > parallel));
+        let grows =
+            is_summing || (nest.leaves.len() > 1 && parallel < 3 && nest.leaves.clone().any(|at| alone(at) > parallel));
         // What starts or ends a sum over a tile of results stays in its kernel.
         let (depth, splits_sums) = (nest.depth, self.plan.split_sum > 0);
         let stays = |first: &Leaf, second: &Leaf| {
             let shared = first.loops.iter().zip(&second.loops).take_while(|(own, theirs)| own == theirs).count();
-            let is_around_sum = shared == first.loops.len().min(second.loops.len()) && shared >= depth + 2 && !splits_sums;
+            let is_around_sum =
+                shared == first.loops.len().min(second.loops.len()) && shared >= depth + 2 && !splits_sums;
             parallel > 0 && (first.loops == second.loops || is_around_sum)
         };
         let parts = match self.plan.distribute || parallel == 0 {
-            true => self.distribute(&nest, stays, grows),
+            true => self.distribute(&nest, stays, if grows { usize::MAX } else { 0 }),
             false => vec![nest],
         };
         self.each(parts, Self::plan_part);
@@ -72,9 +74,8 @@ impl Planner<'_> {
 
     /// Makes the outermost loop of `nest` a graph, if kernels stand directly in it.
     fn record(&mut self, nest: &Nest) {
-        let is_in_reach = |leaf: &Leaf| {
-            leaf.loops.iter().position(|each| each.is_grid()).is_none_or(|at| at == nest.depth + 1)
-        };
+        let is_in_reach =
+            |leaf: &Leaf| leaf.loops.iter().position(|each| each.is_grid()).is_none_or(|at| at == nest.depth + 1);
         if self.plan.graph > 0 && self.leaves(nest).iter().all(is_in_reach) {
             let name = self.leaves(nest)[0].loops[nest.depth].name.clone();
             self.take(nest, vec![Action::Graph { r#loop: name, iterations: self.plan.graph }]);
@@ -102,16 +103,18 @@ impl Planner<'_> {
     /// In a band with no parallel loop, the iterations whose counters have the same sum are independent.
     fn wavefront_kernel(&mut self, nest: &Nest) -> bool {
         let shared = self.shared_loops(nest);
-        let Some(length) = (2..=shared.len().min(3)).rev().find(|length| self.is_band(nest, &shared[..*length])) else { return false; };
+        let Some(length) = (2..=shared.len().min(3)).rev().find(|length| self.is_band(nest, &shared[..*length])) else {
+            return false;
+        };
         let skews =
             shared[1..length].iter().map(|by| Action::Skew { r#loop: shared[0].clone(), by: by.clone(), factor: 1 });
         let mut skewed = self.clone();
         if skewed.take(nest, skews.collect()) && skewed.kernel(&Nest { depth: nest.depth + 1, ..nest.clone() }) {
             *self = skewed;
-self.record(nest);
-return true;
-}
-false
+            self.record(nest);
+            return true;
+        }
+        false
     }
 
     /// The threads along each of `count` axes, x first. A block with more axes than that keeps its number of threads.
@@ -126,9 +129,11 @@ false
     /// A block runs each diamond, with a barrier after each sweep of it.
     fn stencil_kernel(&mut self, nest: &Nest) -> Option<()> {
         let (mut next, plan, threads) = (self.clone(), self.plan.clone(), self.threads(2));
-        let tiles = next.tile_time(nest, |after| {
-            threads.get(after).map_or(0, |count| count.saturating_mul([plan.columns, 1][after]))
-        })?;
+        let tiles = next.tile_time(
+            nest,
+            |_| plan.diamond,
+            |after| threads.get(after).map_or(0, |count| count.saturating_mul([plan.columns, 1][after])),
+        )?;
         let mapped = &tiles.axes[tiles.axes.len().saturating_sub(2)..];
         let block: Factors = mapped.iter().rev().cloned().zip(self.threads(mapped.len())).collect();
         next.apply(
@@ -224,8 +229,8 @@ false
         let sums: Vec<&Name> =
             lead.loops.iter().filter(|name| !mapped.contains(name) && lead.sums_over(name)).collect();
         let is_contraction = mapped.len() > 1 && !sums.is_empty();
-// The register tile holds each of the sums.
-let rows = (plan.rows / lead.accumulators.len().max(1) as i64).max(1);
+        // The register tile holds each of the sums.
+        let rows = (plan.rows / lead.accumulators.len().max(1) as i64).max(1);
         let listed =
             |name: &Name| self.listed_tile(nest, lead.loops.iter().position(|own| own == name)?, lead.loops.len());
         let axis = |(at, (name, threads)): (usize, (&Name, i64))| {
@@ -254,9 +259,9 @@ let rows = (plan.rows / lead.accumulators.len().max(1) as i64).max(1);
             ((*name).clone(), listed(name).unwrap_or(if lead.is_short(name) { 0 } else { plan.tile_sum.min(64) }))
         };
         // Of several sums, only the innermost long one is worth a tile.
-let tiled = sums.iter().rfind(|name| !lead.is_short(name)).copied();
-let sums = sums.iter().filter(|name| !plan.tile.is_empty() || Some(**name) == tiled);
-let mut sums: Factors = sums.filter(|_| tiles_sums).map(size).filter(|(_, size)| *size > 1).collect();
+        let tiled = sums.iter().rfind(|name| !lead.is_short(name)).copied();
+        let sums = sums.iter().filter(|name| !plan.tile.is_empty() || Some(**name) == tiled);
+        let mut sums: Factors = sums.filter(|_| tiles_sums).map(size).filter(|(_, size)| *size > 1).collect();
         let mut mapping = Mapping::default();
         if is_contraction && tiles_sums {
             let is_whole = plan.warp > 0

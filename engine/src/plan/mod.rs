@@ -3,11 +3,13 @@
 //! Strides and reuse say what would be good. Whether it is legal is never argued here: each step is tried against the
 //! legality check and dropped if it fails, so a plan is always legal.
 
+mod blocks;
 mod cpu;
 mod gpu;
 mod nest_shape;
 mod pivots;
 mod placement;
+mod streams;
 mod time_tiles;
 
 use crate::ir::{LoopKind, Storage};
@@ -21,6 +23,9 @@ use nest_shape::Lead;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
+
+/// Sorting takes a test for each pair of statements.
+const MAX_SORTED: usize = 10;
 
 /// Some neighbouring leaves, which share the loops outside `depth`.
 #[derive(Clone)]
@@ -60,7 +65,11 @@ pub fn resolve(setting: Setting, schedule: &Schedule, chosen: &[usize], plan: &P
     let mut planner = Planner::new(setting, schedule, plan.clone());
     let whole =
         schedule.children(schedule.all(), 0).into_iter().filter(|leaves| leaves.clone().all(|at| chosen.contains(&at)));
-    planner.each(whole.map(|leaves| Nest { leaves, depth: 0 }).collect(), |planner, nest| match setting.rules.target {
+    let mut nests = whole.map(|leaves| Nest { leaves, depth: 0 }).collect();
+    if setting.rules.target == Target::Cpu {
+        nests = planner.fuse_streams(nests);
+    }
+    planner.each(nests, |planner, nest| match setting.rules.target {
         Target::Cpu => planner.plan_for_cpu(nest, false),
         Target::Cuda => planner.plan_for_gpu(nest),
     });
@@ -179,9 +188,42 @@ impl<'a> Planner<'a> {
         loops.iter().skip(1).all(is_legal_outermost)
     }
 
-    /// Splits the outermost loop of `nest` wherever that is legal, and no temporary would have to grow unless it may.
+    /// Splits the outermost loop of `nest` wherever that is legal, and no temporary of over `growing_rank` dimensions would grow.
     /// Neighbours for which `stays` holds are not parted.
-    fn distribute(&mut self, nest: &Nest, stays: impl Fn(&Leaf, &Leaf) -> bool, grows_temporaries: bool) -> Vec<Nest> {
+    fn distribute(&mut self, nest: &Nest, stays: impl Fn(&Leaf, &Leaf) -> bool, growing_rank: usize) -> Vec<Nest> {
+        let mut sorted = self.clone();
+        if sorted.sort_by_dependences(nest).is_some() {
+            let parts = sorted.cut(nest, &stays, growing_rank);
+            if sorted.is_legal(nest) {
+                *self = sorted;
+                return parts;
+            }
+        }
+        self.cut(nest, &stays, growing_rank)
+    }
+
+    /// Moves each statement behind those that must precede it, if that changes their order.
+    fn sort_by_dependences(&mut self, nest: &Nest) -> Option<()> {
+        let count = Some(nest.leaves.len()).filter(|count| (3..=MAX_SORTED).contains(count))?;
+        let waits = |late: usize, early: usize| {
+            late == early || !self.can_precede(nest.leaves.start + late, nest.leaves.start + early, nest.depth)
+        };
+        let mut waits: Vec<Vec<bool>> =
+            (0..count).map(|late| (0..count).map(|early| waits(late, early)).collect()).collect();
+        for (via, late, early) in (0..count.pow(3)).map(|at| (at / count / count, at / count % count, at % count)) {
+            waits[late][early] |= waits[late][via] && waits[via][early];
+        }
+        let mut order: Vec<usize> = Vec::new();
+        while let Some(next) = (0..count).find(|at| {
+            !order.contains(at) && (0..count).all(|it| !waits[*at][it] || waits[it][*at] || order.contains(&it))
+        }) {
+            order.extend((0..count).filter(|it| waits[next][*it] && waits[*it][next]));
+        }
+        let names = order.iter().map(|at| self.leaves(nest)[*at].name.clone()).collect();
+        (!order.is_sorted()).then(|| self.apply(nest.leaves.clone(), Action::Order(names)))?
+    }
+
+    fn cut(&mut self, nest: &Nest, stays: impl Fn(&Leaf, &Leaf) -> bool, growing_rank: usize) -> Vec<Nest> {
         let name = self.schedule.leaves[nest.leaves.start].loops[nest.depth].name.clone();
         let mut whole = nest.clone();
         for cut in nest.leaves.clone().skip(1) {
@@ -196,7 +238,9 @@ impl<'a> Planner<'a> {
             };
             let (before, after) = (temporaries(whole.leaves.start..cut), temporaries(cut..nest.leaves.end));
             if !stays(&self.schedule.leaves[cut - 1], &self.schedule.leaves[cut])
-                && (grows_temporaries || !before.iter().any(|array| after.contains(array)))
+                && !before
+                    .iter()
+                    .any(|array| after.contains(array) && self.rules.model.arrays[array].rank() > growing_rank)
                 && self.can_cut(&whole, cut)
             {
                 let step = self.after(

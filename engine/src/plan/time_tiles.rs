@@ -24,12 +24,18 @@ pub struct TimeTiles {
 type Edge = (usize, usize, Set);
 
 impl Planner<'_> {
-    /// `size` gives the tile size along each later axis, by how many follow it; 0 leaves it whole. Changes nothing if
-    /// the nest is no stencil.
-    pub(super) fn tile_time(&mut self, nest: &Nest, size: impl Fn(usize) -> i64) -> Option<TimeTiles> {
+    /// `width` gives that of a diamond, by the number of axes. `size` gives the tile size along each later axis, by how
+    /// many follow it; 0 leaves it whole. Changes nothing if the nest is no stencil.
+    pub(super) fn tile_time(
+        &mut self,
+        nest: &Nest,
+        width: impl Fn(usize) -> i64,
+        size: impl Fn(usize) -> i64,
+    ) -> Option<TimeTiles> {
         let (mut next, lead) = (self.clone(), self.lead(nest));
         let (time, axes) = lead.loops.split_first()?;
-        (self.plan.diamond > 0 && !axes.is_empty() && nest.leaves.len() <= MAX_STATEMENTS).then_some(())?;
+        let repeats = lead.target.as_ref().is_some_and(|it| !it.mentions(time)) && lead.accumulators.is_empty();
+        (self.plan.diamond > 0 && repeats && !axes.is_empty() && nest.leaves.len() <= MAX_STATEMENTS).then_some(())?;
         nest.leaves.clone().try_for_each(|at| next.give_axes(at, nest.depth, axes))?;
         let edges = next.edges(nest);
         let is_carried =
@@ -40,7 +46,7 @@ impl Planner<'_> {
         };
         let both_ways = |slope: i64| Some((slope, offsets(&axes[0], 1, slope)?, offsets(&axes[0], -1, slope)?));
         let (slope, ahead, behind) = (1..=MAX_SLOPE).find_map(both_ways)?;
-        let width = (self.plan.diamond.min(1 << 16) + 2 * slope - 1) / (2 * slope) * 2 * slope;
+        let width = (width(axes.len()).clamp(1, 1 << 16) + 2 * slope - 1) / (2 * slope) * 2 * slope;
         for (at, (ahead, behind)) in nest.leaves.clone().zip(ahead.iter().zip(behind)) {
             next.shift(at, &axes[0], *ahead)?;
             next.apply(
@@ -69,6 +75,29 @@ impl Planner<'_> {
         }
         next.is_legal(nest).then(|| *self = next)?;
         Some(TimeTiles { side_by_side, last_tile, time: time.clone(), axes: axes.to_vec() })
+    }
+
+    /// Skews the loops of a perfect nest by those outside them, as little as makes them a band, if that can be done.
+    pub(super) fn skew_into_band(&mut self, nest: &Nest) -> Option<()> {
+        let (mut next, loops) = (self.clone(), self.shared_loops(nest));
+        let is_perfect = self.leaves(nest).iter().all(|leaf| leaf.loops.len() == nest.depth + loops.len());
+        (is_perfect && (2..=4).contains(&loops.len()) && nest.leaves.len() <= MAX_STATEMENTS).then_some(())?;
+        for (depth, name) in loops.iter().enumerate().skip(1) {
+            let edges = next.edges(nest);
+            let factors = |choice: i64| loops[..depth].iter().zip((0..).map(move |at| choice / 3i64.pow(at) % 3));
+            let runs_forwards = |choice: &i64| {
+                let height =
+                    Index::var(name) + factors(*choice).map(|(by, factor)| Index::var(by) * factor).sum::<Index>();
+                offsets(&edges, nest.leaves.len(), height).is_some_and(|all| all.iter().all(|offset| *offset == 0))
+            };
+            for (by, factor) in
+                factors((0..3i64.pow(depth as u32)).find(runs_forwards)?).filter(|(_, factor)| *factor > 0)
+            {
+                next.apply(nest.leaves.clone(), Action::Skew { r#loop: name.clone(), by: by.clone(), factor })?;
+            }
+        }
+        *self = next;
+        Some(())
     }
 
     fn shift(&mut self, leaf: usize, axis: &Name, by: i64) -> Option<()> {

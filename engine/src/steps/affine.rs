@@ -74,7 +74,7 @@ impl Selection<'_> {
         })
     }
 
-    fn check_new_name(&self, name: &str) -> Result<()> {
+    pub(super) fn check_new_name(&self, name: &str) -> Result<()> {
         let is_word = name.starts_with(|first: char| !first.is_ascii_digit())
             && name.chars().all(|it| it.is_alphanumeric() || it == '_');
         if !is_word || self.model.is_size(name) {

@@ -47,6 +47,7 @@ impl Selection<'_> {
             Action::Parallel { r#loop, dynamic } => self.mark(r#loop, LoopKind::Parallel { dynamic: *dynamic }),
             Action::Map(mapping) => self.map(mapping),
             Action::Graph { r#loop, iterations } => self.record(r#loop, *iterations),
+            Action::Block { r#loop, of, size, around } => self.block(r#loop, of, *size, around),
             Action::Split(test) => self.split(test),
             Action::Order(names) => self.order(names),
             Action::Rename(names) => self.rename(names),
@@ -118,7 +119,9 @@ impl Action {
             }
             Action::Reverse(name) | Action::Distribute(name) | Action::Copy { at: name, .. } => vec![name],
             Action::Map(mapping) => mapping.grid.iter().chain(mapping.block.keys()).chain(mapping.run.keys()).collect(),
-            Action::Graph { r#loop: name, .. } | Action::Wrap { inside: name, .. } => vec![name],
+            Action::Graph { r#loop: name, .. }
+            | Action::Wrap { inside: name, .. }
+            | Action::Block { around: name, .. } => vec![name],
             Action::Rename(names) => names.keys().collect(),
             Action::Diamond { time, space, .. } => vec![time, space],
             Action::Split(_) | Action::Order(_) => Vec::new(),

@@ -7,7 +7,7 @@ use crate::ir::LoopKind;
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::recipe::Factors;
 use crate::schedule::{Leaf, Loop};
-use crate::{Result, refuse};
+use crate::{Error, Result, isl, refuse};
 
 pub const MAX_TILE: i64 = 1 << 20;
 const MAX_UNROLLED_COPIES: i64 = 2048;
@@ -46,6 +46,27 @@ impl Selection<'_> {
             leaf.loops[first..].sort_by_key(|each| !names.iter().any(|(_, tile)| *tile == each.name));
         }
         Ok(())
+    }
+
+    /// `for i: S(i)` ⇒ `for b, for i: if (b == floor(of / size)) S(i)`. Unlike a tile, it leaves the loops inside as
+    /// they are, so statements can go by the element that they write, whatever loops they have.
+    pub(super) fn block(&mut self, name: &str, of: &str, size: i64, around: &str) -> Result<()> {
+        self.check_new_name(name)?;
+        let value = isl::read_expression(of)?;
+        let (model, start) = (self.model, Index::var(name) * size);
+        self.each_with(around, |leaf, at| {
+            if !(1..=MAX_TILE).contains(&size) || leaf.position(name).is_some() {
+                refuse!("`size` is from 1 to {MAX_TILE}, and {} must not have a loop `{name}` yet", leaf.name);
+            } else if let Some(unknown) =
+                value.vars().iter().find(|it| !model.is_size(it) && leaf.position(it).is_none())
+            {
+                return Err(Error::unknown("loop or size", unknown, leaf.names()));
+            }
+            leaf.loops.insert(at, Loop::new(name, leaf.loops[at].serial));
+            leaf.constraints =
+                leaf.constraints.clone() & Cond::between(start.clone(), value.clone(), start.clone() + (size - 1));
+            Ok(())
+        })
     }
 
     /// Splits off an inner loop of the given kind from each loop `name`, and returns its name.

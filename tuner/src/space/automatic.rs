@@ -44,6 +44,11 @@ fn cpu_choices() -> Value {
         "parallel": [true, false],
         "pack": [true, false],
         "outer_first": [false, true],
+        "fuse": [true, false],
+        "block_side": [192, 0, 96, 288],
+        "diamond": [48, 0, 16, 32, 96, 192],
+        "stream": [2, 1, 4],
+        "chains": [8, 1, 4, 12],
     })
 }
 

@@ -50,7 +50,7 @@ impl Version {
             inside *= length;
         }
         let is_simple = test.operands().len() <= MAX_UNROLLED_TESTS;
-let mut body = Stmt::when(if inside % threads == 0 { test } else { Cond::less(cell, inside) & test }, body);
+        let mut body = Stmt::when(if inside % threads == 0 { test } else { Cond::less(cell, inside) & test }, body);
         substitute(&mut body, &places);
         let rounds = (inside + threads - 1) / threads;
         let kind = if rounds > MAX_UNROLLED_ROUNDS || !is_simple { LoopKind::Sequential } else { LoopKind::Unrolled };

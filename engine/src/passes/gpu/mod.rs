@@ -13,7 +13,9 @@ pub use alignment::Need;
 pub use tensor_cores::factors;
 
 use super::unroll::unroll_where;
-use crate::ir::{Access, Array, Arrays, Block, BlockOptions, Expr, For, LoopKind, Stmt, Storage, Type, for_each_stmt, references};
+use crate::ir::{
+    Access, Array, Arrays, Block, BlockOptions, Expr, For, LoopKind, Stmt, Storage, Type, for_each_stmt, references,
+};
 use crate::math::{Cond, Index, Name, Names};
 use crate::{Result, refuse};
 use std::collections::BTreeSet;
@@ -85,16 +87,17 @@ impl Version {
     }
 
     /// Turns back into loops the unrolled ones that make much code and index no register, except where they do most
-/// of the work. That halves the time that a kernel takes to compile. Returns the assignments that `block` then unrolls to.
+    /// of the work. That halves the time that a kernel takes to compile. Returns the assignments that `block` then unrolls to.
     fn roll_long_sums(&self, block: &mut Block) -> i64 {
         let length = |stmt: &mut Stmt| {
             let inside: i64 = stmt.blocks_mut().into_iter().map(|inner| self.roll_long_sums(inner)).sum();
             let Stmt::For(each @ For { kind: LoopKind::Unrolled, .. }) = stmt else { return inside.max(1) };
             let is_local = |access: &Access| matches!(self.arrays[&access.array].storage, Storage::Local { .. });
-            let indexes_registers = references(&each.body).iter().any(|it| is_local(&it.access) && it.access.mentions(&each.var));
+            let indexes_registers =
+                references(&each.body).iter().any(|it| is_local(&it.access) && it.access.mentions(&each.var));
             let unrolled = inside * each.constant_trips().unwrap_or(1);
             let is_main_loop = self.is_guarded && !branches(&each.body) && unrolled <= LONGEST_STRETCH;
-if unrolled <= LONG_STRETCH || indexes_registers || is_main_loop {
+            if unrolled <= LONG_STRETCH || indexes_registers || is_main_loop {
                 return unrolled;
             }
             each.kind = LoopKind::Sequential;

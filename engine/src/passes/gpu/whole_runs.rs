@@ -20,7 +20,11 @@ fn versions(stmt: &Stmt) -> Option<Stmt> {
     let is_plain = |it: &Stmt| !it.any(&|inner| !matches!(inner, Stmt::Assign { .. } | Stmt::Declare(_)));
     let branches: Vec<(&Cond, &Block)> = (each.body.iter())
         .map(|inner| match inner {
-            Stmt::If { test: Expr::Test(test), then, otherwise } if otherwise.is_empty() && then.iter().all(is_plain) => Some((test, then)),
+            Stmt::If { test: Expr::Test(test), then, otherwise }
+                if otherwise.is_empty() && then.iter().all(is_plain) =>
+            {
+                Some((test, then))
+            }
             _ => None,
         })
         .collect::<Option<_>>()?;
@@ -30,6 +34,10 @@ fn versions(stmt: &Stmt) -> Option<Stmt> {
         let side = |(at, (test, _)): (usize, &(&Cond, _))| if at == taken { (*test).clone() } else { !(*test).clone() };
         let is_whole = Cond::all(branches.iter().enumerate().map(side)).for_all(&run);
         let then = vec![Stmt::For(For { body: branches[taken].1.clone(), ..each.clone() })];
-        if is_whole.is_false() { otherwise } else { Stmt::If { test: Expr::Test(is_whole), then, otherwise: vec![otherwise] } }
+        if is_whole.is_false() {
+            otherwise
+        } else {
+            Stmt::If { test: Expr::Test(is_whole), then, otherwise: vec![otherwise] }
+        }
     }))
 }

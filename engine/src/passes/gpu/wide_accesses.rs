@@ -3,7 +3,7 @@
 
 use super::alignment::widths;
 use super::{Version, wide_move};
-use crate::ir::{Access, Block, Expr, Stmt, Storage, for_each_access, references};
+use crate::ir::{Access, Block, Expr, Reference, Stmt, Storage, for_each_access, references};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use std::collections::{BTreeMap, BTreeSet};
@@ -50,7 +50,7 @@ fn may_collide(first: (&Base, &Elements), second: (&Base, &Elements), known: &Co
 
 impl Version {
     /// `known` holds wherever `block` runs.
-pub(super) fn widen_accesses(&mut self, block: &mut Block, known: &Cond) {
+    pub(super) fn widen_accesses(&mut self, block: &mut Block, known: &Cond) {
         for stretch in std::mem::take(block).chunk_by_mut(|first, second| is_straight(first) && is_straight(second)) {
             match stretch {
                 [update @ Stmt::Critical(_)] => block.push(update.clone()),
@@ -61,7 +61,10 @@ pub(super) fn widen_accesses(&mut self, block: &mut Block, known: &Cond) {
                         _ => Cond::TRUE,
                     };
                     let sides = [known.clone() & own.linear_part(), known.clone()];
-                    only.blocks_mut().into_iter().zip(&sides).for_each(|(inner, known)| self.widen_accesses(inner, known));
+                    only.blocks_mut()
+                        .into_iter()
+                        .zip(&sides)
+                        .for_each(|(inner, known)| self.widen_accesses(inner, known));
                     block.push(only.clone());
                 }
                 _ => self.widen(stretch, known, block),
@@ -72,7 +75,7 @@ pub(super) fn widen_accesses(&mut self, block: &mut Block, known: &Cond) {
     /// The elements that `stretch` surely uses and that no other of its accesses can be.
     fn elements(&self, stretch: &[Stmt], known: &Cond) -> BTreeMap<Base, Elements> {
         let (mut found, mut unclear, mut written) = (BTreeMap::<Base, Elements>::new(), Vec::new(), BTreeSet::new());
-for (at, stmt) in stretch.iter().enumerate() {
+        for (at, stmt) in stretch.iter().enumerate() {
             for each in references(std::slice::from_ref(stmt)) {
                 let array = &self.arrays[&each.access.array];
                 if matches!(array.storage, Storage::Local { .. }) || self.constants.contains(&array.name) {
@@ -81,7 +84,7 @@ for (at, stmt) in stretch.iter().enumerate() {
                 written.extend(each.writes.then_some(&array.name));
                 let is_plain = each.certain && each.when.is_true() && each.access.ty == array.element;
                 let Some((base, constants)) = key(&each.access).filter(|_| is_plain) else {
-                    unclear.push(&array.name);
+                    unclear.push(each);
                     continue;
                 };
                 let fresh =
@@ -91,10 +94,17 @@ for (at, stmt) in stretch.iter().enumerate() {
                 element.last_write = each.writes.then_some(at).or(element.last_write);
             }
         }
+        let is_known = |each: &Reference| {
+            let element = key(&each.access).and_then(|(base, constants)| found.get(&base)?.get(&constants));
+            !each.writes && element.is_some_and(|element| element.access == each.access)
+        };
         let is_ambiguous = |array: &&Name| {
             let own: Vec<_> = found.iter().filter(|((name, _), _)| name == *array).collect();
-            let mut pairs = own.iter().enumerate().flat_map(|(at, first)| own[..at].iter().map(move |second| (*first, *second)));
-            unclear.contains(array) || own.len() > MAX_BASES || pairs.any(|(first, second)| may_collide(first, second, known))
+            let mut pairs =
+                own.iter().enumerate().flat_map(|(at, first)| own[..at].iter().map(move |second| (*first, *second)));
+            unclear.iter().any(|each| each.access.array == **array && !is_known(each))
+                || own.len() > MAX_BASES
+                || pairs.any(|(first, second)| may_collide(first, second, known))
         };
         let ambiguous: Vec<&Name> = written.into_iter().filter(is_ambiguous).collect();
         found.retain(|(array, _), _| !ambiguous.contains(&array));
