@@ -60,9 +60,12 @@ pub struct Costs {
 }
 
 impl Trial {
-    /// The time of those among `names` that are regions; `None` if there is none.
-    pub fn seconds_in(&self, names: &[String]) -> Option<f64> {
-        names.iter().filter_map(|name| self.region_seconds.get(name).copied()).reduce(|sum, own| sum + own)
+    /// The share of the score that falls to those among `names` that are regions; `None` if there is none.
+    pub fn score_in(&self, names: &[String]) -> Option<f64> {
+        let times = names.iter().filter_map(|name| self.region_seconds.get(name).copied());
+        let kernels = self.estimate.iter().flat_map(|estimate| &estimate.kernels);
+        let own = kernels.filter(|kernel| names.iter().any(|name| kernel.name.contains(&format!("_{name}_kernel"))));
+        times.chain(own.map(|kernel| kernel.cost)).reduce(|sum, own| sum + own)
     }
 
     /// What the search minimises: the time, or else the estimated cost.

@@ -8,7 +8,7 @@ use loopsmith_search::{Domain, Observation, Search, Tally};
 pub fn run(arguments: &Replay) -> Result<()> {
     let (table, options) = (Table::load(&arguments.table)?, &arguments.strategy);
     let domain = table.domain();
-    let earlier = warm_start(options.warm_start.as_deref(), [domain.parameters()].into_iter())?.concat();
+    let earlier = warm_start(options.warm_start.as_deref(), [(domain.parameters(), &[][..])].into_iter())?.concat();
     let mut search = Search::new(options.strategy(), &domain, options.seed, Vec::new(), earlier);
     let (mut out, mut tally) = (csv::Writer::from_writer(std::io::stdout().lock()), Tally::default());
     let mut print = |cells: &[String]| {

@@ -63,7 +63,10 @@ pub fn run(arguments: &Search) -> Result<()> {
     space.validate(&program, &blank, machine)?;
 
     let (options, parts) = (&arguments.strategy, space.parts(&program));
-    let earlier = warm_start(options.warm_start.as_deref(), parts.iter().map(|part| part.points.parameters()))?;
+    let earlier = warm_start(
+        options.warm_start.as_deref(),
+        parts.iter().map(|part| (part.points.parameters(), &part.names[..])),
+    )?;
     let has_end = options.trials.or(options.patience).is_some();
     let budget = arguments.budget.or((!has_end).then_some(DEFAULT_BUDGET));
     let job = Job {

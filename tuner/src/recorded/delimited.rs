@@ -62,7 +62,7 @@ pub fn read(path: &Path, text: &str) -> Result<Table> {
             ),
         };
         let values = columns.iter().map(|at| value(&record[*at])).collect();
-        Ok(Row { values, seconds, cells: record.iter().map(str::to_owned).collect() })
+        Ok(Row { values, seconds, trial: None, cells: record.iter().map(str::to_owned).collect() })
     };
     Ok(Table {
         rows: records.map(row).collect::<Result<_>>()?,

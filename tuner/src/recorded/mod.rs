@@ -8,6 +8,7 @@ use crate::run::directory::trials_in;
 use crate::space::expression::as_number;
 use anyhow::Result;
 use loopsmith_engine::refuse;
+use loopsmith_reports::Trial;
 use loopsmith_search::{Earlier, Parameter, Point, Rows};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value};
@@ -29,6 +30,8 @@ pub struct Row {
     /// `None` if it failed.
     pub seconds: Option<f64>,
     pub cells: Vec<String>,
+    /// For a row of a run directory.
+    trial: Option<Trial>,
 }
 
 /// A value as a table shows it, which is the same for all spellings of one value.
@@ -44,8 +47,11 @@ impl Table {
     /// Of rows with the same parameters, the first counts.
     pub fn load(path: &Path) -> Result<Table> {
         let mut table = if path.is_dir() {
-            let trials = trials_in(path)?.into_iter();
-            Table::of_records(trials.map(|trial| (trial.parameters, trial.seconds.map(|it| it * 1e3))).collect())
+            let trials = trials_in(path)?;
+            let record = |trial: &Trial| (trial.parameters.clone(), trial.seconds.map(|it| it * 1e3));
+            let mut table = Table::of_records(trials.iter().map(record).collect());
+            table.rows.iter_mut().zip(trials).for_each(|(row, trial)| row.trial = Some(trial));
+            table
         } else {
             let text = read_text(path, MAX_MEBIBYTES)?;
             if text.trim_start().starts_with('{') { json::read(path, &text)? } else { delimited::read(path, &text)? }
@@ -72,7 +78,7 @@ impl Table {
             let values: Vec<Value> = names.iter().map(|name| record.swap_remove(name).unwrap_or_default()).collect();
             let cell = |value: &Value| if value.is_boolean() { value.to_string() } else { spelling(value) };
             let cells = values.iter().map(cell).chain([milliseconds.map_or(String::new(), |it| it.to_string())]);
-            Row { cells: cells.collect(), values, seconds: milliseconds.map(|it| it / 1e3) }
+            Row { trial: None, cells: cells.collect(), values, seconds: milliseconds.map(|it| it / 1e3) }
         };
         let rows = records.into_iter().map(row).collect();
         Table { header: [&names[..], &[TIME_COLUMN.to_owned()]].concat(), names, rows }
@@ -89,13 +95,14 @@ impl Table {
             Parameter { name: name.clone(), values }
         };
         let parameters: Vec<Parameter> = self.names.iter().enumerate().map(parameter).collect();
-        let points = self.as_points(&parameters).into_iter().map(|(point, _)| point).collect();
+        let points = self.as_points(&parameters, &[]).into_iter().map(|(point, _)| point).collect();
         Rows::new(parameters, points)
     }
 
     /// The rows as points of another space, matched by name. A parameter that the table lacks takes its first value.
     /// A number that the space lacks becomes the nearest, unless another row is there; other such rows are left out.
-    fn as_points(&self, parameters: &[Parameter]) -> Earlier {
+    /// A run gives the score of `regions` where it has one.
+    fn as_points(&self, parameters: &[Parameter], regions: &[String]) -> Earlier {
         let column = |parameter: &Parameter| {
             let positions: FxHashMap<String, usize> = parameter.values.iter().map(spelling).zip(0..).collect();
             (self.names.iter().position(|name| *name == parameter.name), positions)
@@ -114,7 +121,7 @@ impl Table {
                 })
             });
             let point: Point = choices.collect::<Option<_>>()?;
-            Some((is_moved, point, row.seconds))
+            Some((is_moved, point, row.trial.as_ref().map_or(row.seconds, |it| it.score_in(regions).or(it.score()))))
         };
         let (mut placed, mut taken): (Vec<_>, FxHashSet<Point>) =
             (self.rows.iter().filter_map(place).collect(), FxHashSet::default());
@@ -124,13 +131,17 @@ impl Table {
     }
 }
 
-/// What the run or table at `path` says about each of some spaces that are searched side by side.
-pub fn warm_start<'a>(path: Option<&Path>, spaces: impl Iterator<Item = &'a [Parameter]>) -> Result<Vec<Earlier>> {
+/// What the run or table at `path` says about each of some spaces that are searched side by side, given as
+/// their parameters and their regions.
+pub fn warm_start<'a>(
+    path: Option<&Path>,
+    spaces: impl Iterator<Item = (&'a [Parameter], &'a [String])>,
+) -> Result<Vec<Earlier>> {
     let Some(path) = path else { return Ok(spaces.map(|_| Vec::new()).collect()) };
     let table = Table::load(path)?;
-    let of_space = |parameters: &[Parameter]| {
+    let of_space = |(parameters, regions): (&[Parameter], &[String])| {
         let is_related = parameters.iter().any(|parameter| table.names.contains(&parameter.name));
-        if is_related { table.as_points(parameters) } else { Vec::new() }
+        if is_related { table.as_points(parameters, regions) } else { Vec::new() }
     };
     let all: Vec<Earlier> = spaces.map(of_space).collect();
     if all.iter().flatten().all(|(_, seconds)| seconds.is_none()) {

@@ -29,6 +29,13 @@ struct Side<'a> {
     passed: Option<Point>,
 }
 
+impl Side<'_> {
+    /// A part has no times if its regions never run.
+    fn best(&self) -> Option<Point> {
+        self.search.best().map(|(point, _)| point).or(self.passed.as_ref()).cloned()
+    }
+}
+
 impl<'a> Proposals<'a> {
     /// `earlier` has, for each part, what another run says about its points.
     pub fn new(space: &Space, parts: &'a [Part], strategy: Strategy, seed: u64, earlier: Vec<Earlier>) -> Self {
@@ -59,9 +66,9 @@ impl<'a> Proposals<'a> {
 
     /// `None` when no part has a new point.
     pub fn ask(&mut self) -> Result<Option<Point>> {
-        let promised: Option<f64> = self.sides.iter().map(|side| Some(side.search.best()?.1)).sum();
+        let promised: f64 = self.sides.iter().filter_map(|side| Some(side.search.best()?.1)).sum();
         if self.tried.len() >= self.united_at + TRIALS_BETWEEN_UNIONS
-            && promised.is_some_and(|seconds| seconds < WORTHWHILE * self.best_seconds)
+            && promised < WORTHWHILE * self.best_seconds
             && let Some(point) = self.union_of_best()
         {
             return Ok(Some(point));
@@ -71,10 +78,7 @@ impl<'a> Proposals<'a> {
         if fresh.iter().all(Option::is_none) {
             return Ok(None);
         }
-        let known = |side: &Side| {
-            let best = side.search.best().map(|(point, _)| point).or(side.passed.as_ref());
-            best.cloned().or_else(|| side.part.points.after(None))
-        };
+        let known = |side: &Side| side.best().or_else(|| side.part.points.after(None));
         let shares = fresh.into_iter().zip(&self.sides).map(|(fresh, side)| fresh.or_else(|| known(side)));
         let point = shares.collect::<Option<_>>().map(|shares| self.join(shares));
         self.tried.extend(point.clone());
@@ -83,7 +87,8 @@ impl<'a> Proposals<'a> {
 
     /// The fastest point of each part, unless they have been tried together.
     pub fn union_of_best(&mut self) -> Option<Point> {
-        let point = self.join(self.sides.iter().map(|it| Some(it.search.best()?.0.clone())).collect::<Option<_>>()?);
+        self.sides.iter().find_map(|side| side.search.best())?;
+        let point = self.join(self.sides.iter().map(Side::best).collect::<Option<_>>()?);
         self.united_at = self.tried.len();
         self.tried.insert(point.clone()).then_some(point)
     }
@@ -104,12 +109,12 @@ impl<'a> Proposals<'a> {
             let is_own =
                 |name: &str| is_whole || part.names.iter().any(|own| Some(own.as_str()) == name.split('.').next());
             let facts = trial.facts.iter().filter(|(name, _)| is_own(name)).map(|(name, it)| (name.clone(), *it));
-            let seconds = if is_whole { trial.score() } else { trial.seconds_in(&part.names) };
+            let seconds = if is_whole { trial.score() } else { trial.score_in(&part.names) };
             *passed = passed.take().or((trial.outcome == Outcome::Correct).then(|| share.clone()));
             told.insert(share.clone());
             search.tell(share, Observation { seconds, facts: facts.collect(), is_repeat });
         }
-        self.best_seconds = self.best_seconds.min(trial.seconds.unwrap_or(f64::MAX));
+        self.best_seconds = self.best_seconds.min(trial.score().unwrap_or(f64::MAX));
         self.tried.insert(point);
     }
 }
