@@ -51,8 +51,8 @@ def main() -> None:
         idle_cores.put(core)
     for kernel in sys.argv[2:] or SPACES:
         with concurrent.futures.ThreadPoolExecutor(len(cores)) as pool:
-            started = {name: [pool.submit(search, tune, kernel, name, seed) for seed in SEEDS] for name in SECONDS}
-        runs = {name: [run.result() for run in own] for name, own in started.items()}
+            started = [(name, pool.submit(search, tune, kernel, name, seed)) for seed in SEEDS for name in SECONDS]
+        runs = {name: [run.result() for own, run in started if own == name] for name in SECONDS}
         reached = lambda name, within: statistics.median(best(trials, within) for trials in runs[name])
         codes = lambda name: statistics.median(len({it["code"] for it in trials}) for trials in runs[name])
         goal, own = reached("random", SECONDS["random"]), reached("model", SECONDS["model"])

@@ -66,14 +66,14 @@ impl<'a> Search<'a> {
         starts: Vec<Point>,
         mut earlier: Earlier,
     ) -> Self {
-        let mut random = Random::seed_from_u64(seed);
+        let (mut random, has_starts) = (Random::seed_from_u64(seed), !starts.is_empty());
         earlier.sort_by(|a, b| a.1.unwrap_or(f64::MAX).total_cmp(&b.1.unwrap_or(f64::MAX)));
         let fastest = earlier.iter().filter(|(point, seconds)| seconds.is_some() && domain.allows(point));
         let warm = fastest.take(if strategy == Strategy::Model { 1 } else { WARM_STARTS });
         let starts = warm.map(|(point, _)| point.clone()).chain(starts).filter(|_| strategy != Strategy::Exhaustive);
         let starts = starts.collect();
         let proposer: Option<Box<dyn Proposer>> = match strategy {
-            Strategy::Model => Some(Box::new(model::Model::new(domain, &earlier, &mut random))),
+            Strategy::Model => Some(Box::new(model::Model::new(domain, has_starts, &earlier, &mut random))),
             Strategy::Genetic => Some(Box::new(genetic::Genetic)),
             Strategy::Annealing => Some(Box::<annealing::Annealing>::default()),
             Strategy::Exhaustive | Strategy::Random => None,

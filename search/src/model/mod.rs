@@ -20,15 +20,17 @@ use rustc_hash::FxHashSet;
 
 /// The most trials that the process is given.
 const SAMPLE: usize = 192;
-/// The trials before the model is asked, the space's own starts included.
+/// The trials before the model is asked, where there is neither a start nor an earlier run.
 const RANDOM_STARTS: usize = 5;
 /// The kernel is fitted again when the trials have grown by this factor.
 const GROWTH: f64 = 1.15;
 /// A gain of less than this share of the best speed is none.
 const MARGIN: f64 = 0.01;
-/// Tuning spaces are rougher than the process believes, so its uncertainty is multiplied by each of these in turn.
-/// The first turn looks only around the leaders.
-const DARING: [f64; 3] = [1.0, 2.0, 3.0];
+/// Proposals take these turns. A factor multiplies the uncertainty, since tuning spaces are rougher than the process
+/// believes, and `None` looks only around the two fastest points.
+const TURNS: [Option<f64>; 3] = [None, Some(2.0), Some(3.0)];
+/// The starts of a space are informed guesses, so more is to be gained near them.
+const GUIDED_TURNS: [Option<f64>; 3] = [None, None, Some(2.0)];
 /// How many points each round of a proposal scores, and how many are kept for the next.
 const CANDIDATES: usize = 128;
 const RUNNERS_UP: usize = 32;
@@ -37,14 +39,16 @@ const ROUNDS: usize = 3;
 const PRIOR_SPREAD: f64 = 0.09;
 /// The spread of an earlier run's merits that it takes to halve the belief that they hold here too.
 const DOUBT: f64 = 0.3;
-/// After this many points with known code the model has run out of ideas, and chance takes over until one is new.
-const MAX_REPEATS_IN_A_ROW: usize = 6;
+/// After this many points with known code the model has run out of ideas. Ever larger changes to the best point
+/// take over until one is new.
+const MAX_REPEATS_IN_A_ROW: usize = 4;
 
 pub struct Model {
     channels: Vec<Channel>,
     kernel: Kernel,
     estimates: Estimates,
     earlier: Option<Precedent>,
+    has_starts: bool,
     /// How many trials had been told when the kernel was last fitted.
     fitted_at: usize,
     /// The best candidates of the last proposal, which are likely to be good again.
@@ -103,7 +107,7 @@ fn expected_improvement(gain: f64, deviation: f64) -> f64 {
 
 impl Model {
     /// `earlier` has the fastest first.
-    pub fn new(domain: &dyn Domain, earlier: &[(Point, Option<f64>)], random: &mut Random) -> Model {
+    pub fn new(domain: &dyn Domain, has_starts: bool, earlier: &[(Point, Option<f64>)], random: &mut Random) -> Model {
         let channels = encoding::channels(domain.parameters());
         let varied = domain.parameters().iter().filter(|parameter| parameter.values.len() > 1).count();
         // Before any data, points are expected to be alike as long as they differ in few of the parameters.
@@ -118,7 +122,15 @@ impl Model {
         let earlier = Precedent::new(domain, &channels, Kernel::new(own()), earlier, random);
         let mut kernel = Kernel::new(own().chain([unit * 3.0; MAX_FACTS]).chain([0.3]));
         earlier.iter().for_each(|earlier| kernel.adopt(&earlier.kernel));
-        Model { channels, kernel, estimates: Estimates::default(), earlier, fitted_at: 0, runners_up: Vec::new() }
+        Model {
+            channels,
+            kernel,
+            estimates: Estimates::default(),
+            earlier,
+            has_starts,
+            fitted_at: 0,
+            runners_up: Vec::new(),
+        }
     }
 
     /// The channels of canonical points. The last is the earlier run's merit, which is also returned.
@@ -172,17 +184,22 @@ impl Model {
 impl Proposer for Model {
     /// Scores random points and neighbours of the fastest, and then climbs from those that score best.
     fn propose(&mut self, history: &History, random: &mut Random) -> Option<Point> {
-        let (domain, turn) = (history.domain, history.told.len() + history.pending.len());
-        let repeats = history.told.iter().rev().take_while(|(_, observation)| observation.is_repeat).count();
-        if (self.earlier.is_none() && turn < RANDOM_STARTS) || repeats >= MAX_REPEATS_IN_A_ROW {
+        let is_repeat = |(_, observation): &&(Point, Observation)| observation.is_repeat;
+        let (domain, repeats) = (history.domain, history.told.iter().rev().take_while(is_repeat).count());
+        let turn = history.told.len() - history.told.iter().filter(is_repeat).count() + history.pending.len();
+        if self.earlier.is_none() && !self.has_starts && turn < RANDOM_STARTS {
             return None;
+        } else if repeats >= MAX_REPEATS_IN_A_ROW {
+            let (best, changes) = (&history.ranked().next()?.0, repeats / 2);
+            return mutate(domain, best, changes, random).filter(|it| changes < best.len() && history.is_new(it));
         }
         let warm = self.earlier.iter().flat_map(|earlier| &earlier.leaders);
         let mut candidates: Vec<Point> = warm.cloned().collect();
         let Some(belief) = self.believe(history, random) else {
             return candidates.into_iter().find(|point| history.is_new(point));
         };
-        let (daring, is_local) = (DARING[turn % DARING.len()], turn.is_multiple_of(DARING.len()));
+        let daring = if self.has_starts { GUIDED_TURNS } else { TURNS }[turn % TURNS.len()];
+        let is_local = daring.is_none();
         if !is_local {
             candidates.append(&mut self.runners_up);
             candidates.extend((0..CANDIDATES).map_while(|_| domain.draw(random)));
@@ -199,7 +216,7 @@ impl Proposer for Model {
             let keyed = candidates.drain(..).map(|point| (domain.canonical(&point), point));
             let (keys, points): (Vec<Point>, Vec<Point>) =
                 keyed.filter(|(key, _)| !history.has_seen(key) && known.insert(key.clone())).unzip();
-            scored.extend(self.scores(&belief, daring, &keys).into_iter().zip(points));
+            scored.extend(self.scores(&belief, daring.unwrap_or(1.0), &keys).into_iter().zip(points));
             scored.sort_by(|a, b| b.0.total_cmp(&a.0));
             scored.truncate(RUNNERS_UP);
             parents = scored.iter().take(RUNNERS_UP / 4).map(|(_, point)| point.clone()).collect();

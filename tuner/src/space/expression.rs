@@ -295,6 +295,10 @@ impl Operator {
     pub fn apply(self, a: f64, b: f64) -> f64 {
         use Operator::*;
         let result = match self {
+            // These are most of a count's work, and pass a NaN on by themselves.
+            Add => return a + b,
+            Subtract => return a - b,
+            Multiply => return a * b,
             Or | And if !a.is_nan() && (a != 0.0) == (self == Or) => f64::from(self == Or),
             _ if a.is_nan() || b.is_nan() => f64::NAN,
             Or | And => f64::from(b != 0.0),
@@ -304,9 +308,7 @@ impl Operator {
             AtMost => f64::from(a <= b),
             Greater => f64::from(a > b),
             AtLeast => f64::from(a >= b),
-            Add => a + b,
-            Subtract => a - b,
-            Multiply => a * b,
+
             Divide => a / b,
             FloorDivide => (a / b).floor(),
             Modulo => a - b * (a / b).floor(),
