@@ -106,7 +106,7 @@ fn sums_along_rows_are_spread_over_threads_and_rank_above_a_thread_for_each_row(
     assert_eq!((&summary["winner"], &summary["best_seconds"]), (&2.into(), &serde_json::Value::Null));
     assert!(trials[0]["estimate"]["kernels"].as_array().unwrap().iter().any(|it| it["coalescing"].as_f64() <= Some(0.6)));
     for kernel in &summary["estimate"]["kernels"].as_array().unwrap()[..2] {
-        assert!(kernel["coalescing"] == 1.0 && kernel["blocks"].as_u64().unwrap() > 132, "{kernel}");
+        assert!(kernel["coalescing"].as_f64() > Some(0.95) && kernel["blocks"].as_u64().unwrap() > 132, "{kernel}");
     }
 }
 

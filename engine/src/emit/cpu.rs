@@ -1,7 +1,8 @@
 //! A region's functions for the CPU: the transformed loops, and the guard that allocates their buffers and calls them.
 
 use super::guard::{self, parameter_list, pointer_type};
-use super::printer::{Dialect, Printer, vector_name};
+use super::outline::Outlined;
+use super::printer::{Dialect, Printer};
 use super::stem;
 use crate::frontend::Region;
 use crate::ir::Storage;
@@ -13,7 +14,8 @@ use crate::names;
 pub fn functions(region: &Region, loops: &Loops) -> String {
     let (model, name) = (&region.model, format!("{}_loops", stem(region)));
     let mut body = Printer::new(&loops.arrays, Dialect::C);
-    body.block(&loops.body);
+    body.outlined = Some(Outlined::new(&name));
+body.block(&loops.body);
     let used = body.used.take();
 
     let mut out = Printer::new(&model.arrays, Dialect::C);
@@ -73,19 +75,10 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
     // `long long` data is reached as `long`, so the caller must not assume that the call leaves it alone.
     out.line("__asm__ __volatile__(\"\" ::: \"memory\");");
 
-    let typedef = |(ty, lanes): &(crate::ir::Type, i64)| {
-        format!(
-            "  typedef {} {} __attribute__((vector_size({}), aligned({})));\n",
-            ty.c_name(),
-            vector_name(*ty, *lanes),
-            ty.bytes() * lanes,
-            ty.bytes()
-        )
-    };
-    let (typedefs, parameters) =
-        (used.vectors.iter().map(typedef).collect::<String>(), parameter_list(declarations.into_iter()));
+    let (typedefs, parameters) = (used.typedefs(), parameter_list(declarations.into_iter()));
+let outlined = body.outlined.map_or(String::new(), |functions| functions.text);
     format!(
-        "\n__attribute__((noinline)) static void {name}({parameters}) {{\n{typedefs}{}}}\n{}",
+        "{outlined}\n__attribute__((noinline)) static void {name}({parameters}) {{\n{typedefs}{}}}\n{}",
         body.text,
         guard::finish(out, region)
     )

@@ -5,6 +5,7 @@ mod cuda;
 mod drop_in;
 mod guard;
 mod harness;
+mod outline;
 mod printer;
 
 pub use cuda::FALLBACK_SUFFIX;

@@ -1,5 +1,6 @@
 //! Prints the IR as C or as CUDA C++. It decides nothing.
 
+use super::outline::Outlined;
 use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp, work};
 use crate::math::{Atom, Cond, Index, Name, Names};
 use crate::names;
@@ -33,8 +34,10 @@ pub struct Printer<'a> {
     labels: Vec<(usize, usize)>,
     label_count: usize,
     in_team: bool,
-    in_parallel_loop: bool,
+    pub in_parallel_loop: bool,
     pub used: RefCell<Used>,
+/// If there are to be any, the functions that hold the bodies of parallel loops.
+pub outlined: Option<Outlined>,
 }
 
 /// What the printed text needs from around it.
@@ -46,7 +49,23 @@ pub struct Used {
     pub vectors: BTreeSet<(Type, i64)>,
 }
 
-pub fn vector_name(ty: Type, lanes: i64) -> String {
+impl Used {
+    fn extend(&mut self, other: Used) {
+        self.integers.extend(other.integers);
+        self.arrays.extend(other.arrays);
+        self.inputs.extend(other.inputs);
+    }
+
+    pub fn typedefs(&self) -> String {
+        let typedef = |(ty, lanes): &(Type, i64)| {
+            let (name, bytes) = (vector_name(*ty, *lanes), ty.bytes());
+            format!("  typedef {} {name} __attribute__((vector_size({}), aligned({bytes})));\n", ty.c_name(), bytes * lanes)
+        };
+        self.vectors.iter().map(typedef).collect()
+    }
+}
+
+fn vector_name(ty: Type, lanes: i64) -> String {
     format!("loopsmith_{}_x{lanes}", ty.c_name().replace(' ', "_"))
 }
 
@@ -63,8 +82,7 @@ impl<'a> Printer<'a> {
             labels,
             label_count: 0,
             in_team: false,
-            in_parallel_loop: false,
-            used,
+            in_parallel_loop: false, used, outlined: None,
         }
     }
 
@@ -343,7 +361,7 @@ impl<'a> Printer<'a> {
     }
 
     fn threads_for(&self, block: &[Stmt]) -> String {
-        let work = work(block).into_iter().map(|factor| format!(" * ({})", self.index(&factor))).collect::<String>();
+        let work = work(block, &self.loops).into_iter().map(|factor| format!(" * ({})", self.index(&factor))).collect::<String>();
         format!("loopsmith_threads_for(1.0{work}, loopsmith_threads)")
     }
 
@@ -416,7 +434,15 @@ impl<'a> Printer<'a> {
             self.line(header);
         }
         self.loops.push(each.var.clone());
-        self.block(&each.body);
+        let is_shared_out = matches!(each.kind, LoopKind::Parallel { .. }) && collapsible(each, &[]) == 1;
+        match self.outlined.as_mut().filter(|_| is_shared_out).and_then(|functions| functions.add(&each.body, self.arrays)) {
+            Some((call, mut used)) => {
+                used.integers.retain(|name| !self.loops.contains(name));
+                self.used.get_mut().extend(used);
+                self.line(call);
+            }
+            None => self.block(&each.body),
+        }
         self.loops.pop();
         self.line("}");
         self.in_parallel_loop = was_parallel;

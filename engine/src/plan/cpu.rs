@@ -44,6 +44,12 @@ impl Planner<'_> {
         if self.plan_in_blocks(&nest, is_threaded).is_some() {
             return;
         }
+        if let Some(groups) = (nest.depth > 0).then(|| self.split_at_pivots(&nest)).flatten() {
+            return self.each(groups, |this, group| {
+                let pieces = this.distribute(&group, |_, _| false, 0);
+                this.each(pieces, |this, piece| this.plan_cpu_part(piece, is_threaded));
+            });
+        }
         let mut next = self.clone();
         let (loops, shared) = (self.lead(&nest).loops, self.shared_loops(&nest));
         if (self.is_band(&nest, &loops) || next.skew_into_band(&nest).is_some())
@@ -52,11 +58,7 @@ impl Planner<'_> {
         {
             return *self = next;
         }
-        let mut next = self.clone();
-        if let Some(groups) = next.split_at_pivots(&nest).filter(|_| nest.depth > 0) {
-            next.each(groups, |this, group| this.plan_for_cpu(group, is_threaded));
-            return *self = next;
-        }
+        
         let is_batch = loops.len() > 3 && self.carries(&nest, &loops, &shared[0]) == Carries::Nothing;
         let is_threaded = is_threaded
             || (!is_batch && self.tile_outer_band(&mut nest, &shared))
@@ -136,6 +138,13 @@ impl Planner<'_> {
 
     fn roles(&self, nest: &Nest, lead: &Lead) -> Roles {
         let mut ranked = lead.by_contiguity();
+        // Packing gives a contraction any layout, and only lanes along its results let a register tile reuse both operands.
+        let is_shared = |name: &&Name| !lead.sums_over(name) && !lead.is_short(name) && lead.loops.iter().any(|sum| lead.sums_over(sum) && lead.reuse(name, sum) > 0);
+        if self.plan.vectorize && !lead.accumulators.is_empty() && lead.loops.iter().filter(is_shared).count() > 1 {
+            let column = lead.target.as_ref().and_then(|target| target.subscripts.last());
+            ranked.sort_by_key(|name| (lead.sums_over(name), !column.is_some_and(|it| it.mentions(name))));
+        }
+        ranked.sort_by_key(|name| lead.loops.len() > 1 && nest.depth > 0 && lead.is_fixed(name));
         ranked.rotate_left(self.plan.inner % lead.loops.len());
         // Lanes that would be stored one by one are better off as separate chains.
         let scatters = |name: &Name| {
@@ -217,7 +226,11 @@ impl Planner<'_> {
             (false, _) => points.iter().collect(),
         };
         let is_outermost = |name: &&Name| sizes.contains_key(*name) || (*is_contraction && others.contains(name));
-        let tiles: Vec<Name> = order.into_iter().filter(is_outermost).map(|name| next.tile_loop(nest, name)).collect();
+        let mut order: Vec<&Name> = order.into_iter().filter(is_outermost).collect();
+        if !is_contraction && !is_threaded {
+            order.sort_by_cached_key(|name| self.carries(nest, &lead.loops, name) != Carries::Nothing);
+        }
+        let tiles: Vec<Name> = order.into_iter().map(|name| next.tile_loop(nest, name)).collect();
         let inside = points.iter().filter(|name| !tiles.contains(name));
         next.take(nest, vec![Action::Permute(tiles.iter().chain(inside).cloned().collect())]);
 
@@ -229,7 +242,7 @@ impl Planner<'_> {
             };
             candidates.sort_by_key(|name| *is_contraction && !shares_panel(name));
             let candidates = if *is_contraction { &candidates[..] } else { &candidates[..1] };
-            let dynamic = *is_contraction || !sizes.is_empty();
+            let dynamic = *is_contraction || !sizes.is_empty() || (lead.is_triangular() && lead.loops.len() > 2);
             let _ = next.thread(nest, candidates, dynamic) || next.wavefront(nest, &tiles);
         }
         next.register_tile(nest, lead, &roles, &tiles);

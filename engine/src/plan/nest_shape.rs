@@ -104,6 +104,12 @@ impl Lead {
         self.range(name).is_some_and(|(low, high)| high - low < 8)
     }
 
+    /// Whether the bounds of one of its loops move with another.
+    pub fn is_triangular(&self) -> bool {
+        let bounds = self.domain.hull().to_cond().conjuncts();
+        bounds.iter().any(|bound| self.loops.iter().filter(|name| bound.mentions(name)).count() > 1)
+    }
+
     /// Whether the loops outside the nest leave the loop only one value.
     pub fn is_fixed(&self, name: &Name) -> bool {
         let alone = self.domain.shadow(self.loops.iter().filter(|other| *other != name));

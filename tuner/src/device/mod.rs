@@ -16,11 +16,11 @@ use std::process::Command;
 pub const DEFAULT_ARCH: &str = "sm_90";
 
 /// Builds `library` with the entry points of `code`, and beside it the kernels as `.cu` and `.cubin` files.
-/// Kernels that spill are refused.
+/// Generated kernels that spill are refused.
 pub fn build(job: &Job, code: &Code, cuda: &CudaCode, library: &Path) -> Result<()> {
     let compiled = nvrtc::compile(&cuda.kernels, &job.arch)?;
     let spills = |(name, usage): &(&String, &nvrtc::Usage)| usage.spilled_bytes > 0 && !name.ends_with(FALLBACK_SUFFIX);
-    if let Some((name, usage)) = compiled.kernels.iter().find(spills) {
+    if let Some((name, usage)) = compiled.kernels.iter().find(spills).filter(|_| job.by_hand.is_none()) {
         let nvrtc::Usage { spilled_bytes, registers } = usage;
         refuse!(
             "{name} spills {spilled_bytes} bytes from its {registers} registers; use a smaller register tile or block"

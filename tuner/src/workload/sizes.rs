@@ -143,7 +143,7 @@ pub fn small(interface: &Interface, full: &Values, spans: &Values, most_work: f6
         if interface.work(&sizes) <= most_work || ceiling <= 4 {
             return sizes;
         }
-        ceiling = ceiling.min(last.1) * 3 / 4;
+        ceiling = ceiling.min(last.1).max(0) / 4 * 3;
     }
 }
 
