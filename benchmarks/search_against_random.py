@@ -4,6 +4,7 @@
 Each kernel is searched in its automatic space with five seeds for each strategy. Every run has one core to itself, and
 runs go on side by side on all cores. Times are the journal's, counted from the start of the process.
 """
+
 import concurrent.futures
 import json
 import math
@@ -36,7 +37,9 @@ def search(tune: str, kernel: str, strategy: str, seed: int) -> list[dict]:
         space.write_text(SPACES[kernel])
         limits = ["timeout", "-s", "INT", str(SECONDS[strategy]), "taskset", "-c", str(core)]
         options = f"--target cpu --threads 1 --budget 1h --strategy {strategy} --seed {seed}".split()
-        subprocess.run([*limits, tune, KERNELS / f"{kernel}.c", "--space", space, "--out", run, *options], capture_output=True)
+        subprocess.run(
+            [*limits, tune, KERNELS / f"{kernel}.c", "--space", space, "--out", run, *options], capture_output=True
+        )
         idle_cores.put(core)
         return [json.loads(line) for line in (run / "journal.jsonl").read_text().splitlines()]
 
@@ -56,7 +59,9 @@ def main() -> None:
         reached = lambda name, within: statistics.median(best(trials, within) for trials in runs[name])
         codes = lambda name: statistics.median(len({it["code"] for it in trials}) for trials in runs[name])
         goal, own = reached("random", SECONDS["random"]), reached("model", SECONDS["model"])
-        arrival = lambda trials: min((it["elapsed_seconds"] for it in trials if (it["seconds"] or math.inf) <= goal), default=math.inf)
+        arrival = lambda trials: min(
+            (it["elapsed_seconds"] for it in trials if (it["seconds"] or math.inf) <= goal), default=math.inf
+        )
         print(
             f"{kernel:12} random {goal * 1e3:.3f} ms after 30 s ({codes('random')} codes) and {reached('random', 10) * 1e3:.3f} ms after 10 s;"
             f" model {own * 1e3:.3f} ms after 10 s ({codes('model')} codes), {goal / own:.3f}x the speed,"

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Where the time of a run's trials went. Usage: RUN_DIRECTORY"""
+
 import json
 import pathlib
 import sys

@@ -93,18 +93,24 @@ fn first_guess(folder: &Folder, kernel: &str) -> (serde_json::Value, String) {
 fn the_first_guess_for_a_product_is_coalesced_and_free_of_bank_conflicts_at_a_size_too_large_to_emulate() {
     let sizes: String = ["m", "n", "p", "lda", "ldb", "ldc"].map(|name| format!(" --size {name}=2048")).concat();
     let (estimate, code) = first_guess(&Folder::with(&[]), &format!("kernels/sgemm.c{sizes}"));
-    let figures = ["blocks", "launches", "coalescing", "bank_conflicts"].map(|name| estimate["kernels"][0][name].as_f64().unwrap());
+    let figures = ["blocks", "launches", "coalescing", "bank_conflicts"]
+        .map(|name| estimate["kernels"][0][name].as_f64().unwrap());
     assert_eq!(figures, [256.0, 1.0, 1.0, 0.0]);
     assert!(code.contains("loopsmith_copy_async<4>(LS_a_shared") && code.contains("], LS_b_shared["));
 }
 
 #[test]
 fn sums_along_rows_are_spread_over_threads_and_rank_above_a_thread_for_each_row() {
-    let folder = Folder::with(&[("both.yaml", "parameters: {R: [false, true]}\nstart: [{}]\nrecipe: [plan: {reduce: R, pack: false}]")]);
+    let folder = Folder::with(&[(
+        "both.yaml",
+        "parameters: {R: [false, true]}\nstart: [{}]\nrecipe: [plan: {reduce: R, pack: false}]",
+    )]);
     folder.check("kernels/atax.c --space both.yaml --size m=4000 --size n=4096 --target cuda --trials 2");
     let (trials, summary) = (folder.trials("checked"), folder.summary("checked"));
     assert_eq!((&summary["winner"], &summary["best_seconds"]), (&2.into(), &serde_json::Value::Null));
-    assert!(trials[0]["estimate"]["kernels"].as_array().unwrap().iter().any(|it| it["coalescing"].as_f64() <= Some(0.6)));
+    assert!(
+        trials[0]["estimate"]["kernels"].as_array().unwrap().iter().any(|it| it["coalescing"].as_f64() <= Some(0.6))
+    );
     for kernel in &summary["estimate"]["kernels"].as_array().unwrap()[..2] {
         assert!(kernel["coalescing"].as_f64() > Some(0.95) && kernel["blocks"].as_u64().unwrap() > 132, "{kernel}");
     }
@@ -125,7 +131,9 @@ fn tensor_cores_take_operands_of_either_layout_and_float_only_when_the_space_all
         ("float", "[i][k]", "[j][k]", "", ""),
     ];
     for (ty, a, b, precision, instruction) in cases {
-        let space = format!("sizes: {{n: 72}}\n{precision}\nrecipe: [plan: {{block: [8, 8], rows: 4, columns: 4, tile_sum: 8, stages: 2}}]");
+        let space = format!(
+            "sizes: {{n: 72}}\n{precision}\nrecipe: [plan: {{block: [8, 8], rows: 4, columns: 4, tile_sum: 8, stages: 2}}]"
+        );
         let folder = Folder::with(&[("f.c", &product(ty, a, b)), ("space.yaml", &space)]);
         let (_, code) = first_guess(&folder, "f.c --space space.yaml");
         assert_eq!(code.contains("  loopsmith_mma<"), !instruction.is_empty(), "{ty} {precision}");
@@ -140,7 +148,9 @@ fn a_candidate_that_spills_or_needs_too_much_shared_memory_is_dropped() {
     let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], placement: {b: shared}}]";
     let folder = Folder::with(&[("space.yaml", space)]);
     let sizes = "--size m=40 --size n=40 --size p=40";
-    folder.check(&format!("kernels/gemm.c --space space.yaml {sizes} --target cuda --arch sm_86 --strategy exhaustive --trials 3"));
+    folder.check(&format!(
+        "kernels/gemm.c --space space.yaml {sizes} --target cuda --arch sm_86 --strategy exhaustive --trials 3"
+    ));
     let trials = folder.trials("checked");
     assert_eq!(folder.outcomes("checked"), ["illegal", "illegal", "correct"]);
     assert!(trials[0]["message"].as_str().unwrap().contains("spills"));
@@ -150,14 +160,19 @@ fn a_candidate_that_spills_or_needs_too_much_shared_memory_is_dropped() {
 #[test]
 fn sizes_and_a_context_are_read_and_written_as_ppcg_has_them() {
     let folder = Folder::with(&[]);
-    let sizes = "{kernel[0]->tile[16,32,8]; kernel[1]->tile[8,8,4]; kernel[i]->block[4,8]; kernel[i]->grid[2,3] : i > 0}";
-    let (_, code) = first_guess(&folder, &format!("kernels/chain.c --size n=64 --sizes '{sizes}' --ctx '[n] -> {{: n mod 32 = 0}}'"));
+    let sizes =
+        "{kernel[0]->tile[16,32,8]; kernel[1]->tile[8,8,4]; kernel[i]->block[4,8]; kernel[i]->grid[2,3] : i > 0}";
+    let (_, code) = first_guess(
+        &folder,
+        &format!("kernels/chain.c --size n=64 --sizes '{sizes}' --ctx '[n] -> {{: n mod 32 = 0}}'"),
+    );
     let wanted = "{kernel[0]->tile[16,32,8]; kernel[0]->block[4,8]; kernel[1]->tile[8,8,4]; kernel[1]->block[4,8]; kernel[1]->grid[2,3]}\n";
     assert_eq!(folder.run("tune export checked --format ppcg"), wanted);
     assert!(code.contains("if (ls_n == 32 * (ls_n >> 5))") || code.contains("if (32 * (ls_n >> 5) == ls_n)"));
     folder.run("tune apply kernels/chain.c --recipe checked/best.recipe.yaml -o again.c");
     assert_eq!(folder.read("again.cu"), code);
-    let refusals = [("--sizes '{kernel[0]->tiles[4]}'", "has `tiles`"), ("--sizes 16", "is not a map"), ("--ctx 'q > 0'", "`q`")];
+    let refusals =
+        [("--sizes '{kernel[0]->tiles[4]}'", "has `tiles`"), ("--sizes 16", "is not a map"), ("--ctx 'q > 0'", "`q`")];
     for (option, message) in refusals {
         folder.fails(&format!("tune kernels/chain.c --size n=9 --target cuda --check-only {option}"), 2, &[message]);
     }

@@ -92,8 +92,8 @@ impl Dice {
                 format!("skew: {{loop: {first}, by: {second}}}"),
                 format!("shift: {{loop: {first}, by: {size}}}"),
                 format!("reverse: {first}"),
-format!("split: {first} < {size} * {second} - 9"),
-format!("diamond: {{time: {first}, space: {second}, size: {}}}", 2 * size),
+                format!("split: {first} < {size} * {second} - 9"),
+                format!("diamond: {{time: {first}, space: {second}, size: {}}}", 2 * size),
                 format!("distribute: {first}"),
                 format!("fuse: {first}"),
                 format!("tile: {{{first}: {size}}}"),
@@ -112,14 +112,17 @@ format!("diamond: {{time: {first}, space: {second}, size: {}}}", 2 * size),
         ];
         match is_cuda {
             true => {
-                let options = [format!(", run: {{{inner}: 4}}"), ", reduce: true".into(), ", reduce: true".into(), String::new()];
+                let options =
+                    [format!(", run: {{{inner}: 4}}"), ", reduce: true".into(), ", reduce: true".into(), String::new()];
                 let (threads, option) = (self.pick(&[4, 6, 32]), self.pick(&options));
                 steps.push(format!("map: {{grid: [{mapped}], block: {{{inner}: {threads}}}{option}}}"));
                 last.push(format!("graph: {{loop: {}, iterations: {factor}}}", loops[0]));
             }
             false => last.extend([format!("vectorize: {{loop: {inner}, width: 4}}"), format!("parallel: {mapped}")]),
         }
-        for into in [if is_cuda { self.pick(&["shared", "shared, stages: 3", "constant"]) } else { "buffer" }, "registers"] {
+        for into in
+            [if is_cuda { self.pick(&["shared", "shared, stages: 3", "constant"]) } else { "buffer" }, "registers"]
+        {
             last.push(format!("copy: {{array: {}, at: {}, into: {into}}}", self.pick(arrays), self.pick(&loops)));
         }
         steps.extend(last.into_iter().filter(|_| self.chance(35)));

@@ -225,3 +225,15 @@ fn a_few_points_among_a_quadrillion_are_searched() {
         |trial: &serde_json::Value| names.iter().map(|it| trial["parameters"][it].as_i64().unwrap()).product();
     assert_eq!(folder.trials("run").iter().map(product).collect::<Vec<i64>>(), [12; 20]);
 }
+
+#[test]
+fn peers_are_checked_and_timed_on_the_same_inputs() {
+    let folder = folder();
+    let build = "cc -O2 -shared -fPIC peer.c -o peer.so";
+    let peers =
+        format!("--peer 'plain={build}' --peer 'spoilt=sed -i s/\\*=/+=/ peer.c && {build}' --peer 'absent=exit 1'");
+    folder.run(&format!("{TUNE} --trials 1 {peers} --out run"));
+    let peers = &folder.summary("run")["peers"];
+    assert!(peers[0]["seconds"].as_f64().unwrap() > 0.0 && peers[2]["seconds"].is_null());
+    assert!(peers[1]["message"].as_str().unwrap().starts_with("wrong: a[0][0]"), "{peers}");
+}

@@ -23,7 +23,7 @@ mod schedule;
 mod steps;
 mod transform;
 
-pub use emit::{Code, CudaCode, FALLBACK_SUFFIX, entry_point, original_source};
+pub use emit::{Code, CudaCode, FALLBACK_SUFFIX, entry_point, original_source, peer_source};
 pub use error::{Cause, Error, Place, Result};
 pub use frontend::{MAX_BYTES, Preprocessor, Program, Region};
 pub use inspection::Inspection;

@@ -2,6 +2,7 @@
 // cpu: [rename: {i: row}, split: 2 * row < n, {unroll: {j: 2}, in: S0a}] => ls_row
 // cuda: [plan: {}] => kernel4(
 // cuda: [plan: {graph: 4, stream: 2}] => loopsmith_repeat(0
+// cpu: [plan: {}] => vector_size
 // refused cpu: [split: j < k, {distribute: j, in: S0b}, order: [S0b, S0a]] => step 3 (order: [S0b, S0a]): S0a(k=1
 // refused cpu: [split: j * k < 3] => is not an affine condition
 // refused cpu: [split: q < 3] => unknown loop or size `q`

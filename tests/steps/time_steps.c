@@ -2,6 +2,7 @@
 // cuda: [plan: {diamond: 12, pack: false, graph: 2}] => t_tile
 // cuda: [plan: {stream: 4, block: [2, 4], graph: 3}] => loopsmith_move<4>(LS_u[
 // cpu: [{wrap: {loop: i, inside: t, value: 0}, in: S0}, {rename: {p: i}, in: S2}, {shift: {loop: i, by: 1}, in: S2}, {diamond: {time: t, space: i, size: 8, slope: 2}, in: [S0, S1]}, {diamond: {time: t, space: i, size: 8, slope: 2, lag: 2}, in: S2}, parallel: i_tile] => omp parallel
+// cpu: [plan: {diamond: 8, tile_inner: 16, stream: 2}] => j_tile
 // refused cpu: [{wrap: {loop: i, inside: t, value: 0}, in: S0}, {rename: {p: i}, in: S2}, diamond: {time: t, space: i, size: 8}] => they would swap
 // refused cpu: [diamond: {time: t, space: i, size: 8}] => S0 has no loop `i`
 // refused cpu: [diamond: {time: t, space: j, size: 6, slope: 2}] => a multiple of twice that

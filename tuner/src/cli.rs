@@ -154,6 +154,9 @@ pub struct Search {
     /// Build and check candidates without timing them; CUDA runs in the emulator if there is no GPU
     #[arg(long)]
     pub check_only: bool,
+    /// After the finals, check and time what this shell command makes of the original: from peer.c, a library peer.so
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = pair::<String>)]
+    pub peer: Vec<(String, String)>,
     /// The run directory [default: NAME-TARGET-HASH.tune]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,

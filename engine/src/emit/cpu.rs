@@ -15,7 +15,7 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
     let (model, name) = (&region.model, format!("{}_loops", stem(region)));
     let mut body = Printer::new(&loops.arrays, Dialect::C);
     body.outlined = Some(Outlined::new(&name));
-body.block(&loops.body);
+    body.block(&loops.body);
     let used = body.used.take();
 
     let mut out = Printer::new(&model.arrays, Dialect::C);
@@ -76,7 +76,7 @@ body.block(&loops.body);
     out.line("__asm__ __volatile__(\"\" ::: \"memory\");");
 
     let (typedefs, parameters) = (used.typedefs(), parameter_list(declarations.into_iter()));
-let outlined = body.outlined.map_or(String::new(), |functions| functions.text);
+    let outlined = body.outlined.map_or(String::new(), |functions| functions.text);
     format!(
         "{outlined}\n__attribute__((noinline)) static void {name}({parameters}) {{\n{typedefs}{}}}\n{}",
         body.text,

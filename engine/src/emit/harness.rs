@@ -56,6 +56,49 @@ pub fn original_source(region: &Region, constants: &Values) -> Option<String> {
     ))
 }
 
+/// A C file for other compilers to optimise, with the same entry points. It has each region's own text, with restricted
+/// arrays and with its `sizes` as constants. `None` if some text cannot be lifted out.
+pub fn peer_source(regions: &[(&Region, &Values)]) -> Option<String> {
+    let headers = ["complex", "math", "stdint", "stdio", "stdlib"];
+    let mut text = headers.map(|name| format!("#include <{name}.h>\n")).concat() + "#undef I\n";
+    text += &regions.first()?.0.original.as_ref()?.marked.declarations;
+    for (region, sizes) in regions {
+        let (marked, model, name) = (&region.original.as_ref()?.marked, &region.model, stem(region));
+        let (mut parameters, mut unpacked) = (marked.parameters.clone(), String::new());
+        for (at, argument) in model.arguments.iter().enumerate() {
+            let (own, integer) = (names::array(&argument.name), names::integer(&argument.name));
+            let ty = match argument.role {
+                Role::Integer { .. } | Role::Extent { .. } => {
+                    text += &format!("#undef {integer}\n#define {integer} {}\n", sizes.get(&argument.name)?);
+                    continue;
+                }
+                Role::Real(ty) => {
+                    unpacked += &format!("  {0} {own} = *({0} *)loopsmith_arguments[{at}];\n", ty.c_name());
+                    ty.c_name().to_owned()
+                }
+                Role::Array(_) => {
+                    let ty = format!("{} *", model.arrays[&argument.name].element.c_name());
+                    unpacked += &format!("  {ty}{own} = loopsmith_arguments[{at}];\n");
+                    ty
+                }
+                Role::Watched { .. } => continue,
+            };
+            if model.arrays.get(&argument.name).is_none_or(|array| array.rank() == 0) {
+                parameters.push((format!("{ty} {own}"), own));
+            }
+        }
+        let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
+        text += &format!(
+            "\n__attribute__((noinline)) static void {name}({}) {{\n{}}}\n\nint {}(void **loopsmith_arguments) {{\n{unpacked}  {name}({});\n  return 1;\n}}\n",
+            guard::parameter_list(declarations.into_iter()),
+            marked.body,
+            entry_point(&region.name),
+            values.join(", ")
+        );
+    }
+    Some(text)
+}
+
 /// The user's file, changed to write the inputs of each region's largest call to `$LOOPSMITH_CAPTURE/REGION`.
 ///
 /// That file has each integer and real argument in order, the derived and measured sizes, and then for each array

@@ -9,7 +9,7 @@ mod outline;
 mod printer;
 
 pub use cuda::FALLBACK_SUFFIX;
-pub use harness::{capture_source, original_source};
+pub use harness::{capture_source, original_source, peer_source};
 
 use crate::frontend::{Program, Region};
 use crate::lowering::Loops;

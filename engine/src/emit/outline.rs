@@ -25,12 +25,14 @@ impl Outlined {
         out.in_parallel_loop = true;
         out.block(body);
         let used = out.used.take();
-        let mut parameters: Vec<(String, String)> = used.integers.iter().map(|name| ("long ".to_owned(), names::integer(name))).collect();
+        let mut parameters: Vec<(String, String)> =
+            used.integers.iter().map(|name| ("long ".to_owned(), names::integer(name))).collect();
         parameters.extend(used.inputs.iter().map(|(name, ty)| (format!("{} ", ty.c_name()), names::array(name))));
         for array in used.arrays.iter().map(|name| &arrays[name]) {
             let (name, is_own) = (names::array(&array.name), any(&|stmt| *stmt == Stmt::Declare(array.name.clone())));
             let is_written = body.iter().any(|stmt| stmt.writes(&array.name));
-            let pointer = |is_written| format!("{}__restrict ", pointer_type(array, array.element.c_name(), is_written));
+            let pointer =
+                |is_written| format!("{}__restrict ", pointer_type(array, array.element.c_name(), is_written));
             parameters.extend(match array.storage {
                 Storage::Heap { per_thread: true, .. } if is_own => Some((pointer(true), format!("{name}_all"))),
                 Storage::Local { .. } if is_own => None,
@@ -39,9 +41,18 @@ impl Outlined {
                 _ => Some((pointer(is_written), name)),
             });
         }
-        let (name, declarations) = (format!("{}{}", self.stem, self.count), parameters.iter().map(|(ty, name)| format!("{ty}{name}")));
-        self.text += &format!("\n__attribute__((noinline)) static void {name}({}) {{\n{}{}}}\n", parameter_list(declarations), used.typedefs(), out.text);
+        let (name, declarations) =
+            (format!("{}{}", self.stem, self.count), parameters.iter().map(|(ty, name)| format!("{ty}{name}")));
+        self.text += &format!(
+            "\n__attribute__((noinline)) static void {name}({}) {{\n{}{}}}\n",
+            parameter_list(declarations),
+            used.typedefs(),
+            out.text
+        );
         self.count += 1;
-        Some((format!("{name}({});", parameters.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join(", ")), used))
+        Some((
+            format!("{name}({});", parameters.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join(", ")),
+            used,
+        ))
     }
 }

@@ -36,8 +36,8 @@ pub struct Printer<'a> {
     in_team: bool,
     pub in_parallel_loop: bool,
     pub used: RefCell<Used>,
-/// If there are to be any, the functions that hold the bodies of parallel loops.
-pub outlined: Option<Outlined>,
+    /// If there are to be any, the functions that hold the bodies of parallel loops.
+    pub outlined: Option<Outlined>,
 }
 
 /// What the printed text needs from around it.
@@ -59,7 +59,11 @@ impl Used {
     pub fn typedefs(&self) -> String {
         let typedef = |(ty, lanes): &(Type, i64)| {
             let (name, bytes) = (vector_name(*ty, *lanes), ty.bytes());
-            format!("  typedef {} {name} __attribute__((vector_size({}), aligned({bytes})));\n", ty.c_name(), bytes * lanes)
+            format!(
+                "  typedef {} {name} __attribute__((vector_size({}), aligned({bytes})));\n",
+                ty.c_name(),
+                bytes * lanes
+            )
         };
         self.vectors.iter().map(typedef).collect()
     }
@@ -82,7 +86,9 @@ impl<'a> Printer<'a> {
             labels,
             label_count: 0,
             in_team: false,
-            in_parallel_loop: false, used, outlined: None,
+            in_parallel_loop: false,
+            used,
+            outlined: None,
         }
     }
 
@@ -214,7 +220,7 @@ impl<'a> Printer<'a> {
                 format!("{name}({})", list(arguments))
             }
             Expr::Call(name, arguments, _) => format!("__builtin_{name}({})", list(arguments)),
-            Expr::Lane(at, _) => format!("ls_{at}[ls_0lane]"),
+            Expr::Lane(at, _) => format!("ls_{at}[ls_00lane]"),
             Expr::Lanewise(each, vectors) => {
                 let (lanes, vector) = (expr.lanes(), |it: &Expr| self.type_name(it.ty(), expr.lanes()));
                 let declare = |(at, it): (usize, &Expr)| format!("const {} ls_{at} = {}; ", vector(it), self.bare(it));
@@ -361,7 +367,10 @@ impl<'a> Printer<'a> {
     }
 
     fn threads_for(&self, block: &[Stmt]) -> String {
-        let work = work(block, &self.loops).into_iter().map(|factor| format!(" * ({})", self.index(&factor))).collect::<String>();
+        let work = work(block, &self.loops)
+            .into_iter()
+            .map(|factor| format!(" * ({})", self.index(&factor)))
+            .collect::<String>();
         format!("loopsmith_threads_for(1.0{work}, loopsmith_threads)")
     }
 
@@ -435,7 +444,12 @@ impl<'a> Printer<'a> {
         }
         self.loops.push(each.var.clone());
         let is_shared_out = matches!(each.kind, LoopKind::Parallel { .. }) && collapsible(each, &[]) == 1;
-        match self.outlined.as_mut().filter(|_| is_shared_out).and_then(|functions| functions.add(&each.body, self.arrays)) {
+        match self
+            .outlined
+            .as_mut()
+            .filter(|_| is_shared_out)
+            .and_then(|functions| functions.add(&each.body, self.arrays))
+        {
             Some((call, mut used)) => {
                 used.integers.retain(|name| !self.loops.contains(name));
                 self.used.get_mut().extend(used);

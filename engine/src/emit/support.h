@@ -18,7 +18,7 @@ LOOPSMITH_INLINE int loopsmith_threads_for(double ls_work, int ls_threads) { ret
 #define LOOPSMITH_ALL_LANES(count) LOOPSMITH_PRAGMA(omp simd simdlen(count))
 #endif
 #define LOOPSMITH_LANEWISE(vector, count, each, ...) \
-  __extension__({ __VA_ARGS__ vector ls_0all; LOOPSMITH_ALL_LANES(count) for (int ls_0lane = 0; ls_0lane < count; ls_0lane++) ls_0all[ls_0lane] = each; ls_0all; })
+  __extension__({ __VA_ARGS__ vector ls_00all; LOOPSMITH_ALL_LANES(count) for (int ls_00lane = 0; ls_00lane < count; ls_00lane++) ls_00all[ls_00lane] = each; ls_00all; })
 
 /* Math functions under names that tell gcc of glibc's vector versions. */
 #if defined __x86_64__ && defined __gnu_linux__ && !defined __clang__

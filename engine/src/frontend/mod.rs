@@ -60,6 +60,17 @@ pub struct Original {
     pub declarations: String,
     /// Refers to the arguments by their generated names.
     pub body: String,
+    pub marked: Marked,
+}
+
+/// The same in the form that polyhedral compilers do best on.
+pub struct Marked {
+    /// Without those of system headers.
+    pub declarations: String,
+    /// For each array, a restricted parameter and its value.
+    pub parameters: Vec<(String, String)>,
+    /// With the region between `scop` pragmas.
+    pub body: String,
 }
 
 impl Region {

@@ -1,11 +1,11 @@
 //! Lifts the region's own text into a function of its arguments, to check and time candidates against.
 
-use super::Original;
 use super::binding::Binding;
 use super::ctype::CType;
 use super::lower::{Lowered, Path};
 use super::region::Site;
 use super::scope::Symbol;
+use super::{Marked, Original};
 use crate::model::{Model, Role};
 use crate::names;
 use std::ops::Range;
@@ -33,7 +33,8 @@ pub fn lift(
     {
         return None;
     }
-    let (mut before, mut after) = (String::new(), String::new());
+    let (mut before, mut after, mut pointers, mut parameters) =
+        (String::new(), String::new(), String::new(), Vec::new());
     for (name, constant) in &lowered.constants {
         let value = model.argument(name).map_or(constant.value.to_string(), |_| names::integer(name));
         before += &format!("  const {} {} = {value};\n", constant.ty.c_name(), constant.spelling);
@@ -51,7 +52,10 @@ pub fn lift(
             Some((name, Role::Integer { .. })) => format!("  {declaration} = {};\n", names::integer(name)),
             Some((name, Role::Real(_))) => format!("  {declaration} = {};\n", names::array(name)),
             Some((name, _)) if path.ty.inner().is_some() => {
-                format!("  {declaration} = (void *){};\n", names::array(name))
+                let restricted = declaration.replace(&format!("(*{text})"), &format!("(*__restrict {text})"));
+                parameters.push((restricted, format!("(void *){}", names::array(name))));
+                pointers += &format!("  {declaration} = (void *){};\n", names::array(name));
+                String::new()
             }
             Some((name, _)) => {
                 after += &format!("  *{} = {text};\n", names::array(name));
@@ -70,8 +74,22 @@ pub fn lift(
                 || item.tokens.clone().any(|at| unit.spelling(at) == "enum")
         }
     });
-    let declarations = kept.map(|(span, _)| format!("{}\n", &unit.text[span])).collect();
-    Some(Original { declarations, body: format!("{before}  {{\n{}\n  }}\n{after}", &unit.text[unit.span_of(&tokens)]) })
+    let kept: Vec<Range<usize>> = kept.map(|(span, _)| span).collect();
+    let declarations = |with_system: bool| {
+        let wanted = kept.iter().filter(|span| with_system || !unit.in_system_header(span.start));
+        wanted.map(|span| format!("{}\n", &unit.text[span.clone()])).collect()
+    };
+    let text = &unit.text[unit.span_of(&tokens)];
+    let marked = Marked {
+        declarations: declarations(false),
+        parameters,
+        body: format!("{before}#pragma scop\n{text}\n#pragma endscop\n{after}"),
+    };
+    Some(Original {
+        declarations: declarations(true),
+        body: format!("{before}{pointers}  {{\n{text}\n  }}\n{after}"),
+        marked,
+    })
 }
 
 /// A declaration of the variable in which an array is a pointer, with its inner extents taken from the arguments.

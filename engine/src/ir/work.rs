@@ -21,14 +21,21 @@ pub fn work(block: &[Stmt], outer: &[Name]) -> Vec<Index> {
 
 /// The typical product, and its factors. `inner` has a value in the middle of each loop so far.
 fn busiest(block: &[Stmt], inner: &Values, typical: &dyn Fn(&Index, &Values) -> i64) -> (f64, Vec<Index>) {
-    let repeated = |count: i64, trips: Index, (product, factors): (f64, Vec<Index>)| (product * count as f64, [vec![trips], factors].concat());
+    let repeated = |count: i64, trips: Index, (product, factors): (f64, Vec<Index>)| {
+        (product * count as f64, [vec![trips], factors].concat())
+    };
     let of = |stmt: &Stmt| match stmt {
         Stmt::For(each) => {
             let (first, trips) = (typical(&each.lower, inner), each.upper.clone() - each.lower.clone() + 1);
             let count = typical(&trips, inner).max(1);
-            let inside = inner.clone().into_iter().chain([(each.var.clone(), first.saturating_add(count / 2))]).collect();
+            let inside =
+                inner.clone().into_iter().chain([(each.var.clone(), first.saturating_add(count / 2))]).collect();
             let is_known = !inner.keys().any(|name| trips.mentions(name));
-            repeated(count, if is_known { Index::greatest([trips, 1.into()]) } else { count.into() }, busiest(&each.body, &inside, typical))
+            repeated(
+                count,
+                if is_known { Index::greatest([trips, 1.into()]) } else { count.into() },
+                busiest(&each.body, &inside, typical),
+            )
         }
         Stmt::While { body, .. } => repeated(UNKNOWN_TRIPS, UNKNOWN_TRIPS.into(), busiest(body, inner, typical)),
         _ => most(stmt.blocks().into_iter().map(|block| busiest(block, inner, typical))),

@@ -105,7 +105,7 @@ impl Planner<'_> {
         let has_two_tests =
             |this: &Self, at: usize| this.outside(nest, at, blocks).is_some_and(|test| test.conjuncts().len() > 1);
         let mut groups = vec![nest.clone()];
-        if nest.leaves.clone().any(|at| has_two_tests(self, at)) {
+        if blocks.signs[0] == blocks.signs[1] && nest.leaves.clone().any(|at| has_two_tests(self, at)) {
             for side in [&sides[0], &sides[2]] {
                 let all = pieces.leaves.clone();
                 self.split(&mut pieces, all, side)?;
@@ -167,8 +167,16 @@ impl Planner<'_> {
         let mut bulk: Vec<Name> = Vec::new();
         for at in nest.leaves.clone().rev() {
             if let Some(test) = self.outside(&nest, at, blocks) {
-                self.split(&mut nest, at..at + 1, &test)?;
+                let pieces: usize =
+                    test.conjuncts().iter().map(|part| self.split(&mut nest, at..at + 1, part)).sum::<Option<_>>()?;
                 bulk.push(self.schedule.leaves[at].name.clone());
+                // What is left at either end of the sum needs a loop of its own, or that would span the middle too.
+                if pieces > 1 {
+                    self.apply(
+                        at + 2..at + 1 + pieces,
+                        Action::Distribute(self.schedule.leaves[at].loops.last()?.name.clone()),
+                    )?;
+                }
             }
         }
         let is_bulk = |at: &usize| bulk.contains(&self.schedule.leaves[*at].name);

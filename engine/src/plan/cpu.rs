@@ -58,7 +58,7 @@ impl Planner<'_> {
         {
             return *self = next;
         }
-        
+
         let is_batch = loops.len() > 3 && self.carries(&nest, &loops, &shared[0]) == Carries::Nothing;
         let is_threaded = is_threaded
             || (!is_batch && self.tile_outer_band(&mut nest, &shared))
@@ -139,7 +139,11 @@ impl Planner<'_> {
     fn roles(&self, nest: &Nest, lead: &Lead) -> Roles {
         let mut ranked = lead.by_contiguity();
         // Packing gives a contraction any layout, and only lanes along its results let a register tile reuse both operands.
-        let is_shared = |name: &&Name| !lead.sums_over(name) && !lead.is_short(name) && lead.loops.iter().any(|sum| lead.sums_over(sum) && lead.reuse(name, sum) > 0);
+        let is_shared = |name: &&Name| {
+            !lead.sums_over(name)
+                && !lead.is_short(name)
+                && lead.loops.iter().any(|sum| lead.sums_over(sum) && lead.reuse(name, sum) > 0)
+        };
         if self.plan.vectorize && !lead.accumulators.is_empty() && lead.loops.iter().filter(is_shared).count() > 1 {
             let column = lead.target.as_ref().and_then(|target| target.subscripts.last());
             ranked.sort_by_key(|name| (lead.sums_over(name), !column.is_some_and(|it| it.mentions(name))));

@@ -39,6 +39,9 @@ pub fn run(arguments: &Search) -> Result<()> {
     let choice = by_hand.as_ref().map(|own| if own.is_cuda() { TargetChoice::Cuda } else { TargetChoice::Cpu });
     let (processor, gpu) = choose_processor(arguments, choice.or(arguments.generation.target))?;
     let target = if processor == Processor::Cpu { Target::Cpu } else { Target::Cuda };
+    if target != Target::Cpu && !arguments.peer.is_empty() {
+        refuse!("--peer compares compilers for the CPU; add --target cpu");
+    }
     let arch = gpu.as_ref().map_or(arguments.generation.arch()?, |gpu| &gpu.arch).to_owned();
     machine.gpu = gpu.as_ref().map_or(machine.gpu, |gpu| gpu.limits);
 
@@ -100,7 +103,13 @@ pub fn run(arguments: &Search) -> Result<()> {
     eprintln!("tuning {} on {device}, in {}", file.display(), path.display());
 
     worker::stop_on_interrupt();
-    let limits = Limits { budget, goal: options.goal(), timeout: arguments.timeout, threads: arguments.threads };
+    let limits = Limits {
+        budget,
+        goal: options.goal(),
+        timeout: arguments.timeout,
+        threads: arguments.threads,
+        peers: arguments.peer.clone(),
+    };
     let proposals = Proposals::new(&space, &parts, options.strategy(), options.seed, earlier);
     let summary = Run::new(&job, &space, limits, directory, proposals, started).complete(&device)?;
     let export = if job.by_hand.as_ref().is_some_and(HandKernel::is_cuda) { BEST_CUDA } else { BEST_C };

@@ -138,7 +138,8 @@ impl Run<'_> {
         notes.extend(
             self.device_notes(winner, baseline.zip(call).is_some_and(|(original, call)| call.median > original.median)),
         );
-        let best = winner.spread(|timing| timing.seconds);
+        let (best, elapsed_seconds, peers) =
+            (winner.spread(|timing| timing.seconds), self.elapsed_seconds(), self.measure_peers()?);
         let trials = &self.directory.trials;
         let summary = Summary {
             target: self.job.blank.target,
@@ -157,7 +158,8 @@ impl Run<'_> {
                 .into_iter()
                 .map(|outcome| (outcome, trials.iter().filter(|trial| trial.outcome == outcome).count()))
                 .collect(),
-            elapsed_seconds: self.elapsed_seconds(),
+            elapsed_seconds,
+            peers,
             budget_seconds: self.limits.budget.filter(|_| self.is_out_of_time()).map(|budget| budget.as_secs_f64()),
             notes,
         };

@@ -5,6 +5,7 @@ mod candidate;
 pub mod directory;
 mod facts;
 mod finals;
+mod peers;
 mod progress;
 mod proposals;
 mod summary;
@@ -47,6 +48,8 @@ pub struct Limits {
     pub goal: Goal,
     pub timeout: Option<Duration>,
     pub threads: Option<u16>,
+    /// Each with its name and the command that builds it.
+    pub peers: Vec<(String, String)>,
 }
 
 pub struct Run<'a> {

@@ -31,7 +31,18 @@ pub struct Summary {
     pub elapsed_seconds: f64,
     /// The budget, if that is what ended the run.
     pub budget_seconds: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub peers: Vec<Peer>,
     pub notes: Vec<String>,
+}
+
+/// The original as another compiler builds it.
+#[derive(Serialize, Deserialize)]
+pub struct Peer {
+    pub name: String,
+    pub seconds: Option<f64>,
+    /// Why there is no time.
+    pub message: Option<String>,
 }
 
 /// Seconds over the rounds of the finals.
@@ -106,6 +117,13 @@ impl fmt::Display for Summary {
                 writeln!(out, "checked   trial {trial}, not timed: {}", flow(&self.parameters.clone().into()))?
             }
             (None, _) => writeln!(out, "winner    the original: no candidate is faster")?,
+        }
+        for Peer { name, seconds, message } in &self.peers {
+            writeln!(
+                out,
+                "peer      {name}: {}",
+                message.clone().or(seconds.map(duration)).unwrap_or("correct".to_owned())
+            )?;
         }
         self.estimate.iter().try_for_each(|estimate| writeln!(out, "estimate  {estimate}"))?;
         self.notes.iter().try_for_each(|note| writeln!(out, "note      {note}"))

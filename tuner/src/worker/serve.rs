@@ -9,7 +9,7 @@ use crate::fault::Fault;
 use crate::job::{Job, Processor};
 use crate::workload::{Entry, Workloads, capture};
 use anyhow::{Context, Result};
-use loopsmith_engine::{Cause, Generated, Program};
+use loopsmith_engine::{Cause, Generated, Program, peer_source};
 use loopsmith_reports::Outcome;
 use loopsmith_search::Facts;
 use std::path::Path;
@@ -128,6 +128,7 @@ impl<'a> Server<'a> {
             working_on("the program", allowed);
             preparation.notes.extend(capture(job, program, arguments)?);
         }
+        let mut running = Vec::new();
         for (at, region) in job.regions.iter().enumerate() {
             working_on(&format!("{}: the original", region.place), allowed);
             let prepared = Workloads::prepare(job, program, at);
@@ -141,10 +142,13 @@ impl<'a> Server<'a> {
                 continue;
             };
             preparation.sizes.insert(region.name.clone(), prepared.sizes);
+            running.push((&program.regions[at], prepared.integers));
             preparation.original_seconds =
                 preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);
             preparation.notes.extend(prepared.notes);
         }
+        preparation.peer_source =
+            peer_source(&running.iter().map(|(region, sizes)| (*region, sizes)).collect::<Vec<_>>());
         Ok(preparation)
     }
 }

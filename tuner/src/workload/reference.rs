@@ -39,6 +39,8 @@ pub struct Prepared {
     pub sizes: Values,
     /// For one call of the original at full size.
     pub seconds: Option<f64>,
+    /// With the extents and the integers that are plain data.
+    pub integers: Values,
     pub notes: Vec<String>,
 }
 
@@ -102,7 +104,7 @@ impl<'a> Workloads<'a> {
             }
             None => {}
         }
-        prepared.sizes = this.full_sizes;
+        (prepared.integers, prepared.sizes) = (this.full_sizes.clone(), this.full_sizes);
         prepared.sizes.retain(|name, _| interface.arguments.iter().any(|it| it.name == *name && it.role.is_size()));
         Ok(Some(prepared))
     }

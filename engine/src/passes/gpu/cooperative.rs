@@ -41,7 +41,7 @@ impl Version {
         let (along, length) = loops.last_mut().expect("a nest has a loop");
         let (width, body) = self.by_vectors(body, along, if test.mentions(along) { 1 } else { *length });
         *length /= width;
-        let (round, threads) = ("0round".to_owned(), self.block.count());
+        let (round, threads) = ("00round".to_owned(), self.block.count());
         let (cell, mut inside, mut places) =
             (Index::var(&round) * threads + Index::var(THREAD), 1, Substitution::new());
         for (at, (var, length)) in loops.into_iter().enumerate().rev() {

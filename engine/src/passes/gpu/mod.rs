@@ -21,7 +21,7 @@ use crate::{Result, refuse};
 use std::collections::BTreeSet;
 
 /// The variable that numbers the threads of a block.
-pub const THREAD: &str = "0thread";
+pub const THREAD: &str = "00thread";
 pub const WARP: i64 = 32;
 const LONG_STRETCH: i64 = 256;
 const LONGEST_STRETCH: i64 = 2048;

@@ -26,7 +26,7 @@ pub struct Counts {
     pub conflicts: f64,
     pub barriers: f64,
     /// Of single lanes.
-pub accesses: usize,
+    pub accesses: usize,
 }
 
 struct Site {
@@ -44,10 +44,9 @@ pub struct Tally {
 }
 
 impl Counts {
-pub fn is_cut_short(&self) -> bool {
-self.accesses >= MOST_ACCESSES
-}
-
+    pub fn is_cut_short(&self) -> bool {
+        self.accesses >= MOST_ACCESSES
+    }
 
     /// Adds `times` the other's.
     pub fn add(&mut self, other: &Counts, times: f64) {
@@ -87,7 +86,7 @@ impl Tally {
             self.sites.entry(site).or_insert_with(|| Site { bytes, kind, is_shared, addresses: Default::default() });
         site.addresses[lane].push(address);
         self.counts.accesses += 1;
-!self.counts.is_cut_short()
+        !self.counts.is_cut_short()
     }
 
     pub fn pass_barrier(&mut self) {

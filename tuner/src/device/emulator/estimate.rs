@@ -90,8 +90,8 @@ impl Survey {
             + SHARED_LATENCY * warp.shared_requests
             + BARRIER_LATENCY * warp.barriers;
         let busy = (turns * (in_turn * warps) as f64).max(waits * in_turn.div_ceil(resident) as f64);
-        kernel.cost +=
-            if is_in_graph { LAUNCH_IN_GRAPH } else { LAUNCH } + busy * if warp.is_cut_short() { CUT_SHORT } else { 1.0 };
+        kernel.cost += if is_in_graph { LAUNCH_IN_GRAPH } else { LAUNCH }
+            + busy * if warp.is_cut_short() { CUT_SHORT } else { 1.0 };
         kernel.total.add(&warp, (blocks * warps) as f64);
         kernel.launches += 1;
         kernel.most_blocks = kernel.most_blocks.max(blocks);

@@ -18,8 +18,8 @@ pub enum Kind {
     Read,
     Write,
     Atomic,
-/// A read that may race.
-Peek,
+    /// A read that may race.
+    Peek,
 }
 
 /// The phase, whether the access was atomic, its bytes within the word, and the thread, in 49, 1, 4 and 10 bits.
