@@ -15,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from typing import Any
 
 KERNELS = pathlib.Path(__file__).resolve().parent.parent / "kernels"
 SPACES = {
@@ -27,10 +28,12 @@ SPACES = {
 SECONDS = {"random": 30, "model": 10}
 SEEDS = range(1, 6)
 
-idle_cores = queue.Queue()
+Trials = list[dict[str, Any]]
+
+idle_cores: queue.Queue[int] = queue.Queue()
 
 
-def search(tune: str, kernel: str, strategy: str, seed: int) -> list[dict]:
+def search(tune: str, kernel: str, strategy: str, seed: int) -> Trials:
     core = idle_cores.get()
     with tempfile.TemporaryDirectory() as scratch:
         space, run = pathlib.Path(scratch, "space.yaml"), pathlib.Path(scratch, "run")
@@ -38,14 +41,23 @@ def search(tune: str, kernel: str, strategy: str, seed: int) -> list[dict]:
         limits = ["timeout", "-s", "INT", str(SECONDS[strategy]), "taskset", "-c", str(core)]
         options = f"--target cpu --threads 1 --budget 1h --strategy {strategy} --seed {seed}".split()
         subprocess.run(
-            [*limits, tune, KERNELS / f"{kernel}.c", "--space", space, "--out", run, *options], capture_output=True
+            [*limits, tune, KERNELS / f"{kernel}.c", "--space", space, "--out", run, *options],
+            capture_output=True,
+            check=False,
         )
         idle_cores.put(core)
         return [json.loads(line) for line in (run / "journal.jsonl").read_text().splitlines()]
 
 
-def best(trials: list[dict], within: float) -> float:
+def best(trials: Trials, within: float) -> float:
     return min((it["seconds"] for it in trials if it["seconds"] and it["elapsed_seconds"] <= within), default=math.inf)
+
+
+def report(kernel: str, runs: dict[str, list[Trials]]) -> None:
+    reached = {name: statistics.median(best(it, SECONDS[name]) for it in own) for name, own in runs.items()}
+    codes = {name: statistics.median(len({it["code"] for it in run}) for run in own) for name, own in runs.items()}
+    parts = [f"{name} {reached[name] * 1e3:.3f} ms after {SECONDS[name]} s ({codes[name]} codes)" for name in runs]
+    print(f"{kernel:12} {'; '.join(parts)}: {reached['random'] / reached['model']:.2f}x the speed", flush=True)
 
 
 def main() -> None:
@@ -55,19 +67,7 @@ def main() -> None:
     for kernel in sys.argv[2:] or SPACES:
         with concurrent.futures.ThreadPoolExecutor(len(cores)) as pool:
             started = [(name, pool.submit(search, tune, kernel, name, seed)) for seed in SEEDS for name in SECONDS]
-        runs = {name: [run.result() for own, run in started if own == name] for name in SECONDS}
-        reached = lambda name, within: statistics.median(best(trials, within) for trials in runs[name])
-        codes = lambda name: statistics.median(len({it["code"] for it in trials}) for trials in runs[name])
-        goal, own = reached("random", SECONDS["random"]), reached("model", SECONDS["model"])
-        arrival = lambda trials: min(
-            (it["elapsed_seconds"] for it in trials if (it["seconds"] or math.inf) <= goal), default=math.inf
-        )
-        print(
-            f"{kernel:12} random {goal * 1e3:.3f} ms after 30 s ({codes('random')} codes) and {reached('random', 10) * 1e3:.3f} ms after 10 s;"
-            f" model {own * 1e3:.3f} ms after 10 s ({codes('model')} codes), {goal / own:.3f}x the speed,"
-            f" there after {statistics.median(map(arrival, runs['model'])):.1f} s",
-            flush=True,
-        )
+        report(kernel, {name: [run.result() for own, run in started if own == name] for name in SECONDS})
 
 
 if __name__ == "__main__":

@@ -53,6 +53,10 @@ pub fn run(arguments: &Search) -> Result<()> {
     program.check_steps(&blank, machine)?;
     space.known =
         if by_hand.is_some() { space.sizes_with(&arguments.size) } else { given_sizes(arguments, &space, &regions)? };
+    // A timed run on the CPU takes whichever of its first builds ends first.
+    if (target == Target::Cuda || arguments.check_only) && std::ptr::eq(root, &automatic) {
+        automatic::order_starts(&mut space, &regions);
+    }
     let inputs = given_inputs(&space, &regions)?;
     let captures = program.has_main && space.known.is_empty() && inputs.is_empty();
     if !captures {

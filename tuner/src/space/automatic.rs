@@ -1,13 +1,18 @@
 //! The space that is searched when the user gives none: for each region, isl's scheduler under its options, and the
 //! choices of a `plan` step. The first values are guesses from the machine.
 
+use super::Space;
 use crate::machine::{cache_bytes, this_machine, vector_registers};
+use crate::workload::sizes;
 use crate::yaml::{self, Node, flow};
-use loopsmith_engine::{Program, Region, Result, Target};
+use loopsmith_engine::{Interface, Program, Region, Result, Target};
 use serde_json::{Map, Value, json};
 
 /// isl's scheduler takes too long on regions with more statements.
 const MAX_STATEMENTS_TO_RESCHEDULE: usize = 30;
+
+/// In statement instances.
+const LARGE_WORK: f64 = 5e8;
 
 /// Each option of isl's scheduler that is searched, with its values.
 fn scheduler_choices() -> Value {
@@ -75,8 +80,31 @@ fn gpu_choices(region: &Region) -> Value {
     })
 }
 
+/// The first guess, one that is quick to compile and suits small sizes, and then other kinds of plan.
+fn starts(target: Target) -> Value {
+    let (quick, last) = match target {
+        Target::Cpu => (json!({"BLOCK_SIDE": 0, "ROWS": 4, "COLUMNS": 2}), json!({"PARALLEL": false, "DIAMOND": 0})),
+        Target::Cuda => {
+            (json!({"ROWS": 4, "COLUMNS": 4, "TILE_SUM": 8}), json!({"ROWS": 4, "COLUMNS": 4, "DIAMOND": 32}))
+        }
+    };
+    json!([{}, quick, {"RESCHEDULE": true}, {"RESCHEDULE": true, "SERIALIZE_SCCS": true}, last])
+}
+
+/// Puts the quick start first, unless the sizes that are known give enough work to repay the first guess.
+pub fn order_starts(space: &mut Space, regions: &[Interface]) {
+    let is_large =
+        |region: &Interface| sizes::full(region, &space.known).is_ok_and(|sizes| region.work(&sizes) > LARGE_WORK);
+    if !regions.iter().any(is_large) {
+        space.starts.swap(0, 1);
+    }
+}
+
 pub fn text(program: &Program, target: Target) -> String {
-    let (mut parameters, mut recipe, mut starts) = (String::new(), String::new(), vec![Map::new(); 4]);
+    let guesses = starts(target);
+    let guesses: Vec<&Map<String, Value>> =
+        guesses.as_array().into_iter().flatten().filter_map(Value::as_object).collect();
+    let (mut parameters, mut recipe, mut starts) = (String::new(), String::new(), vec![Map::new(); guesses.len()]);
     for region in &program.regions {
         let prefix = if program.regions.len() > 1 { format!("{}_", region.name) } else { String::new() };
         parameters +=
@@ -96,21 +124,15 @@ pub fn text(program: &Program, target: Target) -> String {
                 holes(scheduler_choices()),
                 region.name
             );
-            starts[1].insert(format!("{prefix}RESCHEDULE"), true.into());
-            starts[2].extend(["RESCHEDULE", "SERIALIZE_SCCS"].map(|name| (format!("{prefix}{name}"), true.into())));
         }
         let plan = holes(if target == Target::Cpu { cpu_choices() } else { gpu_choices(region) });
         recipe += &format!("  - plan:\n{}    in: {}\n", plan.replace("        ", "      "), region.name);
-        starts[3].insert(format!("{prefix}{}", if target == Target::Cpu { "PARALLEL" } else { "PACK" }), false.into());
-        if target == Target::Cuda {
-            starts[3].extend(
-                [("ROWS", 4), ("COLUMNS", 4), ("DIAMOND", 32)]
-                    .map(|(name, value)| (format!("{prefix}{name}"), value.into())),
-            );
-            starts[3].remove(&format!("{prefix}PACK"));
+        for (start, guess) in starts.iter_mut().zip(&guesses) {
+            let named = guess.iter().map(|(name, value)| (format!("{prefix}{name}"), value.clone()));
+            start.extend(named.filter(|(name, _)| parameters.contains(&format!("  {name}: "))));
         }
     }
-    starts.dedup();
+
     let starts: String = starts.into_iter().map(|start| format!("  - {}\n", flow(&start.into()))).collect();
     format!(
         "parameters:\n{parameters}recipe:\n{recipe}# Tried first. A parameter that is left out takes its first value.\nstart:\n{starts}"
