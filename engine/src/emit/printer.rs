@@ -1,10 +1,10 @@
 //! Prints the IR as C or as CUDA C++. It decides nothing.
 
 use super::outline::Outlined;
-use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp, work};
+use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp, WARP, work};
 use crate::math::{Atom, Cond, Index, Name, Names};
 use crate::names;
-use crate::passes::gpu::{BlockShape, THREAD, WARP};
+use crate::passes::gpu::{BlockShape, THREAD};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 

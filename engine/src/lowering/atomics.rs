@@ -3,12 +3,10 @@
 
 use super::Stager;
 use super::nest::{Node, for_each_leaf_mut, uses};
-use crate::ir::{Access, Block, LoopKind, Reduction, Stmt};
+use crate::ir::{Access, Block, LoopKind, Reduction, Stmt, WARP};
 use crate::math::{Name, Names};
 use crate::schedule::Loop;
 use crate::{Result, refuse};
-
-const WARP: i64 = 32;
 
 /// Runs of `width` threads along the loop `x`, each within one warp.
 pub struct Lanes {

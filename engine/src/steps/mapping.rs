@@ -1,13 +1,13 @@
 //! Maps loops to a CUDA grid and block.
 
 use super::Selection;
-use crate::ir::{BlockOptions, LoopKind};
+use crate::ir::{BlockOptions, LoopKind, WARP};
 use crate::math::Name;
 use crate::recipe::Mapping;
 use crate::{Result, refuse};
 
 const MAX_THREADS: i64 = 1024;
-const WARP: i64 = 32;
+
 /// The lanes along x in the results of one tensor-core instruction.
 const TENSOR_WARP: i64 = 4;
 const MAX_RESIDENT: i64 = 32;

@@ -68,7 +68,6 @@ macro_rules! for_type {
 }
 
 /// The number at the start of `bytes`; of a complex number, the real part.
-
 pub fn read(bytes: &[u8], ty: Type) -> f64 {
     for_type!(ty, Native => bytes.first_chunk().map_or(0.0, |own| AsPrimitive::as_(Native::from_ne_bytes(*own))))
 }

@@ -22,7 +22,7 @@ use std::collections::BTreeSet;
 
 /// The variable that numbers the threads of a block.
 pub const THREAD: &str = "00thread";
-pub const WARP: i64 = 32;
+
 const LONG_STRETCH: i64 = 256;
 const LONGEST_STRETCH: i64 = 2048;
 

@@ -3,8 +3,8 @@
 //! In a warp of 8 by 4 lanes, two rows of each thread and a run of two of its columns are just what one instruction
 //! adds to. So the results stay in the registers that they have, and only the operands are loaded in another way.
 
-use super::{THREAD, Version, WARP, call, remainder};
-use crate::ir::{Access, BinaryOp, Block, Expr, For, LoopKind, Stmt, Storage, Type, VECTOR_BYTES};
+use super::{THREAD, Version, call, remainder};
+use crate::ir::{Access, BinaryOp, Block, Expr, For, LoopKind, Stmt, Storage, Type, VECTOR_BYTES, WARP};
 use crate::math::{Index, Name, Substitution};
 
 /// The two factors, if the statement is `target = target + first * second` in `float`.
