@@ -189,3 +189,18 @@ fn the_entry_for_device_data_refuses_arrays_that_overlap_and_reports_the_error_o
     let errors = succeed(&mut without_gpu(&folder, "./program"));
     assert!(errors.starts_with("cudaErrorInvalidValue\ncudaError") && !errors.ends_with("InvalidValue\n"), "{errors}");
 }
+
+#[test]
+fn an_imaginary_number_is_true_and_exact_complex_products_are_not_fused() {
+    let source = "#include <complex.h>\nvoid f(int n, const double *x, double complex *z, int *zero) {\n  \
+        for (int i = 0; i < n; i++) zero[i] = !(x[i] * I), z[i] *= z[i];\n}\n";
+    let folder = Folder::with(&[("f.c", source), ("divides.c", &source.replace("*= z", "/= z"))]);
+    assert_eq!(folder.check("f.c --size n=40 --target cuda --exact --trials 1"), 1);
+    folder.run(&format!("'{}' -arch=sm_90 -ptx checked/best.cu -o best.ptx", nvcc(&folder)));
+    assert!(folder.read("best.ptx").contains("mul.rn.f64") && !folder.read("best.ptx").contains("fma."));
+    folder.fails(
+        "tune apply divides.c --random 1 --target cuda --exact -o out.c",
+        2,
+        &["division by a complex number"],
+    );
+}

@@ -93,3 +93,12 @@ fn valid_calls_never_fall_back_and_their_loops_are_parallel() {
     folder.run(&format!("tune apply {file} --random 1 --target cpu -o out.c"));
     assert_eq!(folder.observe("out.c", "").1, [25, 0]);
 }
+
+#[test]
+fn lanes_that_pass_values_to_a_later_statement_are_not_declared_independent() {
+    let source = "void f(int n, int *a, int *b) {\n  for (int i = 1; i < n; i++) {\n    a[2 * i] = b[i] + i;\n    \
+        a[2 * i + 1] = a[2 * i - 2];\n  }\n}\n";
+    let folder = Folder::with(&[("f.c", source), ("recipe.yaml", "recipe: [vectorize: {loop: i, width: 8}]")]);
+    folder.run("tune apply f.c --recipe recipe.yaml -o out.c");
+    assert!(!folder.read("out.c").contains("#pragma omp simd"));
+}

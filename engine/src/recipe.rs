@@ -277,6 +277,20 @@ impl Default for Plan {
     }
 }
 
+impl Plan {
+    /// Refuses a number that is negative or beyond any use.
+    pub fn check_ranges(&self) -> Result<()> {
+        const MOST: u64 = 1 << 20;
+        for (key, value) in serde_json::json!(self).as_object().into_iter().flatten() {
+            let mut items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
+            if let Some(bad) = items.find(|it| it.is_number() && it.as_u64().is_none_or(|number| number > MOST)) {
+                refuse!("`{key}` takes whole numbers from 0 to {MOST}, not {bad}");
+            }
+        }
+        Ok(())
+    }
+}
+
 fn one() -> i64 {
     1
 }

@@ -142,6 +142,7 @@ impl<'a> Transformation<'a> {
             let (rules, schedule) = (self.rules(region), &self.schedules[region]);
             match &step.action {
                 Action::Plan(choices) => {
+                    choices.check_ranges()?;
                     let earlier = self.resolved.iter().map(|(_, step)| step).chain(&plain);
                     let first_kernel = earlier.filter(|step| matches!(step.action, Action::Map(_))).count();
                     let setting = Setting { rules, machine: self.machine, recipe: self.recipe, first_kernel };

@@ -1,7 +1,7 @@
 // cpu: [permute: [k, j, i]]
 // cpu: [tile: {i: 16, j: 12, k: 7}, tile: {i: 5, j: 4}, parallel: i_tile, parallel: j_tile] => collapse(2)
 // cpu: [unroll: {k: 3}, unroll_and_jam: {i: 2}]
-// cpu: [vectorize: {loop: j, width: 4}] => vector_size(32)
+// cpu: [vectorize: {loop: j, width: 4}] => __vector_size__(32)
 // cpu: [vectorize: {loop: k, width: 4}] => c_register
 // cpu: [permute: [k, i, j], parallel: k] => omp critical
 // cpu: [tile: {j: 16, k: 8}, permute: [j, i, k], vectorize: {loop: j, width: 4}, unroll_and_jam: {i: 3, j: 2}, copy: {array: b, at: k_tile}, copy: {array: a, at: k_tile}, copy: {array: c, at: i, into: registers}] => = LS_alpha * LS_a[

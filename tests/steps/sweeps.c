@@ -2,7 +2,9 @@
 // cpu: [{plan: {chains: 4, tile_outer: 8, tile_inner: 16}, in: R1}] => i_tile
 // cpu: [{vectorize: {loop: i, width: 4}, in: R2}] => loopsmith_exp(ls_0[
 // exact cpu: [{vectorize: {loop: i, width: 4}, in: R2}] => __builtin_exp(ls_0[
+// refused cpu: [plan: {columns: 2305843009213693952}] => `columns` takes whole numbers from 0 to
 #include <math.h>
+#define noinline __attribute__((noinline))
 void both_ways(int n, const double a[n][n], const double *x, double *y, double *z) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++)

@@ -78,7 +78,7 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
     let (typedefs, parameters) = (used.typedefs(), parameter_list(declarations.into_iter()));
     let outlined = body.outlined.map_or(String::new(), |functions| functions.text);
     format!(
-        "{outlined}\n__attribute__((noinline)) static void {name}({parameters}) {{\n{typedefs}{}}}\n{}",
+        "{outlined}\n__attribute__((__noinline__)) static void {name}({parameters}) {{\n{typedefs}{}}}\n{}",
         body.text,
         guard::finish(out, region)
     )

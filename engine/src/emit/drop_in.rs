@@ -55,7 +55,7 @@ pub fn splice(
     let mut copied = if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let prototypes: String =
         program.regions.iter().map(|region| format!("LOOPSMITH_UNUSED {};\n", prototype(region))).collect();
-    let top = format!("{header}{PRELUDE}{prototypes}\n").replace("LOOPSMITH_UNUSED", "__attribute__((unused))");
+    let top = format!("{header}{PRELUDE}{prototypes}\n").replace("LOOPSMITH_UNUSED", "__attribute__((__unused__))");
     let mut out = [&source[..copied], &own(&top)].concat();
     for region in &program.regions {
         out.extend(&source[copied..region.span.start]);

@@ -55,7 +55,7 @@ pub fn with_support(functions: &str, exact: bool) -> String {
         "#ifdef __clang__\n#pragma clang fp contract(off)\n#else\n#pragma GCC optimize(\"fp-contract=off\")\n#endif\n";
     format!(
         "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}#else\n{}#endif\n{}\
-         #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((unused))\n{INDEX_ARITHMETIC}\n{}{SPANS}#endif\n\
+         #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((__unused__))\n{INDEX_ARITHMETIC}\n{}{SPANS}#endif\n\
          {functions}#pragma GCC diagnostic pop\n",
         ignore(&quiet),
         ignore(&clang_only),
@@ -326,5 +326,5 @@ pub fn print_for_each_row(
 pub fn finish(mut out: Printer, region: &Region) -> String {
     out.block(&region.model.finals);
     out.line("return 1;");
-    format!("\n__attribute__((noinline)) {} {{\n{}}}\n", signature(region, &stem(region)), out.text)
+    format!("\n__attribute__((__noinline__)) {} {{\n{}}}\n", signature(region, &stem(region)), out.text)
 }

@@ -89,7 +89,7 @@ pub fn peer_source(regions: &[(&Region, &Values)]) -> Option<String> {
         }
         let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
         text += &format!(
-            "\n__attribute__((noinline)) static void {name}({}) {{\n{}}}\n\nint {}(void **loopsmith_arguments) {{\n{unpacked}  {name}({});\n  return 1;\n}}\n",
+            "\n__attribute__((__noinline__)) static void {name}({}) {{\n{}}}\n\nint {}(void **loopsmith_arguments) {{\n{unpacked}  {name}({});\n  return 1;\n}}\n",
             guard::parameter_list(declarations.into_iter()),
             marked.body,
             entry_point(&region.name),

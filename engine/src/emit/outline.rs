@@ -44,7 +44,7 @@ impl Outlined {
         let (name, declarations) =
             (format!("{}{}", self.stem, self.count), parameters.iter().map(|(ty, name)| format!("{ty}{name}")));
         self.text += &format!(
-            "\n__attribute__((noinline)) static void {name}({}) {{\n{}{}}}\n",
+            "\n__attribute__((__noinline__)) static void {name}({}) {{\n{}{}}}\n",
             parameter_list(declarations),
             used.typedefs(),
             out.text

@@ -60,7 +60,7 @@ impl Used {
         let typedef = |(ty, lanes): &(Type, i64)| {
             let (name, bytes) = (vector_name(*ty, *lanes), ty.bytes());
             format!(
-                "  typedef {} {name} __attribute__((vector_size({}), aligned({bytes})));\n",
+                "  typedef {} {name} __attribute__((__vector_size__({}), __aligned__({bytes})));\n",
                 ty.c_name(),
                 bytes * lanes
             )
@@ -380,7 +380,7 @@ impl<'a> Printer<'a> {
             Storage::Local { .. } if array.rank() == 0 => self.line(format!("{ty} {name} = {{0}};")),
             Storage::Local { size, zeroed } => {
                 let alignment =
-                    if self.dialect == Dialect::C { " __attribute__((aligned(64)))" } else { " __align__(16)" };
+                    if self.dialect == Dialect::C { " __attribute__((__aligned__(64)))" } else { " __align__(16)" };
                 self.line(format!("{ty} {name}[{size}]{alignment}{};", if *zeroed { " = {0}" } else { "" }));
             }
             Storage::Heap { size, per_thread: true } => {

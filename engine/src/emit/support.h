@@ -22,7 +22,7 @@ LOOPSMITH_INLINE int loopsmith_threads_for(double ls_work, int ls_threads) { ret
 
 /* Math functions under names that tell gcc of glibc's vector versions. */
 #if defined __x86_64__ && defined __gnu_linux__ && !defined __clang__
-#define LOOPSMITH_VECTOR_MATH(name) __asm__(#name) __attribute__((simd("notinbranch"), const))
+#define LOOPSMITH_VECTOR_MATH(name) __asm__(#name) __attribute__((__simd__("notinbranch"), const))
 #else
 #define LOOPSMITH_VECTOR_MATH(name) __asm__(#name)
 #endif

@@ -21,7 +21,7 @@ pub fn vectorize(block: &mut Block, arrays: &mut Arrays, exact: bool) {
                 {
                     block.extend(body);
                     continue;
-                } else if width.is_none() {
+                } else if width.is_none() || may_pass_values(each) {
                     each.kind = LoopKind::Sequential;
                 }
             }
@@ -29,6 +29,14 @@ pub fn vectorize(block: &mut Block, arrays: &mut Arrays, exact: bool) {
         }
         block.push(stmt);
     }
+}
+
+/// Vectors keep a dependence from one statement to a later one, but `omp simd` says that there is none.
+fn may_pass_values(lanes: &For) -> bool {
+    let all = references(&lanes.body);
+    let is_near =
+        |write: &Reference| all.iter().any(|it| it.access.array == write.access.array && it.access != write.access);
+    all.iter().any(|each| each.writes && (is_near(each) || each.access.affine().is_none() || !each.inner.is_empty()))
 }
 
 /// The first `width` iterations of `lanes`, on vectors.

@@ -5,6 +5,7 @@ use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use crate::model::primed;
 use crate::recipe::{Action, Factors};
+use crate::steps::MAX_DIAMOND;
 
 /// The furthest that a value may travel along an axis in one iteration of the time loop.
 const MAX_SLOPE: i64 = 8;
@@ -46,7 +47,7 @@ impl Planner<'_> {
         };
         let both_ways = |slope: i64| Some((slope, offsets(&axes[0], 1, slope)?, offsets(&axes[0], -1, slope)?));
         let (slope, ahead, behind) = (1..=MAX_SLOPE).find_map(both_ways)?;
-        let width = (width(axes.len()).clamp(1, 1 << 16) + 2 * slope - 1) / (2 * slope) * 2 * slope;
+        let width = (width(axes.len()).clamp(1, MAX_DIAMOND - 2 * MAX_SLOPE) + 2 * slope - 1) / (2 * slope) * 2 * slope;
         for (at, (ahead, behind)) in nest.leaves.clone().zip(ahead.iter().zip(behind)) {
             next.shift(at, &axes[0], *ahead)?;
             next.apply(

@@ -6,6 +6,8 @@ use crate::math::{Cond, Index, Substitution};
 use crate::schedule::Loop;
 use crate::{Result, refuse};
 
+pub const MAX_DIAMOND: i64 = 1 << 14;
+
 impl Selection<'_> {
     /// `for t, for i` ⇒ `for t_tile, for i_tile, for t, for i`, where a tile spans `size` values of `i + slope * t` and
     /// as many of `slope * t - i + lag`. The tiles of one `t_tile` lie side by side.
@@ -13,12 +15,12 @@ impl Selection<'_> {
         let is_small = |value: i64| value.unsigned_abs() <= MAX_TILE as u64;
         if time == space
             || ![size, slope, lag].into_iter().all(is_small)
-            || size < 1
+            || !(1..=MAX_DIAMOND).contains(&size)
             || slope < 1
             || size % (2 * slope) != 0
         {
             refuse!(
-                "a diamond is over two loops, with a positive `slope`, and a `size` that is a multiple of twice that"
+                "a diamond is over two loops, with a positive `slope`, and a `size` of at most {MAX_DIAMOND} that is a multiple of twice that"
             );
         }
         // Statements with different lags get their tiles by steps of their own, and must still share them.

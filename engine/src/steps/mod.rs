@@ -8,6 +8,7 @@ mod mapping;
 mod pieces;
 mod strip_mining;
 
+pub use diamond::MAX_DIAMOND;
 pub use isl_schedule::{check_isl_options, compute_tree};
 
 use crate::ir::LoopKind;

@@ -8,7 +8,7 @@ use crate::emit::guard::{address, parameter_list, pointer_type};
 use crate::emit::printer::{Device, Dialect, Printer};
 use crate::emit::stem;
 use crate::frontend::Region;
-use crate::ir::{Arrays, For, LoopKind, Stmt, Storage, Type, VECTOR_BYTES, for_each_stmt};
+use crate::ir::{Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, VECTOR_BYTES, for_each_stmt};
 use crate::lowering::Loops;
 use crate::math::{Cond, Index, Names, Substitution};
 use crate::passes::gpu::{BlockShape, Need, THREAD, Version, distrust_grid};
@@ -60,6 +60,12 @@ impl<'a> Kernels<'a> {
     pub fn add(&mut self, body: &[Stmt], recorded: Option<&For>, host: &mut Printer) -> Result<()> {
         let mut launch =
             Launch { name: String::new(), body: body.to_vec(), grid: [1; 3].map(Index::from), counted: None };
+        let divides = |it: &Expr| matches!(it, Expr::Binary(BinaryOp::Divide, _, divisor) if divisor.ty().is_complex());
+        if self.recipe.exact
+            && body.iter().any(|stmt| stmt.any(&|it| it.exprs().into_iter().any(|expr| expr.any(&divides))))
+        {
+            refuse!("a GPU cannot round a division by a complex number as C does; drop --exact, or use --target cpu");
+        }
         let mut mentions = Printer::new(self.arrays, Dialect::C);
         mentions.block(body);
         launch.counted = recorded.filter(|each| mentions.used.borrow().integers.contains(&each.var));

@@ -83,6 +83,7 @@ impl<'a> File<'a> {
         let kernels = [
             "#define LOOPSMITH_INLINE static __host__ __device__ inline\n",
             INDEX_ARITHMETIC,
+            only_if(self.recipe.exact, "#define LOOPSMITH_EXACT\n"),
             include_str!("ptx.h"),
             include_str!("device.h"),
             only_if(self.kernels.contains("loopsmith_complex"), include_str!("complex.h")),
