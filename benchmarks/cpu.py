@@ -22,9 +22,14 @@ CLANG = "clang-22"
 def peers() -> dict[str, str]:
     """The commands, the usually faster first, since a peer is stopped once it is far behind."""
     gcc = f"gcc -fopenmp {FLAGS}"
+    # Pluto tests the range of int with sums that overflow it.
+    widen = "sed -i -E 's/([^0-9.][0-9]{10})([^0-9.])/\\1L\\2/g' out.c"
     builds = {
-        "pluto": ("polycc", f"polycc peer.c --pet --tile --parallel -o out.c && {gcc} out.c"),
-        "pluto-no-jam": ("polycc", f"polycc peer.c --pet --tile --parallel --nounrolljam -o out.c && {gcc} out.c"),
+        "pluto": ("polycc", f"polycc peer.c --pet --tile --parallel -o out.c && {widen} && {gcc} out.c"),
+        "pluto-no-jam": (
+            "polycc",
+            f"polycc peer.c --pet --tile --parallel --nounrolljam -o out.c && {widen} && {gcc} out.c",
+        ),
         "graphite": (
             "gcc",
             f"{gcc} -floop-nest-optimize -floop-parallelize-all -ftree-parallelize-loops=$(nproc) peer.c",
