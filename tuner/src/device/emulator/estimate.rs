@@ -10,7 +10,8 @@ use loopsmith_engine::Gpu;
 use loopsmith_reports::{Estimate, KernelEstimate};
 use std::collections::BTreeMap;
 
-const SAMPLED_WARPS: u64 = 4;
+/// At most: long warps are sampled less. In a triangular grid half of them do nothing.
+const SAMPLED_WARPS: u64 = 24;
 /// In accesses. Fewer of such warps are sampled.
 pub const LONG_WARP: usize = 500_000;
 const LAUNCH: f64 = 5000.0;

@@ -172,7 +172,7 @@ fn run(launch: &Launch, is_in_graph: bool) {
     for (number, warp) in samples {
         block(number).run(Some(warp));
         counts.push(with(|emulator| std::mem::take(&mut emulator.tally).finish()));
-        if counts.len() > 1 && counts.iter().any(|sample| sample.accesses > estimate::LONG_WARP) {
+        if counts.len() > 1 && counts.iter().map(|sample| sample.accesses).sum::<usize>() > estimate::LONG_WARP {
             break;
         }
     }
