@@ -67,9 +67,10 @@ impl Planner<'_> {
         let count = self.threads(1)[0];
         let across = if loops.len() == 1 { count } else { self.threads(2)[0].max(WARP).min(count) };
         let axis = |(at, name): (usize, &Name)| {
-            let run = if at == 0 { self.vector(lead, name) } else { 1 };
             let moves =
                 |wanted: bool| lead.accumulators.iter().any(|it| it.affine().is_some() && it.mentions(name) == wanted);
+            // Atomics have no vectors, so runs along the results would leave gaps between those of neighbouring threads.
+            let run = if at == 0 && !moves(true) { self.vector(lead, name) } else { 1 };
             let own = match (moves(false), moves(true)) {
                 (true, true) => self.plan.tile_sum.min(MAX_KEPT),
                 (true, false) => self.plan.tile_sum.min(64),

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 /// At most: long warps are sampled less. In a triangular grid half of them do nothing.
 const SAMPLED_WARPS: u64 = 24;
 /// In accesses. Fewer of such warps are sampled.
-pub const LONG_WARP: usize = 500_000;
+pub const LONG_WARP: usize = 100_000;
 const LAUNCH: f64 = 5000.0;
 const LAUNCH_IN_GRAPH: f64 = 2000.0;
 const FETCHED_SECTOR: f64 = 1.5;
