@@ -55,7 +55,7 @@ def peers() -> dict[str, str]:
 
 
 def measure(tune: str, program: list[str], budget: str, run: Path) -> tuple[float, float] | None:
-    """Prints a row, and returns how many times faster than the best peer the first guess and the winner are."""
+    """Prints a row, and returns how many times faster than the best peer the first trial and the winner are."""
     source = Path(program[0])
     space = ["--space", str(sizes)] if (sizes := source.with_suffix(".yaml")).exists() else []
     options = [f"--peer={name}={command}" for name, command in peers().items()]
@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("--budget", default="60s")
     parser.add_argument("--out", help="keep the run directories here")
     arguments = parser.parse_args()
-    print("| Kernel | Best peer | Its ms | Tuned, ms | First guess, x | Tuned, x |\n|---|---|---|---|---|---|")
+    print("| Kernel | Best peer | Its ms | Tuned, ms | First trial, x | Tuned, x |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         programs = [shlex.split(program) for program in arguments.programs]
         runs = [Path(arguments.out or scratch) / f"{at}-{Path(it[0]).stem}" for at, it in enumerate(programs)]
