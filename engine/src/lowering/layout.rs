@@ -61,6 +61,17 @@ fn span(model: &Model, uses: &[Use], values: &[Index]) -> (Index, Index, bool) {
 }
 
 impl Layout {
+    /// A single cell, to which `push` adds coordinates.
+    fn without_coordinates() -> Layout {
+        Layout {
+            cells: Cells::BySubscripts,
+            starts: Vec::new(),
+            extents: Vec::new(),
+            steps: Vec::new(),
+            is_roomy: true,
+        }
+    }
+
     /// A layout by loops, if all `uses` have the same subscripts and different values of those loops are different
     /// elements, or nearly so for `is_read_only` data. `extra` loops get coordinates of their own as well.
     pub fn by_loops(model: &Model, uses: &[Use], is_read_only: bool, extra: &Names) -> Option<Layout> {
@@ -76,13 +87,7 @@ impl Layout {
         if uses.iter().any(|each| each.access() != deepest.access() || !has_them(each)) {
             return None;
         }
-        let mut layout = Layout {
-            cells: Cells::BySubscripts,
-            starts: Vec::new(),
-            extents: Vec::new(),
-            steps: Vec::new(),
-            is_roomy: true,
-        };
+        let mut layout = Layout::without_coordinates();
         for each in &loops {
             layout.push(span(model, uses, &vec![Index::var(&each.name); uses.len()]));
         }
@@ -105,13 +110,7 @@ impl Layout {
 
     /// The bounding box. It moves with the outer loops where the subscripts of all `uses` move alike.
     pub fn by_subscripts(model: &Model, uses: &[Use], array: &Array) -> Layout {
-        let mut layout = Layout {
-            cells: Cells::BySubscripts,
-            starts: Vec::new(),
-            extents: Vec::new(),
-            steps: Vec::new(),
-            is_roomy: true,
-        };
+        let mut layout = Layout::without_coordinates();
         for dimension in 0..array.rank() {
             let subscripts: Option<Vec<&Index>> =
                 uses.iter().map(|each| each.access().subscripts[dimension].as_affine()).collect();
