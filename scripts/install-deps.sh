@@ -9,7 +9,7 @@ export PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 packages=(gcc g++ libc6-dev make xz-utils autoconf automake libtool)
 case $purpose in
   build) ;;
-  test) packages+=(clang libomp-dev python3-pip) ;;
+  test) packages+=(clang libomp-dev python3-pip slurmctld slurmd slurm-client munge) ;;
   benchmark) packages+=(libopenblas-dev) ;;
   *) echo "usage: $0 build|test|benchmark" >&2 && exit 2 ;;
 esac

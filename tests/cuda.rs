@@ -11,7 +11,7 @@ fn without_gpu(folder: &Folder, line: &str) -> std::process::Command {
     command
 }
 
-fn nvcc(folder: &Folder) -> String {
+pub fn nvcc(folder: &Folder) -> String {
     let doctor = folder.run("tune doctor");
     doctor.lines().find_map(|line| line.strip_prefix("ok       nvcc")?.split(", at ").nth(1)).expect(&doctor).to_owned()
 }
@@ -56,18 +56,15 @@ fn nvcc_builds_the_export_and_it_is_right_with_or_without_a_gpu() {
 #[test]
 fn on_a_mock_driver_kernels_are_timed_apart_from_transfers_and_a_fault_costs_one_trial() {
     let space = "sizes: {n: 40}\ninputs: {a: diagonally_dominant}\nparameters: {G: [0, 2, 4, 8]}\nrecipe: [plan: {pack: false, graph: G}]";
-    let (folder, twins) = (Folder::with(&[("space.yaml", space)]), repository("tuner/src/device/emulator/twins.h"));
-    folder.run(&format!(
-        "c++ -std=c++17 -shared -fPIC '-DTWINS=\"{}\"' tests/mock_driver/libcuda.cpp -o libcuda.so",
-        twins.display()
-    ));
+    let folder = Folder::with(&[("space.yaml", space)]);
     let line = "tune kernels/lu.c --space space.yaml --trials 4 --timeout 2s --inject hang,crash --out run";
-    succeed(folder.command(line).env("LD_LIBRARY_PATH", folder.path("")));
+    succeed(&mut folder.on_mock_gpus("A", line));
     assert_eq!(folder.outcomes("run"), ["timeout", "runtime", "correct", "correct"]);
     let (trials, summary) = (folder.trials("run"), folder.summary("run"));
     assert!(trials[1]["message"].as_str().unwrap().contains("CUDA_ERROR_ILLEGAL_ADDRESS"));
     assert!(trials[2]["seconds"].as_f64().unwrap() < trials[2]["call_seconds"].as_f64().unwrap());
-    assert_eq!(summary["device"], "the GPU (Mock GPU, sm_80)");
+    assert_eq!(summary["device"], "the GPU (Mock GPU A, sm_80)");
+    assert!(summary["environments"][0]["driver"].as_str().unwrap().starts_with("driver for CUDA 12.4, NVRTC 1"));
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 pub const SCALE: &str = "void scale(int n, double a[n][n], const double w[n]) {\n  for (int i = 0; i < n; i++)\n    for (int j = 0; j < n; j++)\n      a[i][j] *= w[j];\n}\n";
 
@@ -26,6 +28,45 @@ pub fn succeed(command: &mut Command) -> String {
     text(&stdout)
 }
 
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(120), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// A command in the background, which is killed when this is dropped.
+pub struct Running(Option<Child>);
+
+impl Running {
+    pub fn start(command: &mut Command) -> Running {
+        Running(Some(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+    }
+
+    pub fn signal(&self, signal: libc::c_int) {
+        assert_eq!(unsafe { libc::kill(self.0.as_ref().unwrap().id() as libc::pid_t, signal) }, 0);
+    }
+
+    /// Its exit status, standard output and standard error.
+    pub fn finish(mut self) -> (Option<i32>, String, String) {
+        let Output { status, stdout, stderr } = self.0.take().unwrap().wait_with_output().unwrap();
+        (status.code(), text(&stdout), text(&stderr))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.iter_mut().for_each(|child| _ = child.kill().and_then(|()| child.wait()));
+    }
+}
+
+/// The number of different points among `trials`.
+pub fn distinct(trials: &[Value]) -> usize {
+    trials.iter().map(|trial| trial["parameters"].to_string()).collect::<std::collections::HashSet<_>>().len()
+}
+
 pub struct Folder(tempfile::TempDir);
 
 impl Folder {
@@ -34,6 +75,7 @@ impl Folder {
         for name in ["kernels", "search-spaces", "tests"] {
             std::os::unix::fs::symlink(repository(name), folder.path(name)).unwrap();
         }
+        std::fs::create_dir(folder.path("tmp")).unwrap();
         files.iter().for_each(|(name, text)| folder.write(name, text));
         folder
     }
@@ -65,8 +107,56 @@ impl Folder {
             .current_dir(self.0.path())
             .env("OMP_NUM_THREADS", "3")
             .env("OMP_WAIT_POLICY", "passive");
-        command.env("ASAN_OPTIONS", "detect_leaks=0");
+        command.env("ASAN_OPTIONS", "detect_leaks=0").env("TMPDIR", self.path("tmp"));
         command
+    }
+
+    /// With the mock driver, which has a device for each letter of `models`.
+    pub fn on_mock_gpus(&self, models: &str, line: &str) -> Command {
+        static DRIVER: OnceLock<Vec<u8>> = OnceLock::new();
+        let build = || {
+            let twins = format!("'-DTWINS=\"{}\"'", repository("tuner/src/device/emulator/twins.h").display());
+            self.run(&format!("c++ -std=c++17 -shared -fPIC {twins} tests/mock_driver/libcuda.cpp -o built.so"));
+            std::fs::read(self.path("built.so")).unwrap()
+        };
+        if !self.path("libcuda.so").exists() {
+            self.write("libcuda.so", DRIVER.get_or_init(build));
+        }
+        let mut command = self.command(line);
+        command.env("LD_LIBRARY_PATH", self.path("")).env("MOCK_GPUS", models).env_remove("CUDA_VISIBLE_DEVICES");
+        command
+    }
+
+    pub fn start(&self, line: &str) -> Running {
+        Running::start(&mut self.command(line))
+    }
+
+    pub fn names_in(&self, folder: &str) -> Vec<String> {
+        let entries = self.path(folder).read_dir().into_iter().flatten().flatten();
+        let mut names: Vec<String> = entries.map(|entry| entry.file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Waits until no process that came of this folder's commands is left, and asserts that no scratch file is.
+    #[track_caller]
+    pub fn assert_nothing_is_left(&self) {
+        let mark = format!("TMPDIR={}", self.path("tmp").display());
+        let is_ours = |process: std::fs::DirEntry| {
+            std::fs::read(process.path().join("environ")).is_ok_and(|environment| text(&environment).contains(&mark))
+        };
+        wait_until("all processes had gone", || !Path::new("/proc").read_dir().unwrap().flatten().any(is_ours));
+        assert_eq!(self.names_in("tmp"), [""; 0]);
+    }
+
+    /// The whole lines of each journal of a run that may be going on.
+    pub fn journals(&self, run: &str) -> Vec<Vec<Value>> {
+        let read = |name: &String| {
+            let text = self.read(&format!("{run}/{name}"));
+            let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+            lines.map(|line| serde_json::from_str(line).unwrap()).collect()
+        };
+        self.names_in(run).iter().filter(|name| name.starts_with("journal")).map(read).collect()
     }
 
     #[track_caller]
@@ -88,7 +178,7 @@ impl Folder {
     }
 
     pub fn trials(&self, run: &str) -> Vec<Value> {
-        self.read(&format!("{run}/journal.jsonl")).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.journals(run).concat()
     }
 
     pub fn outcomes(&self, run: &str) -> Vec<String> {

@@ -19,9 +19,10 @@ pub enum Outcome {
     Wrong,
 }
 
+/// A reader of many trials may leave the parameters as text.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Trial {
-    pub parameters: Map<String, Value>,
+pub struct Trial<Parameters = Map<String, Value>> {
+    pub parameters: Parameters,
     pub outcome: Outcome,
     /// The objective, for a correct candidate that was timed.
     pub seconds: Option<f64>,
@@ -33,6 +34,9 @@ pub struct Trial {
     /// The share of `seconds` that each region takes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub region_seconds: BTreeMap<String, f64>,
+    /// How many times slower than at first the machine ran the best candidate, where that was beyond noise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drift: Option<f64>,
     /// Why it failed.
     pub message: Option<String>,
     /// The region or the statement that it failed in, where that is known.
@@ -59,18 +63,22 @@ pub struct Costs {
     pub time: f64,
 }
 
-impl Trial {
+impl<Parameters> Trial<Parameters> {
     /// The share of the score that falls to those among `names` that are regions; `None` if there is none.
     pub fn score_in(&self, names: &[String]) -> Option<f64> {
-        let times = names.iter().filter_map(|name| self.region_seconds.get(name).copied());
+        let times = names.iter().filter_map(|name| self.region_seconds.get(name)).map(|it| it / self.drift());
         let kernels = self.estimate.iter().flat_map(|estimate| &estimate.kernels);
         let own = kernels.filter(|kernel| names.iter().any(|name| kernel.name.contains(&format!("_{name}_kernel"))));
         times.chain(own.map(|kernel| kernel.cost)).reduce(|sum, own| sum + own)
     }
 
-    /// What the search minimises: the time, or else the estimated cost.
+    /// What the search minimises: the time without the machine's drift, or else the estimated cost.
     pub fn score(&self) -> Option<f64> {
-        self.seconds.or(self.estimate.as_ref().map(|estimate| estimate.cost))
+        self.seconds.map(|seconds| seconds / self.drift()).or(self.estimate.as_ref().map(|estimate| estimate.cost))
+    }
+
+    pub fn drift(&self) -> f64 {
+        self.drift.unwrap_or(1.0)
     }
 }
 

@@ -1,10 +1,13 @@
 // A stand-in for NVIDIA's driver, so that the tuner's GPU path runs where there is no GPU. It finds the source of
 // each module beside its CUBIN and runs its threads in turn, so it takes no barriers.
 // As on a GPU, a bad address spoils the context for good.
+// MOCK_GPUS has a letter for the model of each device. The device MOCK_SICK hangs for good from its first kernel on.
 #include <dlfcn.h>
 #include <glob.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <unistd.h>
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <fstream>
@@ -13,7 +16,7 @@
 #include <string>
 #include <vector>
 
-enum { success = 0, invalid_value = 1, invalid_context = 201, not_found = 500, illegal_address = 700 };
+enum { success = 0, invalid_value = 1, no_device = 100, invalid_context = 201, not_found = 500, illegal_address = 700 };
 enum { on_host = 1, on_device = 2 };
 using Address = unsigned long long;
 
@@ -26,7 +29,18 @@ static char *on_this_side(Address address) { return (char *)(address ^ tag); }
 
 static std::string contents(const std::string &path) { return (std::stringstream() << std::ifstream(path).rdbuf()).str(); }
 
+static std::string setting(const char *name, const char *otherwise) { return getenv(name) ? getenv(name) : otherwise; }
+
+static int first_visible() { return atoi(setting("CUDA_VISIBLE_DEVICES", "0").c_str()); }
+
+static void hang_if_sick(bool falls_sick) {
+  const std::string marker = setting("TMPDIR", "") + "/sick";
+  if (falls_sick && setting("MOCK_SICK", "") == std::to_string(first_visible())) std::ofstream{marker};
+  while (std::ifstream(marker)) pause();
+}
+
 static int compile(void **module, const std::string &stem) {
+  if ((*module = dlopen((stem + "-mock.so").c_str(), RTLD_NOW))) return success;
   std::string source = contents(stem + ".cu"), launchers;
   const std::regex kernel("__global__ void (?:__launch_bounds__\\([^)]*\\) )?(\\w+)\\(([^)]*)\\)");
   for (std::sregex_iterator each(source.begin(), source.end(), kernel), end; each != end; ++each) {
@@ -73,14 +87,20 @@ struct Copy2D {
 
 extern "C" {
 int cuGetErrorString(int, const char **text) { return *text = "a mock error", success; }
-int cuInit(unsigned) { return success; }
+int cuInit(unsigned) { return setting("CUDA_VISIBLE_DEVICES", "0").empty() ? no_device : success; }
+int cuDriverGetVersion(int *version) { return *version = 12040, success; }
+int cuDeviceGetCount(int *count) {
+  const std::string visible = setting("CUDA_VISIBLE_DEVICES", "");
+  return *count = visible.empty() ? setting("MOCK_GPUS", "A").size() : 1 + std::count(visible.begin(), visible.end(), ','), success;
+}
 int cuDeviceGet(int *device, int) { return *device = 0; }
-int cuDeviceGetName(char *name, int, int) { return strcpy(name, "Mock GPU"), success; }
+int cuDeviceGetName(char *name, int, int) { return sprintf(name, "Mock GPU %c", setting("MOCK_GPUS", "A").at(first_visible())), success; }
 int cuDeviceGetAttribute(int *value, int attribute, int) {
   return *value = attribute == 75 ? 8 : attribute == 76 ? 0 : 65536, success;  // The capability, or else some limit.
 }
 int cuDevicePrimaryCtxRetain(void **context, int) { return *context = &state, success; }
 int cuCtxSetCurrent(void *) { return state = success; }
+int cuCtxSynchronize() { return hang_if_sick(false), state; }
 int cuEventCreate(double **event, unsigned flags) { return *event = new double, flags ? invalid_value : state; }
 int cuEventSynchronize(double *) { return state; }
 int cuEventElapsedTime(float *milliseconds, double *start, double *end) { return *milliseconds = *end - *start, state; }
@@ -89,6 +109,7 @@ int cuEventRecord(double *event, void *) {
 }
 int cuMemAlloc_v2(Address *address, size_t bytes) { return *address = (Address)memset(malloc(bytes), 0xff, bytes) ^ tag, state; }
 int cuMemFree_v2(Address address) { return free(on_this_side(address)), state; }
+int cuMemsetD8_v2(Address to, unsigned char value, size_t bytes) { return memset(on_this_side(to), value, bytes), state; }
 int cuMemcpyHtoD_v2(Address to, const void *from, size_t bytes) { return memcpy(on_this_side(to), from, bytes), state; }
 int cuMemcpyDtoH_v2(void *to, Address from, size_t bytes) { return memcpy(to, on_this_side(from), bytes), state; }
 int cuMemcpy2DUnaligned_v2(const Copy2D *copy) {
@@ -116,6 +137,7 @@ int cuFuncSetAttribute(Kernel, int, int) { return state; }
 int cuLaunchKernel(Kernel kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned,
                    Graph *stream, void **arguments, void **) {
   if (state != success) return state;
+  hang_if_sick(true);
   if (!gx || !gy || !gz || gy > 65535 || gz > 65535 || bx > 1024 || by * bz != 1) return invalid_value;
   Launch launch = {kernel, {gx, gy, gz, bx}, {}};
   for (const long *size = kernel(nullptr, nullptr); *size; size++) launch.values.emplace_back((char *)*arguments++, *size);

@@ -7,13 +7,16 @@ use crate::strategy::StrategyOptions;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use loopsmith_engine::Target;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+pub const DEFAULT_BUDGET: Duration = Duration::from_secs(60);
 
 const EXAMPLES: &str = "\
 Examples:
   tune kernel.c --size n=1024                      search the automatic space for 60 s
   tune kernel.c --space space.yaml --budget 10m    search your own space
   tune kernel.c --size n=4096 --target cuda --check-only --trials 20
+  tune kernel.c --size n=4096 --devices all --until 07:00
   tune apply kernel.c --recipe best.recipe.yaml -o tuned.c";
 
 /// Searches transformations of a C loop nest, and exports the fastest correct one as C or CUDA.
@@ -66,11 +69,29 @@ pub enum Command {
         #[arg(short)]
         output: Option<PathBuf>,
     },
+    /// Tune the kernels, sizes and targets that a YAML file lists, under one budget
+    Jobs(Jobs),
+    /// Show a running or finished run, or the runs of a job file
+    Status {
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+    },
+    /// Take part in the search that a directory was set up for
+    Worker {
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+        /// Use one GPU, and build this many candidates at once
+        #[arg(long, hide = true)]
+        builders: Option<usize>,
+    },
     /// Check the compilers, NVRTC and the GPU, and say how to install what is missing
     Doctor,
     /// Serve a coordinator on standard input and output
     #[command(hide = true)]
     Serve,
+    /// Make a scratch folder, and remove it when standard input ends
+    #[command(hide = true)]
+    Sweep,
 }
 
 /// The C to read, and how to compile it.
@@ -134,14 +155,20 @@ pub struct Search {
     /// The value of a size to tune for
     #[arg(long, value_name = "NAME=N", value_parser = pair::<i64>)]
     pub size: Vec<(String, i64)>,
-    /// The run's total time, such as 90s or 8h [default: 60s, unless --trials is given]
+    /// The run's total time, such as 90s or 8h [default: 60s, unless --trials or --until is given]
     #[arg(long, value_parser = duration)]
     pub budget: Option<Duration>,
+    /// Be done when the local time next is this, such as 07:00
+    #[arg(long, value_name = "HH:MM", value_parser = clock_time)]
+    pub until: Option<SystemTime>,
     #[command(flatten)]
     pub strategy: StrategyOptions,
     /// The longest that one call of a candidate may take [default: from the first times measured]
     #[arg(long, value_parser = duration)]
     pub timeout: Option<Duration>,
+    /// The most memory that a build or a candidate may take, such as 8G [default: 4G, and more for large arrays]
+    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    pub memory: Option<u64>,
     /// The CPU threads that candidates run on [default: OMP_NUM_THREADS, or all]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub threads: Option<u16>,
@@ -160,12 +187,57 @@ pub struct Search {
     /// The run directory [default: NAME-TARGET-HASH.tune]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub placement: Placement,
     /// Plant these faults in the first candidates, one each
     #[arg(long, hide = true, value_enum, value_delimiter = ',')]
     pub inject: Vec<Fault>,
     /// Arguments for the program's `main`, which is run to capture the inputs
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<String>,
+}
+
+/// Where the search runs.
+#[derive(Args)]
+pub struct Placement {
+    /// A worker for each of these GPUs, counted among the visible ones: 0,1,2,3 or all
+    #[arg(long, value_name = "LIST", value_parser = devices)]
+    pub devices: Option<Devices>,
+    /// Submit this many workers to Slurm, and return
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub slurm: Option<u32>,
+    /// Options for sbatch, such as '--gres=gpu:1 --time=8:00:00'
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, requires = "slurm", value_parser = words)]
+    pub sbatch: Vec<Words>,
+    /// Only set the directory up, for `tune worker` under another launcher
+    #[arg(long, conflicts_with = "slurm")]
+    pub prepare: bool,
+}
+
+#[derive(Clone)]
+pub enum Devices {
+    All,
+    Listed(Vec<usize>),
+}
+
+#[derive(Clone)]
+pub struct Words(pub Vec<String>);
+
+#[derive(Args)]
+pub struct Jobs {
+    #[arg(value_name = "JOBS.yaml")]
+    pub file: PathBuf,
+    /// The total time, in place of the file's
+    #[arg(long, value_parser = duration)]
+    pub budget: Option<Duration>,
+    /// Be done when the local time next is this, such as 07:00
+    #[arg(long, value_name = "HH:MM", value_parser = clock_time)]
+    pub until: Option<SystemTime>,
+    /// The directory for all runs [default: JOBS.tune]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub placement: Placement,
 }
 
 #[derive(Args)]
@@ -219,6 +291,30 @@ impl TargetChoice {
     }
 }
 
+impl Search {
+    pub fn budget(&self) -> Option<Duration> {
+        let has_end = self.strategy.trials.or(self.strategy.patience).is_some() || self.until.is_some();
+        self.budget.or((!has_end).then_some(DEFAULT_BUDGET))
+    }
+}
+
+impl Placement {
+    pub fn is_elsewhere(&self) -> bool {
+        self.slurm.is_some() || self.prepare
+    }
+}
+
+impl std::fmt::Display for Devices {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Devices::All => out.write_str("all"),
+            Devices::Listed(numbers) => {
+                out.write_str(&numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
+            }
+        }
+    }
+}
+
 impl Source {
     pub fn kernel(&self) -> anyhow::Result<Kernel> {
         let Some(cflags) = shlex::split(self.cflags.as_deref().unwrap_or("")) else {
@@ -240,6 +336,37 @@ impl Source {
 fn pair<T: std::str::FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.trim().to_owned(), value.trim().parse().map_err(|error| format!("`{value}`: {error}"))?))
+}
+
+fn words(text: &str) -> Result<Words, &'static str> {
+    shlex::split(text).map(Words).ok_or("a quote is never closed")
+}
+
+fn devices(text: &str) -> Result<Devices, &'static str> {
+    if text == "all" {
+        return Ok(Devices::All);
+    }
+    let numbers: Result<Vec<usize>, _> = text.split(',').map(|number| number.trim().parse()).collect();
+    let numbers = numbers.map_err(|_| "write `all`, or numbers with commas between them")?;
+    let has_repeat = numbers.iter().enumerate().any(|(at, number)| numbers[..at].contains(number));
+    if has_repeat { Err("a device is listed twice") } else { Ok(Devices::Listed(numbers)) }
+}
+
+/// `8G` is 8 GiB, as for Slurm.
+fn memory(text: &str) -> Result<u64, String> {
+    match parse_size::Config::new().with_binary().parse_size(text) {
+        Ok(bytes) if bytes >= 64 << 20 => Ok(bytes),
+        _ => Err("write at least 64M, as in 512M or 8G".to_owned()),
+    }
+}
+
+/// The next moment at which the local clock shows `text`.
+pub fn clock_time(text: &str) -> Result<SystemTime, String> {
+    let time = ["%H:%M", "%H:%M:%S"].iter().find_map(|format| jiff::civil::Time::strptime(format, text).ok());
+    let (time, now) = (time.ok_or("write a time of day, as in 07:00 or 23:30")?, jiff::ZonedDateTime::now());
+    let day = if time > now.time() { Ok(now.date()) } else { now.date().tomorrow() };
+    let moment = day.and_then(|day| day.to_datetime(time).to_zoned_datetime(now.time_zone().clone()));
+    moment.and_then(|moment| moment.timestamp().try_into()).map_err(|error| error.to_string())
 }
 
 /// A bare number is in seconds.

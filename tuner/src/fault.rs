@@ -20,11 +20,14 @@ pub enum Fault {
 
 impl Fault {
     pub fn plant(self, code: &mut Code) {
+        let is_cuda = code.cuda.is_some();
         let (text, function) = match &mut code.cuda {
             Some(cuda) => (&mut cuda.kernels, "__global__ void"),
             None => (&mut code.harness, "_loops(int"),
         };
         let statement = match self {
+            // ptxas would remove a loop on a volatile local variable.
+            Fault::Hang if is_cuda => "for (;;) asm volatile(\"\");",
             Fault::Hang => "for (volatile int forever = 1; forever;) {}",
             Fault::Crash => "*(volatile int *)8 = 0;",
             Fault::Wrong => "return;",

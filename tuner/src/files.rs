@@ -1,16 +1,23 @@
-//! Reading the user's files, and writing results so that they appear whole or not at all.
+//! Reading the user's files, writing results so that they appear whole or not at all, and locks.
 
 use anyhow::{Context, Result};
 use loopsmith_engine::{Error, Place};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::fs::{File, TryLockError};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
+
+/// What a file's name starts with until it is whole.
+pub const TEMPORARY_PREFIX: &str = ".loopsmith-";
 
 /// At most `limit` bytes and one more, so that the caller can tell that there were too many.
 pub fn read_input(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
     read.map(|_| bytes).map_err(|error| Error::refused(format!("{}: cannot be read: {error}", path.display())))
 }
 
@@ -53,13 +60,78 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         if path.metadata().is_ok_and(|known| !known.is_file()) || path.is_symlink() {
             return std::fs::write(path, bytes);
         }
-        let mut file =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(directory_of(path))?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(TEMPORARY_PREFIX).permissions(PermissionsExt::from_mode(0o666));
+        let mut file = builder.tempfile_in(directory_of(path))?;
         file.write_all(bytes)?;
         file.as_file().sync_data()?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// `None` if the file is absent or not a `T`.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_atomically(path, (serde_json::to_string_pretty(value)? + "\n").as_bytes())?;
+    sync_directory(directory_of(path));
+    Ok(())
+}
+
+/// Makes new names last through a power cut, on the file systems that can.
+pub fn sync_directory(path: &Path) {
+    let _ = File::open(path).and_then(|directory| directory.sync_all());
+}
+
+/// Whether `error` comes of a full disk or a spent quota.
+pub fn is_disk_full(error: &anyhow::Error) -> bool {
+    use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded))
+}
+
+/// False if another holds the lock. A file system without locks grants them all.
+pub fn try_lock(file: &File) -> bool {
+    !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+}
+
+pub fn try_lock_shared(file: &File) -> bool {
+    !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+}
+
+/// Creates the file if need be. Over NFS only a file that is open for writing can be locked.
+pub fn open_for_locking(path: &Path) -> Result<File> {
+    let file = File::options().create(true).truncate(false).read(true).write(true).open(path);
+    file.with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Waits until the file is locked, or for a moment longer after an interrupt.
+pub fn lock(path: &Path) -> Result<File> {
+    let file = open_for_locking(path)?;
+    while !wait_for(Duration::from_millis(500), || try_lock(&file)) {
+        crate::interrupt::check()?;
+    }
+    Ok(file)
+}
+
+/// Tries `condition` at growing intervals, and returns whether it has held within `patience`.
+pub fn wait_for(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() >= patience {
+            return false;
+        }
+        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_micros(100), Duration::from_millis(20)));
+    }
+    true
+}
+
+/// Stands for `value` in a set that has to stay small. It is not for storing.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 pub fn hash(parts: &[&[u8]]) -> String {

@@ -3,12 +3,22 @@
 use crate::by_hand::HandKernel;
 use crate::fault::Fault;
 use crate::kernel::Kernel;
+use crate::machine::memory_bytes;
 use crate::workload::Input;
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use loopsmith_engine::{Interface, Machine, Recipe, Values};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::io::{Error, ErrorKind, Write};
 use std::path::PathBuf;
+
+/// The default cap of a build, and of a run beside this multiple of its arrays.
+const BASE_MEMORY_BYTES: u64 = 4 << 30;
+const COPIES_OF_DATA: u64 = 8;
+
+/// A scratch folder with less room than this is taken for the cause of a failure.
+const ROOM_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -55,4 +65,27 @@ pub struct Job {
     /// For the first trials, one each.
     pub faults: Vec<Fault>,
     pub scratch: PathBuf,
+    /// The user's cap on the memory of each worker.
+    pub memory_bytes: Option<u64>,
+}
+
+impl Job {
+    pub fn memory_for_building(&self) -> u64 {
+        self.memory_for_running(Some(0))
+    }
+
+    /// `data_bytes` is the size of the arrays, once that is known.
+    pub fn memory_for_running(&self, data_bytes: Option<u64>) -> u64 {
+        let wanted =
+            data_bytes.map_or(u64::MAX, |it| BASE_MEMORY_BYTES.saturating_add(it.saturating_mul(COPIES_OF_DATA)));
+        self.memory_bytes.unwrap_or(wanted.min(memory_bytes() as u64 / 10 * 9))
+    }
+
+    /// Fails if the disk, and not a candidate, is to blame for the failure with this `message`.
+    pub fn check_scratch(&self, message: &str) -> Result<()> {
+        let probe = || tempfile::tempfile_in(&self.scratch)?.write_all(&vec![1; ROOM_BYTES]);
+        let is_full = ["No space left on device", "Disk quota exceeded"].iter().any(|it| message.contains(it));
+        let room = if is_full { Err(Error::from(ErrorKind::StorageFull)) } else { probe() };
+        room.with_context(|| format!("cannot write in {}, which TMPDIR can move", self.scratch.display()))
+    }
 }

@@ -4,8 +4,12 @@ use crate::files::{directory_of, read_input};
 use anyhow::{Context, Result, bail};
 use loopsmith_engine::{Error, MAX_BYTES, Program, Target};
 use serde::{Deserialize, Serialize};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+const READING_SECONDS: u64 = 120;
+const READING_BYTES: u64 = 4 << 30;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Kernel {
@@ -34,6 +38,13 @@ pub fn compile(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
+/// The first line of `program --version` that has `word` in it.
+pub fn version_of(program: &Path, word: &str) -> Result<String> {
+    let text = compile(Command::new(program).arg("--version"))
+        .map_err(|_| anyhow::anyhow!("`{}` cannot be run", program.display()))?;
+    Ok(String::from_utf8_lossy(&text).lines().find(|line| line.contains(word)).unwrap_or_default().to_owned())
+}
+
 /// The flags that exports are built and timed with, before the user's own.
 pub fn optimization_flags(exact: bool) -> [&'static str; 6] {
     [
@@ -54,12 +65,25 @@ impl Kernel {
         command
     }
 
+    /// The compiler for reading the user's file, which may happen where no watchdog is.
+    fn reader(&self, own: &[&str]) -> Command {
+        let mut command = self.compiler(&[own, &["-w", "-fopenmp", "-march=native"]].concat());
+        let limit = || {
+            for (resource, most) in [(libc::RLIMIT_CPU, READING_SECONDS), (libc::RLIMIT_DATA, READING_BYTES)] {
+                // This fails only where a lower limit is in force.
+                unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) };
+            }
+            Ok(())
+        };
+        unsafe { command.pre_exec(limit) };
+        command
+    }
+
     pub fn load(&self) -> Result<Program> {
         let (name, bytes) = (self.file.to_string_lossy(), read_input(&self.file, MAX_BYTES)?);
         Program::check_limits(&name, &bytes)?;
         let path = if name.starts_with('-') { Path::new(".").join(&self.file) } else { self.file.clone() };
-        let checked =
-            compile(self.compiler(&["-fsyntax-only", "-w", "-fopenmp", "-march=native", "-x", "c"]).arg(path));
+        let checked = compile(self.reader(&["-fsyntax-only", "-x", "c"]).arg(path));
         checked.map_err(
             |error| if error.is::<std::io::Error>() { error } else { Error::refused(error.to_string()).into() },
         )?;
@@ -68,7 +92,7 @@ impl Kernel {
             let marked = scratch.path().join("loopsmith-marked.c");
             let run = || {
                 std::fs::write(&marked, text)?;
-                compile(self.compiler(&["-E", "-dD", "-w", "-fopenmp", "-march=native"]).arg(&marked))
+                compile(self.reader(&["-E", "-dD"]).arg(&marked))
             };
             run().map_err(|error| Error::refused(format!("{error:#}")))
         };

@@ -2,7 +2,7 @@
 
 use super::{find_gpu, print};
 use crate::device::{DEFAULT_ARCH, nvrtc};
-use crate::kernel::{compile, optimization_flags};
+use crate::kernel::{compile, optimization_flags, version_of};
 use crate::machine::{cores, processor_name, this_machine};
 use anyhow::{Context, Result, bail};
 use std::path::Path;
@@ -11,7 +11,7 @@ use std::process::Command;
 pub fn run() -> Result<()> {
     let c_compiler = c_compiler();
     let is_usable = c_compiler.is_ok();
-    let gpu = find_gpu()?.map(|gpu| format!("{}, {}", gpu.name, gpu.arch)).map_err(anyhow::Error::msg);
+    let gpu = find_gpu(None)?.map(|gpu| format!("{}, {}", gpu.name, gpu.arch)).map_err(anyhow::Error::msg);
     let checks = [
         (
             "CPU",
@@ -38,13 +38,6 @@ pub fn run() -> Result<()> {
         bail!("nothing can be tuned without a C compiler");
     }
     Ok(())
-}
-
-/// The first line of `program --version` that has `word` in it.
-fn version_of(program: &Path, word: &str) -> Result<String> {
-    let text = compile(Command::new(program).arg("--version"))
-        .map_err(|_| anyhow::anyhow!("`{}` cannot be run", program.display()))?;
-    Ok(String::from_utf8_lossy(&text).lines().find(|line| line.contains(word)).unwrap_or_default().to_owned())
 }
 
 fn c_compiler() -> Result<String> {

@@ -3,7 +3,7 @@
 use crate::cli::Format;
 use crate::files::write_atomically;
 use crate::recipe_file;
-use crate::run::directory::{BEST_C, BEST_CUDA, BEST_RECIPE, trials_in};
+use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, trials_in};
 use anyhow::Result;
 use loopsmith_engine::{ppcg_sizes, refuse};
 use std::path::Path;

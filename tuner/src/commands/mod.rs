@@ -2,18 +2,25 @@
 
 mod apply;
 mod count;
+mod devices;
 mod doctor;
 mod export;
 mod inspect;
+mod jobs;
 mod replay;
 mod search;
+mod setup;
+mod slurm;
+mod status;
+mod worker;
 
 use crate::cli::{Cli, Command, Generation, Source, TargetChoice};
 use crate::device::{DEFAULT_ARCH, gpu};
+use crate::files::is_disk_full;
 use crate::kernel::Kernel;
 use crate::machine::this_machine;
 use crate::space::automatic;
-use crate::worker::{self, Reply, Request, Worker};
+use crate::worker::{Reply, Request, Worker, serve};
 use anyhow::Result;
 use loopsmith_engine::{Gpu, Machine, Program, Recipe, Target};
 use loopsmith_reports::Outcome;
@@ -24,6 +31,12 @@ use std::io::Write;
 const GPU_PROBE_SECONDS: f64 = 60.0;
 
 pub fn run(cli: Cli) -> Result<()> {
+    let advice = "the disk is full; make room, and the same command goes on with every trial so far";
+    let searches = matches!(cli.command, None | Some(Command::Jobs(_) | Command::Worker { .. }));
+    dispatch(cli).map_err(|error| if searches && is_disk_full(&error) { error.context(advice) } else { error })
+}
+
+fn dispatch(cli: Cli) -> Result<()> {
     match cli.command {
         None => search::run(&cli.search),
         Some(Command::Apply(arguments)) => apply::run(&arguments),
@@ -33,7 +46,11 @@ pub fn run(cli: Cli) -> Result<()> {
         Some(Command::Count { space, size }) => count::run(&space, &size),
         Some(Command::Replay(arguments)) => replay::run(&arguments),
         Some(Command::Doctor) => doctor::run(),
-        Some(Command::Serve) => worker::serve(),
+        Some(Command::Jobs(arguments)) => jobs::run(&arguments),
+        Some(Command::Status { directory }) => status::run(&directory),
+        Some(Command::Worker { directory, builders }) => worker::run(&directory, builders),
+        Some(Command::Serve) => serve(),
+        Some(Command::Sweep) => crate::scratch::sweep(),
     }
 }
 
@@ -52,17 +69,23 @@ fn load(kernel: &Kernel) -> Result<Program> {
     Ok(program)
 }
 
-/// The first GPU, or why there is none. A worker asks, since a sick driver can hang.
-fn find_gpu() -> Result<Result<gpu::Description, String>> {
-    Ok(match Worker::new(None, None).ask(&Request::FindGpu, GPU_PROBE_SECONDS, Outcome::Runtime)? {
-        Ok(Reply::Gpu(description)) => Ok(description),
-        Ok(_) => unreachable!("a worker answers what it is asked"),
-        Err(failure) => Err(failure.error.message),
-    })
+/// A worker asks, since a sick driver can hang. `gpu` is the only one that it is to see.
+fn ask_driver(request: &Request, gpu: Option<&str>) -> Result<Result<Reply, String>> {
+    let mut worker = Worker::new(None, None);
+    worker.gpu = gpu;
+    Ok(worker.ask(request, GPU_PROBE_SECONDS, Outcome::Runtime)?.map_err(|failure| failure.error.message))
+}
+
+/// That GPU or else the first, or why there is none.
+fn find_gpu(gpu: Option<&str>) -> Result<Result<gpu::Description, String>> {
+    Ok(ask_driver(&Request::FindGpu, gpu)?.map(|reply| match reply {
+        Reply::Gpu(description) => description,
+        _ => unreachable!("a worker answers what it is asked"),
+    }))
 }
 
 fn automatic_target() -> Result<Target> {
-    Ok(if find_gpu()?.is_ok() { Target::Cuda } else { Target::Cpu })
+    Ok(if find_gpu(None)?.is_ok() { Target::Cuda } else { Target::Cpu })
 }
 
 impl Generation {

@@ -1,243 +1,73 @@
-//! `tune FILE.c`: settles the job, refusing what is wrong with it before anything runs, and runs the search.
+//! `tune FILE.c`: searches here, or sets the run directory up for workers.
 
-use super::{find_gpu, load, print};
-use crate::by_hand::{self, HandKernel, t1};
-use crate::cli::{Search, TargetChoice};
-use crate::device::{gpu, nvrtc};
-use crate::files::{hash, read_input};
-use crate::job::{Job, Processor};
-use crate::kernel::Kernel;
-use crate::machine::{cores, processor_name};
-use crate::recorded::warm_start;
-use crate::run::directory::{BEST_C, BEST_CUDA, Directory};
-use crate::run::{Limits, Proposals, Run};
-use crate::space::{Space, automatic};
-use crate::workload::{Input, sizes};
-use crate::yaml::Node;
-use crate::{worker, yaml};
-use anyhow::Result;
-use loopsmith_engine::{Error, Interface, Program, Recipe, Role, Target, Values, refuse};
-use loopsmith_search::{Domain, Random};
-use rand::SeedableRng;
-use serde_json::json;
-use std::collections::BTreeMap;
+use super::setup::{Setup, Site};
+use super::{devices, print, slurm};
+use crate::cli::Search;
+use crate::interrupt::{interrupted, stop_on_interrupt};
+use crate::machine::cores;
+use crate::run::{Limits, Proposals, Run, Summary};
+use crate::scratch::Scratch;
+use crate::store::{BEST_C, BEST_CUDA, Directory, Invocation};
+use anyhow::{Result, bail};
 use std::path::Path;
-use std::time::{Duration, Instant};
-
-const DEFAULT_BUDGET: Duration = Duration::from_secs(60);
+use std::time::{Instant, SystemTime};
 
 pub fn run(arguments: &Search) -> Result<()> {
-    let started = Instant::now();
-    let (mut kernel, mut machine) = (arguments.source.kernel()?, arguments.generation.machine()?);
-    let written = written_space(arguments, &mut kernel)?;
-    let (file, scratch) = (kernel.file.clone(), tempfile::Builder::new().prefix("loopsmith-").tempdir()?);
-    let by_hand =
-        written.as_ref().map_or(Ok(None), |root| hand_kernel(arguments, root, &mut kernel, scratch.path()))?;
-    let program = load(&kernel)?;
-    let mut regions = program.interfaces()?;
-    by_hand.iter().for_each(|own| regions[0].place = own.place.clone());
-    let choice = by_hand.as_ref().map(|own| if own.is_cuda() { TargetChoice::Cuda } else { TargetChoice::Cpu });
-    let (processor, gpu) = choose_processor(arguments, choice.or(arguments.generation.target))?;
-    let target = if processor == Processor::Cpu { Target::Cpu } else { Target::Cuda };
-    if target != Target::Cpu && !arguments.peer.is_empty() {
-        refuse!("--peer compares compilers for the CPU; add --target cpu");
+    let (started, scratch, placement) = (Instant::now(), Scratch::new()?, &arguments.placement);
+    let command = Invocation::of_this_process(arguments.until)?;
+    if placement.is_elsewhere() {
+        let setup = Setup::new(arguments, &scratch, Site::Elsewhere)?;
+        Directory::announce(&setup.path, &setup.identity, command)?;
+        return slurm::hand_over(&setup.path, placement);
     }
-    let arch = gpu.as_ref().map_or(arguments.generation.arch()?, |gpu| &gpu.arch).to_owned();
-    machine.gpu = gpu.as_ref().map_or(machine.gpu, |gpu| gpu.limits);
+    let gpus = placement.devices.as_ref().map(devices::choose).transpose()?;
+    let site = gpus.as_deref().map_or(Ok(Site::Here), |gpus| devices::first_answering(gpus).map(Site::Gpu))?;
+    let setup = Setup::new(arguments, &scratch, site)?;
+    let directory = Directory::open(&setup.path, &setup.identity, &setup.environment, command)?;
+    match gpus {
+        // The directory stays open, which keeps a second command out.
+        Some(gpus) => devices::search_on(&gpus, &directory.path),
+        None => search(arguments, setup, directory, cores(), arguments.until, started),
+    }
+}
 
-    let automatic = automatic::node(&program, target)?;
-    let root = written.as_ref().filter(|root| Space::has_recipe(root)).unwrap_or(&automatic);
-    let mut space = Space::read(root, written.as_ref().unwrap_or(root), target)?;
-    space.isl = arguments.generation.isl_options()?;
-    let blank = Recipe { precision: space.precision, ..arguments.generation.blank(&kernel, target, &arch) };
-    program.check_steps(&blank, machine)?;
-    space.known =
-        if by_hand.is_some() { space.sizes_with(&arguments.size) } else { given_sizes(arguments, &space, &regions)? };
-    // A timed run on the CPU takes whichever of its first builds ends first.
-    if (target == Target::Cuda || arguments.check_only) && std::ptr::eq(root, &automatic) {
-        automatic::order_starts(&mut space, &regions);
-    }
-    let inputs = given_inputs(&space, &regions)?;
-    let captures = program.has_main && space.known.is_empty() && inputs.is_empty();
-    if !captures {
-        regions.iter().try_for_each(|region| sizes::full(region, &space.known).map(drop))?;
-    }
-    if !captures && !arguments.arguments.is_empty() {
-        refuse!(
-            "arguments after `--` are for the file's `main`, which is run only if it exists and no sizes or inputs are given"
-        );
-    }
-    space.validate(&program, &blank, machine)?;
-
-    let (options, parts) = (&arguments.strategy, space.parts(&program));
-    let earlier = warm_start(
-        options.warm_start.as_deref(),
-        parts.iter().map(|part| (part.points.parameters(), &part.names[..])),
-    )?;
-    let has_end = options.trials.or(options.patience).is_some();
-    let budget = arguments.budget.or((!has_end).then_some(DEFAULT_BUDGET));
-    let job = Job {
-        kernel,
-        by_hand,
-        blank,
-        machine,
-        processor,
-        arch,
-        regions,
-        sizes: space.known.clone(),
-        inputs,
-        capture: captures.then(|| arguments.arguments.clone()),
-        check_only: arguments.check_only,
-        objective: arguments.objective,
-        cache: arguments.cache,
-        patience_seconds: (budget.unwrap_or(DEFAULT_BUDGET).as_secs_f64() / 4.0).max(4.0),
-        faults: arguments.inject.clone(),
-        scratch: scratch.path().to_owned(),
-    };
-    let device = describe_device(arguments, &job, gpu);
-    let identity = identity(&job, &program, &space, &device)?;
-    let name = format!(
-        "{}-{}-{}.tune",
-        file.file_stem().unwrap_or_default().display(),
-        json!(target).as_str().unwrap_or_default(),
-        &identity[..8]
-    );
-    let path = arguments.out.clone().unwrap_or(name.into());
-    let directory = Directory::open(path.clone(), &identity)?;
+/// Searches in this process, and prints the result.
+pub(super) fn search(
+    arguments: &Search,
+    setup: Setup,
+    directory: Directory,
+    builders: usize,
+    until: Option<SystemTime>,
+    started: Instant,
+) -> Result<()> {
+    let (Setup { job, space, parts, earlier, environment, .. }, options) = (setup, &arguments.strategy);
+    let (file, device, path) = (&arguments.source.files[0], &environment.device, directory.path.clone());
     eprintln!("tuning {} on {device}, in {}", file.display(), path.display());
-
-    worker::stop_on_interrupt();
+    stop_on_interrupt();
     let limits = Limits {
-        budget,
+        budget: arguments.budget(),
+        until,
         goal: options.goal(),
         timeout: arguments.timeout,
         threads: arguments.threads,
+        builders,
         peers: arguments.peer.clone(),
     };
-    let proposals = Proposals::new(&space, &parts, options.strategy(), options.seed, earlier);
-    let summary = Run::new(&job, &space, limits, directory, proposals, started).complete(&device)?;
-    let export = if job.by_hand.as_ref().is_some_and(HandKernel::is_cuda) { BEST_CUDA } else { BEST_C };
-    print(format!("{summary}export    {}\n", path.join(export).display()))
-}
-
-/// The user's space, if there is one. A T1 file may stand in place of the kernel's file, which it names.
-fn written_space(arguments: &Search, kernel: &mut Kernel) -> Result<Option<Node>> {
-    let is_alone = arguments.space.is_none() && kernel.file.extension().is_some_and(|it| it == "json");
-    let root =
-        arguments.space.as_ref().or(is_alone.then_some(&kernel.file)).map(|path| yaml::load(path)).transpose()?;
-    let Some(root) = root.as_ref().filter(|root| is_alone || t1::is_t1(root)) else { return Ok(root) };
-    let translation = t1::translate(root)?;
-    kernel.flags.splice(0..0, translation.defines);
-    if is_alone {
-        kernel.file = translation.kernel_file;
+    let proposals = Proposals::new(&space, &parts, options.strategy(), options.seed ^ directory.salt(), earlier);
+    let summary = Run::new(&job, &space, limits, device, directory, proposals, started)?.complete()?;
+    summary.iter().try_for_each(|summary| print(describe(summary, &path)))?;
+    if summary.is_none_or(|summary| summary.interrupted) && interrupted() {
+        bail!("interrupted; {} has the best so far, and the same command goes on from here", path.display());
     }
-    Ok(Some(translation.space))
+    Ok(())
 }
 
-/// If the space has a `kernel`, reads it, and puts its stand-in in the place of the user's file.
-fn hand_kernel(arguments: &Search, root: &Node, kernel: &mut Kernel, scratch: &Path) -> Result<Option<HandKernel>> {
-    let Some(node) = root.get("kernel") else { return Ok(None) };
-    let target = by_hand::target_of(node);
-    if arguments.generation.target.and_then(TargetChoice::fixed).is_some_and(|asked| asked != target) {
-        return Err(node
-            .error("this kernel is for the other --target: one with `block` and `grid` is CUDA, and any other C")
-            .into());
-    } else if !kernel.more_files.is_empty() || !kernel.libraries.is_empty() || kernel.function.is_some() {
-        return Err(node.error("a `kernel` is built from one file, and takes neither -l nor --function").into());
-    }
-    let mut space = Space::read(root, root, target)?;
-    space.known = space.sizes_with(&arguments.size);
-    space.check_names()?;
-    let (any, points) = (space.any_point(&mut Random::seed_from_u64(0))?, space.points());
-    let defaults = space.starts.iter().find(|start| points.allows(start)).cloned().or_else(|| points.after(None));
-    let own = HandKernel::read(&kernel.file, node, &space, space.describe(&defaults.unwrap_or(any)))?;
-    kernel.file = scratch.join("stand-in.c");
-    std::fs::write(&kernel.file, own.stand_in())?;
-    Ok(Some(own))
+/// The summary of the run in `path`, and where its export is.
+pub(super) fn describe(summary: &Summary, path: &Path) -> String {
+    format!("{summary}{}", export_line(path))
 }
 
-fn choose_processor(arguments: &Search, choice: Option<TargetChoice>) -> Result<(Processor, Option<gpu::Description>)> {
-    let choice = choice.unwrap_or(TargetChoice::Auto);
-    if choice == TargetChoice::Cpu {
-        return Ok((Processor::Cpu, None));
-    }
-    let chosen = match find_gpu()? {
-        Ok(gpu) => (Processor::Gpu, Some(gpu)),
-        Err(_) if choice == TargetChoice::Auto => return Ok((Processor::Cpu, None)),
-        Err(_) if arguments.check_only => (Processor::Emulator, None),
-        Err(why) => {
-            refuse!("there is no GPU: {why}; add --check-only to compile the candidates and check them in the emulator")
-        }
-    };
-    nvrtc::version()?;
-    Ok(chosen)
-}
-
-fn describe_device(arguments: &Search, job: &Job, gpu: Option<gpu::Description>) -> String {
-    let from_environment = || std::env::var("OMP_NUM_THREADS").ok()?.parse().ok();
-    match gpu {
-        Some(gpu) => format!("the GPU ({}, {})", gpu.name, gpu.arch),
-        None if job.processor == Processor::Emulator => format!("the CUDA emulator ({})", job.arch),
-        None => format!(
-            "the CPU ({}, {} threads)",
-            processor_name(),
-            arguments.threads.map(usize::from).or_else(from_environment).unwrap_or_else(cores)
-        ),
-    }
-}
-
-/// The sizes of the space, overridden by those of the command line.
-fn given_sizes(arguments: &Search, space: &Space, regions: &[Interface]) -> Result<Values> {
-    let known: Vec<String> = regions.iter().flat_map(sizes::names).collect();
-    let from_flags = arguments.size.iter().map(|(name, value)| (name, value, &regions[0].place));
-    let all = space.sizes.iter().map(|(name, value, place)| (name, value, place)).chain(from_flags);
-    let checked = all.map(|(name, value, place)| match known.contains(name) {
-        true => Ok((name.clone(), *value)),
-        false => Err(Error::unknown("size", name, &known).at(place.clone()).into()),
-    });
-    checked.collect()
-}
-
-fn given_inputs(space: &Space, regions: &[Interface]) -> Result<BTreeMap<String, Input>> {
-    let arguments = regions.iter().flat_map(|region| &region.arguments);
-    let known: Vec<&String> =
-        arguments.filter(|it| matches!(it.role, Role::Array(_) | Role::Real(_))).map(|it| &it.name).collect();
-    let size_names: Vec<String> = regions.iter().flat_map(sizes::names).chain(space.known.keys().cloned()).collect();
-    for (name, input, place) in &space.inputs {
-        let checked = if known.contains(&name) {
-            input.validate(&size_names.iter().map(String::as_str).collect::<Vec<_>>())
-        } else {
-            Err(Error::unknown("array or floating scalar", name, &known))
-        };
-        checked.map_err(|error| error.at(place.clone()))?;
-    }
-    Ok(space.inputs.iter().map(|(name, input, _)| (name.clone(), input.clone())).collect())
-}
-
-/// A hash of all that decides whether two trials can be compared.
-fn identity(job: &Job, program: &Program, space: &Space, device: &str) -> Result<String> {
-    let settings = json!([
-        job.blank,
-        job.kernel.function,
-        job.by_hand.as_ref().map(|own| &own.source),
-        job.sizes,
-        job.capture,
-        job.check_only,
-        job.objective,
-        job.cache,
-        space.content,
-        space.isl,
-        device
-    ]);
-    let data = job.inputs.values().filter_map(|input| if let Input::File(path) = input { Some(path) } else { None });
-    let files = job
-        .kernel
-        .more_files
-        .iter()
-        .chain(data)
-        .map(|path| read_input(path, usize::MAX - 1))
-        .collect::<Result<Vec<_>, _>>()?;
-    let settings = settings.to_string();
-    let own = [&program.source[..], program.expanded.as_bytes(), settings.as_bytes()];
-    Ok(hash(&own.into_iter().chain(files.iter().map(Vec::as_slice)).collect::<Vec<_>>()))
+pub(super) fn export_line(path: &Path) -> String {
+    let export = [BEST_C, BEST_CUDA].into_iter().map(|name| path.join(name)).find(|export| export.exists());
+    export.map_or(String::new(), |export| format!("export    {}\n", export.display()))
 }

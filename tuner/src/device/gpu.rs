@@ -17,12 +17,15 @@ use std::ptr::null_mut;
 
 /// Twice the L2 cache of current GPUs.
 const FLUSH_BYTES: usize = 256 << 20;
+const PROBE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Description {
     pub name: String,
     pub arch: String,
     pub limits: Gpu,
+    /// The latest CUDA that the driver supports.
+    pub driver: String,
 }
 
 struct Session {
@@ -41,11 +44,40 @@ struct Session {
 
 thread_local!(static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) });
 
-fn first_device() -> Result<sys::CUdevice> {
+fn start_driver() -> Result<()> {
     if !unsafe { sys::is_culib_present() } {
         bail!("the NVIDIA driver's libcuda is not installed");
     }
-    cuda::init().and_then(|()| cuda::device::get(0)).map_err(|error| anyhow!("the driver reports {:?}", error.0))
+    cuda::init().map_err(reported)
+}
+
+fn reported(error: DriverError) -> anyhow::Error {
+    anyhow!("the driver reports {:?}", error.0)
+}
+
+fn first_device() -> Result<sys::CUdevice> {
+    start_driver()?;
+    cuda::device::get(0).map_err(reported)
+}
+
+/// How many GPUs are visible.
+pub fn count() -> Result<usize> {
+    start_driver()?;
+    Ok(cuda::device::get_count().map_err(reported)? as usize)
+}
+
+/// Has the GPU clear some memory, and waits for that. Making a context is slow, so `on_start` is called after it.
+pub fn probe(on_start: impl FnOnce()) -> Result<()> {
+    let device = first_device()?;
+    let work = || unsafe {
+        cuda::ctx::set_current(cuda::primary_ctx::retain(device)?)?;
+        on_start();
+        let memory = cuda::malloc_sync(PROBE_BYTES)?;
+        cuda::memset_d8_sync(memory, 0, PROBE_BYTES)?;
+        cuda::ctx::synchronize()?;
+        cuda::free_sync(memory)
+    };
+    work().map_err(reported)
 }
 
 /// The first visible GPU, or why there is none.
@@ -61,7 +93,10 @@ pub fn describe() -> Result<Description> {
         resident_threads: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
         resident_blocks: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
     };
-    Ok(Description { name: cuda::device::get_name(device)?, arch: format!("sm_{}", limits.capability), limits })
+    let mut version = 0;
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+    Ok(Description { name: cuda::device::get_name(device)?, arch: format!("sm_{}", limits.capability), limits, driver })
 }
 
 /// Makes `library` run on the GPU, with the kernels in `cubin` in place of those loaded before.

@@ -4,8 +4,8 @@ mod delimited;
 mod json;
 
 use crate::files::read_text;
-use crate::run::directory::trials_in;
 use crate::space::expression::as_number;
+use crate::store::trials_in;
 use anyhow::Result;
 use loopsmith_engine::refuse;
 use loopsmith_reports::Trial;

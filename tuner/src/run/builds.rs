@@ -1,4 +1,4 @@
-//! Builds candidates in the background, each in a worker, as many at once as there are cores.
+//! Builds candidates in the background, each in a worker.
 
 use super::candidate::{Built, Cache, Order, build};
 use crate::job::Job;
@@ -25,20 +25,20 @@ pub struct Builds {
 }
 
 impl Builds {
-    pub fn new(job: &Job, cache: &Arc<Cache>) -> Builds {
+    pub fn new(job: &Job, cache: &Arc<Cache>, builders: usize) -> Builds {
         let ((orders, queue), (finished, results)) = (channel::<(usize, Order)>(), channel());
         let (queue, crew) = (Arc::new(Mutex::new(queue)), Arc::new(Crew::default()));
         let start = |_| {
             let (job, cache, queue, crew, finished) =
                 (job.clone(), cache.clone(), queue.clone(), crew.clone(), finished.clone());
             std::thread::spawn(move || {
-                let mut worker = Worker::in_crew(&job, &crew);
+                let mut worker = Worker::builder(&job, Some(&crew));
                 let mut orders =
                     std::iter::from_fn(|| queue.lock().ok()?.recv().ok()).take_while(|_| !crew.is_dismissed());
                 orders.all(|(number, order)| finished.send((number, build(&mut worker, &job, &cache, order))).is_ok());
             })
         };
-        let threads = (0..crate::machine::cores().min(MAX_BUILDERS)).map(start).collect();
+        let threads = (0..builders.clamp(1, MAX_BUILDERS)).map(start).collect();
         Builds { crew, orders: Some(orders), results, threads, ready: BTreeMap::new(), ordered: 0, taken: 0 }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Run;
 use crate::fault::Fault;
-use crate::files::hash;
+use crate::files::{fingerprint, hash};
 use crate::job::Job;
 use crate::space::{Instance, at_step};
 use crate::worker::{Design, Failure, Reply, Request, Worker};
@@ -10,6 +10,7 @@ use anyhow::Result;
 use loopsmith_engine::{Generated, Recipe};
 use loopsmith_reports::{Costs, Outcome};
 use loopsmith_search::{Facts, Point};
+use rustc_hash::FxHashSet;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
@@ -48,29 +49,37 @@ struct Binary {
     compiled: OnceLock<Result<Facts, Failure>>,
 }
 
-/// For each hash of code, whether it has had its trial, and its binary while there is one.
 #[derive(Default)]
-pub struct Cache(Mutex<HashMap<String, (bool, Weak<Binary>)>>);
+pub struct Cache(Mutex<Codes>);
+
+#[derive(Default)]
+struct Codes {
+    /// The fingerprints of those that have had their trial.
+    tried: FxHashSet<u64>,
+    binaries: HashMap<String, Weak<Binary>>,
+}
 
 impl Cache {
-    fn entries(&self) -> MutexGuard<'_, HashMap<String, (bool, Weak<Binary>)>> {
+    fn codes(&self) -> MutexGuard<'_, Codes> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn note_trial(&self, hash: &str) {
-        self.entries().entry(hash.to_owned()).or_default().0 = true;
+        self.codes().tried.insert(fingerprint(hash));
     }
 
+    /// Whether the code has had its trial, and the place for its files.
     fn binary(&self, job: &Job, hash: &str) -> Result<(bool, Arc<Binary>)> {
-        let mut entries = self.entries();
-        let (has_had_trial, known) = entries.entry(hash.to_owned()).or_default();
+        let mut codes = self.codes();
+        codes.binaries.retain(|_, binary| binary.strong_count() > 0);
+        let known = codes.binaries.entry(hash.to_owned()).or_default();
         let fresh = || {
             let folder = tempfile::Builder::new().rand_bytes(12).tempdir_in(&job.scratch)?;
             anyhow::Ok(Arc::new(Binary { folder, compiled: OnceLock::new() }))
         };
         let binary = known.upgrade().map_or_else(fresh, Ok)?;
         *known = Arc::downgrade(&binary);
-        Ok((*has_had_trial, binary))
+        Ok((codes.tried.contains(&fingerprint(hash)), binary))
     }
 }
 
@@ -113,29 +122,50 @@ impl Run<'_> {
     pub(super) fn generate_original(&mut self) -> Result<Generated> {
         let defaults = self.job.by_hand.as_ref().map(|kernel| Design::Macros(kernel.defaults.clone()));
         let design = defaults.unwrap_or(Design::Recipe(self.job.blank.clone()));
-        Ok(generate(&mut self.runner, design)?.map_err(|failure| failure.error)?)
+        Ok(generate(&mut self.runner, &design)?.map_err(|failure| failure.error)?)
     }
 }
 
-fn generate(worker: &mut Worker, design: Design) -> Result<Result<Generated, Failure>> {
-    Ok(worker.ask(&Request::Generate(design), GENERATION_SECONDS, Outcome::Compile)?.map(|reply| match reply {
+fn generate(worker: &mut Worker, design: &Design) -> Result<Result<Generated, Failure>> {
+    Ok(worker.ask(&Request::Generate(design.clone()), GENERATION_SECONDS, Outcome::Compile)?.map(|reply| match reply {
         Reply::Generated(generated) => *generated,
         _ => unreachable!("a worker answers what it is asked"),
     }))
 }
 
+/// Does a `stage` of the build again in a fresh process if it fails, unless the candidate was refused. The stage is
+/// told whether this is its second time.
+fn with_second_try<T>(
+    worker: &mut Worker,
+    job: &Job,
+    stage: impl Fn(&mut Worker, bool) -> Result<Result<T, Failure>>,
+) -> Result<Result<T, Failure>> {
+    match stage(worker, false)? {
+        Err(failure) if failure.outcome != Outcome::Illegal && !worker.is_dismissed() => {
+            job.check_scratch(&failure.error.message)?;
+            worker.retire();
+            let second = stage(worker, true)?;
+            second.as_ref().err().map_or(Ok(()), |failure| job.check_scratch(&failure.error.message))?;
+            Ok(second)
+        }
+        first => Ok(first),
+    }
+}
+
 pub fn build(worker: &mut Worker, job: &Job, cache: &Cache, order: Order) -> Result<Built> {
     let (Order { point, instance, macros, fault, is_final }, start) = (order, worker.now());
-    let generated = match instance {
-        Err(error) => Err(Failure::new(Outcome::Illegal, error)),
-        Ok(Instance { steps, places }) => {
-            let recipe = Recipe { steps: steps.clone(), ..job.blank.clone() };
-            generate(worker, macros.unwrap_or(Design::Recipe(recipe)))?.map_err(|Failure { outcome, error, .. }| {
-                let blamed = error.step.and_then(|step| steps.get(step)?.within.first().cloned());
-                Failure { outcome, error: at_step(error, &places), blamed }
-            })
+    let Instance { steps, places } = match instance {
+        Ok(instance) => instance,
+        Err(error) => {
+            return Ok(Built { point, candidate: Err(Failure::new(Outcome::Illegal, error)), costs: Costs::default() });
         }
     };
+    let design = macros.unwrap_or(Design::Recipe(Recipe { steps: steps.clone(), ..job.blank.clone() }));
+    let generated = with_second_try(worker, job, |worker, _| generate(worker, &design))?;
+    let generated = generated.map_err(|Failure { outcome, error, .. }| {
+        let blamed = error.step.and_then(|step| steps.get(step)?.within.first().cloned());
+        Failure { outcome, error: at_step(error, &places), blamed }
+    });
     let mut costs = Costs { generate: (worker.now() - start).as_secs_f64(), ..Costs::default() };
     let generated = match generated {
         Ok(generated) => generated,
@@ -147,7 +177,12 @@ pub fn build(worker: &mut Worker, job: &Job, cache: &Cache, order: Order) -> Res
     if is_final || !has_had_trial {
         binary.compiled.get_or_init(|| {
             let request = Request::Compile(binary.folder.path().join(LIBRARY), fault);
-            let reply = worker.ask(&request, COMPILATION_SECONDS, Outcome::Compile).unwrap_or_else(|error| {
+            let compile =
+                |worker: &mut Worker, is_fresh: bool| match is_fresh.then(|| generate(worker, &design)).transpose()? {
+                    Some(Err(failure)) => Ok(Err(failure)),
+                    _ => worker.ask(&request, COMPILATION_SECONDS, Outcome::Compile),
+                };
+            let reply = with_second_try(worker, job, compile).unwrap_or_else(|error| {
                 let failure = Failure::new(Outcome::Compile, anyhow::anyhow!("{error}"));
                 fault_of_ours = Err(error);
                 Err(failure)

@@ -3,13 +3,18 @@
 use super::Run;
 use super::candidate::{Candidate, build};
 use super::summary::{Spread, Summary};
+use crate::files::lock;
 use crate::job::Processor;
+use crate::store::{LEADERS, Manifest, Roster, rank};
 use crate::worker::{Timing, Worker};
 use anyhow::{Result, bail};
 use loopsmith_engine::{Action, Target};
-use loopsmith_reports::{Outcome, Trial};
 
-const FINALISTS: usize = 4;
+/// Locked by the one worker that holds the finals.
+const FINALS_LOCK: &str = "finals.lock";
+
+/// A finalist's time is at most this multiple of the best.
+const CLOSE: f64 = 1.5;
 const MOST_ROUNDS: usize = 5;
 
 /// What a measurement costs beyond its calls: starting a worker and loading the data.
@@ -37,19 +42,16 @@ impl Run<'_> {
     /// The rounds that fit a sixth of the budget, and their expected time.
     fn rounds(&self) -> (usize, f64) {
         let measurement = |call: f64| OVERHEAD_SECONDS + if call > 0.5 { call } else { 4.0 * call };
-        let best = self.best_trial().and_then(|trial| trial.call_seconds).unwrap_or(0.0);
-        let round = FINALISTS as f64 * measurement(best) + self.affordable_original().map_or(0.0, measurement);
-        let rounds = self
-            .limits
-            .budget
-            .map_or(MOST_ROUNDS, |budget| (budget.as_secs_f64() / 6.0 / round) as usize)
-            .clamp(1, MOST_ROUNDS);
+        let best = self.standings.best().and_then(|trial| trial.call_seconds).unwrap_or(0.0);
+        let round = LEADERS as f64 * measurement(best) + self.affordable_original().map_or(0.0, measurement);
+        let rounds =
+            self.budget_seconds().map_or(MOST_ROUNDS, |budget| (budget / 6.0 / round) as usize).clamp(1, MOST_ROUNDS);
         (rounds, rounds as f64 * round)
     }
 
     /// The original's time, unless it is both long and far behind, when its one measurement is enough.
     fn affordable_original(&self) -> Option<f64> {
-        let best = self.best_trial()?.seconds?;
+        let best = self.standings.best()?.seconds?;
         self.preparation.original_seconds.filter(|seconds| *seconds < 1.0 || *seconds < 2.0 * best)
     }
 
@@ -57,44 +59,80 @@ impl Run<'_> {
         if self.job.check_only { 0.0 } else { self.rounds().1 + 1.0 }
     }
 
-    /// Keeps the builds of the fastest trials, so that the finals need not make them again.
-    pub(super) fn keep_for_finals(&mut self, at: usize, candidate: Candidate) {
-        let rank = |at: usize| self.directory.trials[at].score().unwrap_or(f64::MAX);
-        self.leaders.insert(self.leaders.partition_point(|(other, _)| rank(*other) <= rank(at)), (at, candidate));
-        self.leaders.truncate(FINALISTS);
-    }
-
-    /// The candidate of a trial, which is built again if it is from before the run was resumed.
-    fn candidate_of(&self, at: usize, builder: &mut Worker) -> Result<Option<Candidate>> {
-        if let Some((_, kept)) = self.leaders.iter().find(|(own, _)| *own == at) {
-            return Ok(Some(kept.clone()));
-        }
-        let Some(point) = self.space.find(&self.directory.trials[at].parameters) else { return Ok(None) };
+    /// Generates the code of an earlier trial again, and compiles it if asked to.
+    pub(super) fn rebuild(&self, at: usize, compiles: bool) -> Result<Option<Candidate>> {
+        let Some(point) = self.space.find(&self.journals.trial(at)?.parameters) else { return Ok(None) };
         let mut order = self.order(point, None);
-        order.is_final = !self.job.check_only;
-        Ok(build(builder, self.job, &self.cache, order)?.candidate.ok().filter(|it| it.compiled().is_ok()))
+        order.is_final = compiles;
+        let built = build(&mut Worker::builder(self.job, None), self.job, &self.cache, order)?;
+        Ok(built.candidate.ok().filter(|it| it.compiled().is_ok()))
     }
 
-    fn finalists(&self) -> Result<Vec<Finalist>> {
-        let trials = &self.directory.trials;
-        let mut ranked: Vec<usize> =
-            self.by_code.values().copied().filter(|at| trials[*at].outcome == Outcome::Correct).collect();
-        let rank = |at: &usize| trials[*at].score().unwrap_or(f64::MAX);
-        ranked.sort_by(|a, b| rank(a).total_cmp(&rank(b)).then(a.cmp(b)));
-        let is_close =
-            |trial: &Trial| trial.seconds <= self.best_trial().and_then(|best| best.seconds).map(|best| 1.5 * best);
-        ranked.retain(|at| is_close(&trials[*at]));
-        ranked.truncate(FINALISTS);
-        let (mut builder, mut field) = (Worker::new(Some(self.job), None), Vec::new());
-        for at in ranked {
-            let entry = self.candidate_of(at, &mut builder)?.map(|candidate| Some((at, candidate)));
+    /// The candidate of a leading trial, which is built again if another process has made it.
+    pub(super) fn leader(&mut self, at: usize) -> Result<Option<Candidate>> {
+        if !self.leading_builds.contains_key(&at) {
+            let built = self.rebuild(at, !self.job.check_only)?;
+            self.leading_builds.extend(built.map(|candidate| (at, candidate)));
+        }
+        Ok(self.leading_builds.get(&at).cloned())
+    }
+
+    /// The summary of finals that no trial has come after.
+    pub(super) fn final_summary(&self) -> Option<Summary> {
+        Summary::read(&self.directory.path).filter(|summary| summary.is_final(self.standings.trials))
+    }
+
+    /// `winner` is the position of a trial, or `None` for the original.
+    pub(super) fn summary(
+        &self,
+        winner: Option<usize>,
+        baseline: Option<Spread>,
+        best: Option<Spread>,
+        call: Option<f64>,
+    ) -> Result<Summary> {
+        let trial = winner.map(|at| self.journals.trial(at)).transpose()?.unwrap_or_default();
+        Ok(Summary {
+            target: self.job.blank.target,
+            device: self.device.to_owned(),
+            sizes: self.preparation.sizes.clone(),
+            baseline_seconds: baseline.map(|spread| spread.median),
+            best_seconds: best.map(|spread| spread.median),
+            best_call_seconds: call,
+            baseline_spread: baseline,
+            best_spread: best,
+            estimate: trial.estimate,
+            winner: winner.map(|at| at + 1),
+            parameters: trial.parameters,
+            trials: self.standings.trials,
+            outcomes: self.standings.outcomes(),
+            elapsed_seconds: self.elapsed_seconds(),
+            budget_seconds: self.budget_seconds().filter(|_| self.is_out_of_time()),
+            notes: self.preparation.notes.clone(),
+            environments: Manifest::read(&self.directory.path)?.environments,
+            ..Summary::default()
+        })
+    }
+
+    fn finalists(&mut self) -> Result<Vec<Finalist>> {
+        let bound = self.standings.best().filter(|best| best.seconds.is_some()).map(|best| CLOSE * rank(best));
+        let close = self.standings.leaders.iter().filter(|(_, trial)| bound.is_none_or(|bound| rank(trial) <= bound));
+        let mut field = Vec::new();
+        for at in close.map(|(at, _)| *at).collect::<Vec<_>>() {
+            let entry = self.leader(at)?.map(|candidate| Some((at, candidate)));
             field.extend(entry.map(|entry| Finalist { entry, timings: Vec::new(), has_failed: false }));
         }
         Ok(field)
     }
 
-    pub(super) fn finish(mut self, device: &str) -> Result<Summary> {
-        let (mut field, mut notes) = (self.finalists()?, self.preparation.notes.clone());
+    /// Of several workers, the first to come holds the finals, and the others wait for its summary.
+    pub(super) fn finish(&mut self) -> Result<Summary> {
+        let _finals = lock(&self.directory.path.join(FINALS_LOCK))?;
+        self.catch_up()?;
+        self.final_summary().map_or_else(|| self.hold_finals(), Ok)
+    }
+
+    fn hold_finals(&mut self) -> Result<Summary> {
+        let (mut field, mut notes) = (self.finalists()?, Vec::new());
         let mut original = Finalist { entry: None, timings: Vec::new(), has_failed: false };
         let (rounds, times_original) =
             (if self.job.check_only { 0 } else { self.rounds().0 }, self.affordable_original().is_some());
@@ -130,46 +168,22 @@ impl Run<'_> {
             bail!("no finalist could be built and run again: {}", notes.join("; "))
         };
         let winner = if median(&original) < median(fastest) { &original } else { fastest };
-        match &winner.entry {
-            Some((_, candidate)) => self.directory.export(&candidate.generated, self.job)?,
-            None => self.export_original()?,
-        }
+        let generated = match &winner.entry {
+            Some((_, candidate)) => candidate.generated.clone(),
+            None => self.generate_original()?,
+        };
         let (baseline, call) = (original.spread(|timing| timing.seconds), winner.spread(|timing| timing.call_seconds));
         notes.extend(
             self.device_notes(winner, baseline.zip(call).is_some_and(|(original, call)| call.median > original.median)),
         );
-        let (best, elapsed_seconds, peers) =
-            (winner.spread(|timing| timing.seconds), self.elapsed_seconds(), self.measure_peers()?);
-        let trials = &self.directory.trials;
-        let summary = Summary {
-            target: self.job.blank.target,
-            device: device.to_owned(),
-            sizes: self.preparation.sizes.clone(),
-            baseline_seconds: baseline.map(|spread| spread.median),
-            best_seconds: best.map(|spread| spread.median),
-            best_call_seconds: call.map(|spread| spread.median),
-            baseline_spread: baseline,
-            best_spread: best,
-            estimate: winner.entry.as_ref().and_then(|(at, _)| trials[*at].estimate.clone()),
-            winner: winner.entry.as_ref().map(|(at, _)| at + 1),
-            parameters: winner.entry.as_ref().map(|(at, _)| trials[*at].parameters.clone()).unwrap_or_default(),
-            trials: trials.len(),
-            outcomes: Outcome::ALL
-                .into_iter()
-                .map(|outcome| (outcome, trials.iter().filter(|trial| trial.outcome == outcome).count()))
-                .collect(),
-            elapsed_seconds,
-            peers,
-            budget_seconds: self.limits.budget.filter(|_| self.is_out_of_time()).map(|budget| budget.as_secs_f64()),
-            notes,
-        };
-        self.directory.write_summary(&summary)?;
+        let (at, best) = (winner.entry.as_ref().map(|(at, _)| *at), winner.spread(|timing| timing.seconds));
+        let mut summary = self.summary(at, baseline, best, call.map(|spread| spread.median))?;
+        summary.notes.extend(notes);
+        summary.peers = self.measure_peers()?;
+        let roster = Roster::lock(&self.directory.path)?;
+        self.directory.export(&generated, self.job, &roster)?;
+        summary.write(&self.directory.path, &roster)?;
         Ok(summary)
-    }
-
-    fn export_original(&mut self) -> Result<()> {
-        let original = self.generate_original()?;
-        self.directory.export(&original, self.job)
     }
 
     fn device_notes(&self, winner: &Finalist, call_is_slower: bool) -> Vec<String> {

@@ -30,8 +30,9 @@ impl Progress {
     pub fn update(&mut self, trials: usize, share: f64, elapsed: f64, best: Option<f64>, original: Option<f64>) {
         let gain = best.zip(original).map_or(String::new(), |(best, original)| format!(" ({:.1}x)", original / best));
         let best_text = best.map_or(String::new(), |best| format!(", best {}{gain}", duration(best)));
-        let left = Duration::from_secs((elapsed * (1.0 - share) / share.max(1e-9)) as u64);
-        let message = format!("trial {trials}{best_text}, {} left", humantime::format_duration(left));
+        let left = (share > 0.0).then(|| Duration::from_secs((elapsed * (1.0 - share) / share) as u64));
+        let left = left.map_or(String::new(), |left| format!(", {} left", humantime::format_duration(left)));
+        let message = format!("trial {trials}{best_text}{left}");
         if !self.bar.is_hidden() {
             self.bar.set_position((share * STEPS) as u64);
             self.bar.set_message(message);

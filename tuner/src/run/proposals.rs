@@ -1,21 +1,32 @@
 //! Searches the independent parts of a space side by side. Each trial tries a new point of every part, and each part's
 //! search is told the time of its own regions. Now and then the best points of all parts are tried together.
 
+use crate::files::fingerprint;
 use crate::space::{Part, Space};
+use crate::store::Record;
 use loopsmith_engine::Result;
-use loopsmith_reports::{Outcome, Trial};
+use loopsmith_reports::Outcome;
 use loopsmith_search::{Domain, Earlier, Observation, Point, Search, Strategy};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 /// The best points are put together once this many trials have passed, if that promises this share of the best time.
 const TRIALS_BETWEEN_UNIONS: usize = 10;
 const WORTHWHILE: f64 = 0.95;
 
+/// Facts take more memory than all else about a trial, and a sample is enough to predict them. After this many trials
+/// only one in so many keeps them.
+const TRIALS_WITH_FACTS: usize = 2048;
+const SPARSE_FACTS: usize = 8;
+
+/// Of a long journal, a search hears only of this many of the fastest trials, as many of the latest, and as many
+/// from all over the rest. It hears of any other when it asks for that point.
+const HEARD: usize = 4096;
+
 pub struct Proposals<'a> {
     sides: Vec<Side<'a>>,
     strategy: Strategy,
-    /// The whole points that have been asked for or told.
-    tried: FxHashSet<Point>,
+    /// For the fingerprint of each whole point that has been asked for or told, whether it has been told.
+    tried: FxHashMap<u64, bool>,
     /// How many those were when the best points were last put together.
     united_at: usize,
     best_seconds: f64,
@@ -24,7 +35,10 @@ pub struct Proposals<'a> {
 struct Side<'a> {
     part: &'a Part,
     search: Search<'a>,
-    told: FxHashSet<Point>,
+    /// By the fingerprint of each point that has been told, its seconds.
+    told: FxHashMap<u64, Option<f32>>,
+    /// What the search has yet to hear of those.
+    news: Vec<(Point, Observation)>,
     /// A point of the part that has passed, timed or not.
     passed: Option<Point>,
 }
@@ -34,6 +48,26 @@ impl Side<'_> {
     fn best(&self) -> Option<Point> {
         self.search.best().map(|(point, _)| point).or(self.passed.as_ref()).cloned()
     }
+
+    /// A point that has not been told. Times are kept from a search that has no use for them, since it ranks them.
+    fn ask(&mut self, learns: bool) -> Option<Point> {
+        loop {
+            let point = self.search.ask()?;
+            let Some(seconds) = self.told.get(&fingerprint(&point)) else { return Some(point) };
+            let seconds = seconds.filter(|_| learns).map(f64::from);
+            self.search.tell(point, Observation { seconds, ..Observation::default() });
+        }
+    }
+
+    /// Puts this part's share of a whole point first in line, and returns true, unless that share has been told.
+    fn postpone(&mut self, point: &Point) -> bool {
+        let share = self.part.of(point);
+        let is_open = !self.told.contains_key(&fingerprint(&share));
+        if is_open {
+            self.search.postpone(share);
+        }
+        is_open
+    }
 }
 
 impl<'a> Proposals<'a> {
@@ -42,10 +76,10 @@ impl<'a> Proposals<'a> {
         let side = |((part, earlier), number): ((&'a Part, _), u64)| {
             let starts = space.starts.iter().map(|start| part.of(start)).collect();
             let search = Search::new(strategy, &part.points, seed ^ (number << 48), starts, earlier);
-            Side { part, search, told: FxHashSet::default(), passed: None }
+            Side { part, search, told: FxHashMap::default(), news: Vec::new(), passed: None }
         };
         let sides = parts.iter().zip(earlier).zip(0..).map(side).collect();
-        Proposals { sides, strategy, tried: FxHashSet::default(), united_at: 0, best_seconds: f64::MAX }
+        Proposals { sides, strategy, tried: FxHashMap::default(), united_at: 0, best_seconds: f64::MAX }
     }
 
     pub fn learns(&self) -> bool {
@@ -73,7 +107,8 @@ impl<'a> Proposals<'a> {
         {
             return Ok(Some(point));
         }
-        let fresh: Vec<Option<Point>> = self.sides.iter_mut().map(|side| side.search.ask()).collect();
+        let learns = self.learns();
+        let fresh: Vec<Option<Point>> = self.sides.iter_mut().map(|side| side.ask(learns)).collect();
         self.sides.iter().try_for_each(|side| side.part.points.check())?;
         if fresh.iter().all(Option::is_none) {
             return Ok(None);
@@ -81,7 +116,7 @@ impl<'a> Proposals<'a> {
         let known = |side: &Side| side.best().or_else(|| side.part.points.after(None));
         let shares = fresh.into_iter().zip(&self.sides).map(|(fresh, side)| fresh.or_else(|| known(side)));
         let point = shares.collect::<Option<_>>().map(|shares| self.join(shares));
-        self.tried.extend(point.clone());
+        point.iter().for_each(|point| _ = self.note_asked(point));
         Ok(point)
     }
 
@@ -90,17 +125,63 @@ impl<'a> Proposals<'a> {
         self.sides.iter().find_map(|side| side.search.best())?;
         let point = self.join(self.sides.iter().map(Side::best).collect::<Option<_>>()?);
         self.united_at = self.tried.len();
-        self.tried.insert(point.clone()).then_some(point)
+        self.note_asked(&point).then_some(point)
     }
 
-    /// `is_repeat` says that an earlier trial had the same code.
-    pub fn tell(&mut self, point: Point, trial: &Trial, is_repeat: bool) {
-        let is_whole = !self.has_several_parts();
+    /// Returns whether the point is new.
+    fn note_asked(&mut self, point: &Point) -> bool {
+        let before = self.tried.len();
+        self.tried.entry(fingerprint(point)).or_insert(false);
+        self.tried.len() > before
+    }
+
+    pub fn was_told(&self, point: &Point) -> bool {
+        self.tried.get(&fingerprint(point)) == Some(&true)
+    }
+
+    /// Counts a point that another worker has taken as asked for.
+    pub fn leave_to_others(&mut self, point: &Point) {
+        self.note_asked(point);
+        for side in &mut self.sides {
+            if side.postpone(point) {
+                side.search.ask();
+            }
+        }
+    }
+
+    /// Makes a point that another worker has let go of the next to be asked for, unless it has had its trial.
+    pub fn take_back(&mut self, point: &Point) {
+        if !self.was_told(point) {
+            self.tried.remove(&fingerprint(point));
+            self.sides.iter_mut().for_each(|side| _ = side.postpone(point));
+        }
+    }
+
+    /// Hands what has been told to the searches.
+    pub fn digest(&mut self) {
+        for Side { search, news, .. } in &mut self.sides {
+            let mut heard = std::mem::take(news);
+            if heard.len() > 3 * HEARD {
+                let latest = heard.split_off(heard.len() - HEARD);
+                let seconds = |(_, it): &(Point, Observation)| it.seconds.unwrap_or(f64::MAX);
+                heard.select_nth_unstable_by(HEARD, |a, b| seconds(a).total_cmp(&seconds(b)));
+                let (stride, mut rest) = (heard.len() / HEARD, heard.into_iter());
+                heard = rest.by_ref().take(HEARD).collect();
+                heard.extend(rest.step_by(stride).chain(latest));
+            }
+            heard.into_iter().for_each(|(point, observation)| search.tell(point, observation));
+        }
+    }
+
+    /// `is_repeat` says that an earlier trial had the same code. [`Proposals::digest`] has to follow.
+    pub fn tell(&mut self, mut point: Point, trial: &Record, is_repeat: bool) {
+        let (is_whole, whole_key) = (!self.has_several_parts(), fingerprint(&point));
         let owner = |name: &str| self.sides.iter().position(|side| side.part.names.iter().any(|own| own == name));
         let culprit = trial.blamed.as_deref().and_then(owner);
-        for (at, Side { part, search, told, passed }) in self.sides.iter_mut().enumerate() {
-            let share = part.of(&point);
-            if told.contains(&share) {
+        for (at, Side { part, search, told, news, passed }) in self.sides.iter_mut().enumerate() {
+            let share = if is_whole { std::mem::take(&mut point) } else { part.of(&point) };
+            let key = if is_whole { whole_key } else { fingerprint(&share) };
+            if told.contains_key(&key) {
                 continue;
             } else if culprit.is_some_and(|culprit| culprit != at) {
                 search.postpone(share);
@@ -108,13 +189,15 @@ impl<'a> Proposals<'a> {
             }
             let is_own =
                 |name: &str| is_whole || part.names.iter().any(|own| Some(own.as_str()) == name.split('.').next());
-            let facts = trial.facts.iter().filter(|(name, _)| is_own(name)).map(|(name, it)| (name.clone(), *it));
+            let has_facts = told.len() < TRIALS_WITH_FACTS || told.len() % SPARSE_FACTS == 0;
+            let facts = trial.facts.iter().filter(|(name, _)| has_facts && is_own(name));
+            let facts = facts.map(|(name, value)| (name.clone(), *value)).collect();
             let seconds = if is_whole { trial.score() } else { trial.score_in(&part.names) };
-            *passed = passed.take().or((trial.outcome == Outcome::Correct).then(|| share.clone()));
-            told.insert(share.clone());
-            search.tell(share, Observation { seconds, facts: facts.collect(), is_repeat });
+            *passed = passed.take().or_else(|| (trial.outcome == Outcome::Correct).then(|| share.clone()));
+            told.insert(key, seconds.map(|it| it as f32));
+            news.push((share, Observation { seconds, facts, is_repeat }));
         }
         self.best_seconds = self.best_seconds.min(trial.score().unwrap_or(f64::MAX));
-        self.tried.insert(point);
+        self.tried.insert(whole_key, true);
     }
 }

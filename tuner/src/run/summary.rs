@@ -1,6 +1,8 @@
 //! `summary.json`, and the same in a few lines for the terminal.
 
 use super::progress::duration;
+use crate::files::{read_json, write_json};
+use crate::store::{Environment, Roster};
 use crate::yaml::flow;
 use loopsmith_engine::{Target, Values};
 use loopsmith_reports::{Estimate, Outcome};
@@ -8,9 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Duration;
+use std::path::Path;
 
-#[derive(Serialize, Deserialize)]
+const FILE: &str = "summary.json";
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Summary {
     pub target: Target,
     pub device: String,
@@ -34,6 +38,11 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub peers: Vec<Peer>,
     pub notes: Vec<String>,
+    /// The run was stopped before its finals, and goes on with the same command.
+    #[serde(default)]
+    pub interrupted: bool,
+    #[serde(default)]
+    pub environments: Vec<Environment>,
 }
 
 /// The original as another compiler builds it.
@@ -63,9 +72,28 @@ impl Spread {
 }
 
 impl Summary {
-    pub fn has_used(&self, budget: Option<Duration>) -> bool {
-        budget.zip(self.budget_seconds).is_some_and(|(now, then)| now.as_secs_f64() <= then)
+    pub fn read(directory: &Path) -> Option<Summary> {
+        read_json(&directory.join(FILE))
     }
+
+    pub(super) fn write(&self, directory: &Path, _locked: &Roster) -> anyhow::Result<()> {
+        write_json(&directory.join(FILE), self)
+    }
+
+    /// Whether the finals have been held, in a run that has this many trials.
+    pub fn is_final(&self, trials: usize) -> bool {
+        !self.interrupted && self.trials == trials
+    }
+
+    pub(super) fn has_used(&self, budget_seconds: Option<f64>) -> bool {
+        budget_seconds.zip(self.budget_seconds).is_some_and(|(now, then)| now <= then)
+    }
+}
+
+pub fn tally_line(outcomes: &BTreeMap<Outcome, usize>, elapsed_seconds: f64) -> String {
+    let counts = outcomes.iter().filter(|(_, count)| **count > 0).map(|(it, count)| format!("{count} {}", it.name()));
+    let (trials, counts) = (outcomes.values().sum::<usize>(), counts.collect::<Vec<_>>().join(", "));
+    format!("trials    {trials} in {elapsed_seconds:.0} s{}{counts}", if trials > 0 { ": " } else { "" })
 }
 
 impl fmt::Display for Spread {
@@ -85,18 +113,7 @@ impl fmt::Display for Spread {
 
 impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let counts = self
-            .outcomes
-            .iter()
-            .filter(|(_, count)| **count > 0)
-            .map(|(outcome, count)| format!("{count} {}", outcome.name()));
-        writeln!(
-            out,
-            "trials    {} in {:.0} s: {}",
-            self.trials,
-            self.elapsed_seconds,
-            counts.collect::<Vec<_>>().join(", ")
-        )?;
+        writeln!(out, "{}", tally_line(&self.outcomes, self.elapsed_seconds))?;
         if let Some(baseline) = self.baseline_spread {
             writeln!(out, "original  {baseline}")?;
         }

@@ -3,13 +3,24 @@
 use super::builds::Builds;
 use super::candidate::{Built, Candidate};
 use super::{Run, facts};
+use crate::interrupt;
 use crate::job::Processor;
-use crate::worker::{Failure, interrupted};
-use anyhow::{Result, bail};
+use crate::worker::Failure;
+use anyhow::Result;
 use loopsmith_engine::Cause;
 use loopsmith_reports::{Outcome, Trial};
 use loopsmith_search::Point;
 use std::time::{Duration, Instant};
+
+/// A run in which nothing has worked stops after this many candidates that failed to build or run, or after the
+/// larger number in all, since illegal ones are cheap and common.
+const HOPELESS_FAILURES: usize = 8;
+const HOPELESS_TRIALS: usize = 300;
+
+/// How often a worker with nothing to do looks whether the others have finished or died, and for how long once the
+/// run is over.
+const IDLE_POLL: Duration = Duration::from_millis(200);
+const LAST_CALL: Duration = Duration::from_secs(10);
 
 /// How often the clock is read while a build is awaited.
 const POLL: Duration = Duration::from_millis(50);
@@ -18,9 +29,10 @@ const POLL: Duration = Duration::from_millis(50);
 const ORDERS_AHEAD: usize = 6;
 
 impl Run<'_> {
-    /// The next point to build, unless a limit is reached or results have to come in first.
+    /// Claims the next point to build, unless a limit is reached or results have to come in first.
     pub(super) fn next_point(&mut self) -> Result<Option<Point>> {
-        let (start, outstanding) = (Instant::now(), self.builds.outstanding());
+        let (start, roster) = (Instant::now(), self.catch_up()?);
+        let outstanding = self.claims.len() + self.claims_of_others.len();
         let room = self.limits.goal.room(&self.tally).saturating_sub(outstanding);
         // The last trial of parts that are searched side by side is for their best points together.
         let is_last = room == 1 && self.proposals.has_several_parts();
@@ -32,6 +44,8 @@ impl Run<'_> {
             _ if is_last || self.is_out_of_time() => None,
             _ => self.proposals.ask()?,
         };
+        self.claims.extend(point.clone());
+        self.publish(roster)?;
         self.proposing_seconds += start.elapsed().as_secs_f64();
         Ok(point)
     }
@@ -46,33 +60,35 @@ impl Run<'_> {
         } else {
             self.builds.builders() * ORDERS_AHEAD
         };
-        let mut is_closing = self.is_out_of_time();
+        let mut closing_since = self.is_out_of_time().then(Instant::now);
         loop {
             let is_over = self.is_out_of_time() || self.limits.goal.room(&self.tally) == 0;
-            if is_over && !std::mem::replace(&mut is_closing, true) {
-                self.builds = Builds::new(self.job, &self.cache);
+            if is_over && closing_since.is_none() {
+                self.builds = Builds::new(self.job, &self.cache, self.limits.builders);
+                (closing_since, first, self.claims) = (Some(Instant::now()), None, Vec::new());
             }
             while self.builds.outstanding() < ahead
                 && let Some(point) = first.take().map_or_else(|| self.next_point(), |it| Ok(Some(it)))?
             {
-                let fault = self.job.faults.get(self.directory.trials.len() + self.builds.outstanding()).copied();
-                let order = self.order(point, fault);
+                let before = self.standings.trials + self.claims_of_others.len() + self.builds.outstanding();
+                let order = self.order(point, self.job.faults.get(before).copied());
                 self.builds.order(order);
             }
-            if interrupted() {
-                bail!("interrupted");
-            } else if self.builds.outstanding() == 0 {
+            interrupt::check()?;
+            if self.builds.outstanding() > 0 {
+                self.builds.take(in_order, POLL)?.map_or(Ok(()), |built| self.try_out(built))?;
+            } else if self.claims_of_others.is_empty() || closing_since.is_some_and(|it| it.elapsed() > LAST_CALL) {
                 return Ok(());
-            } else if let Some(built) = self.builds.take(in_order, POLL)? {
-                self.try_out(built)?;
+            } else {
+                std::thread::sleep(IDLE_POLL);
             }
         }
     }
 
     fn try_out(&mut self, Built { point, candidate, costs }: Built) -> Result<()> {
-        let twin = candidate.as_ref().ok().and_then(|candidate| self.by_code.get(&candidate.hash));
+        let twin = candidate.as_ref().ok().and_then(|candidate| self.standings.first_with_code(&candidate.hash));
         let is_twin = twin.is_some();
-        let mut trial = twin.map_or_else(Trial::default, |twin| self.directory.trials[*twin].clone());
+        let mut trial = twin.map_or_else(|| Ok(Trial::default()), |twin| self.journals.trial(twin))?;
         (trial.parameters, trial.costs) = (self.space.describe(&point), costs);
         trial.costs.propose = std::mem::take(&mut self.proposing_seconds);
         let result = match &candidate {
@@ -84,7 +100,7 @@ impl Run<'_> {
             Ok(()) => {}
             // The sizes are at fault, not the candidate.
             Err(Failure { outcome: Outcome::Runtime, error, .. })
-                if error.cause == Cause::Refused && self.best.is_none() =>
+                if error.cause == Cause::Refused && self.standings.best().is_none() =>
             {
                 return Err(error.into());
             }
@@ -92,7 +108,48 @@ impl Run<'_> {
                 (trial.outcome, trial.message, trial.blamed) = (outcome, Some(error.to_string()), blamed)
             }
         }
-        self.record(trial, candidate.ok().filter(|_| !is_twin))
+        self.record(&point, trial, candidate.ok().filter(|_| !is_twin))?;
+        self.show_progress();
+        let failures = self.standings.trials - self.standings.outcomes()[&Outcome::Illegal];
+        if self.standings.best().is_none()
+            && (failures >= HOPELESS_FAILURES || self.standings.trials >= HOPELESS_TRIALS)
+        {
+            return Err(self.first_real_error());
+        }
+        Ok(())
+    }
+
+    /// Puts the trial in the journal, and exports its candidate if that is the best so far.
+    fn record(&mut self, point: &Point, trial: Trial, candidate: Option<Candidate>) -> Result<()> {
+        // The signal may have reached the candidate's process too.
+        if trial.outcome != Outcome::Correct {
+            interrupt::check()?;
+        }
+        let roster = self.catch_up()?;
+        self.claims.retain(|claim| claim != point);
+        // Another worker may have given this one up for lost, and tried the point itself.
+        if !self.proposals.was_told(point) {
+            let at = self.standings.trials;
+            self.directory.append(&Trial { elapsed_seconds: self.elapsed_seconds(), ..trial }, &roster)?;
+            self.read_journals()?;
+            let leaders = &self.standings.leaders;
+            if let Some(candidate) = candidate {
+                if leaders.first().is_some_and(|(best, _)| *best == at) {
+                    self.directory.export(&candidate.generated, self.job, &roster)?;
+                }
+                self.leading_builds.insert(at, candidate);
+            }
+            self.leading_builds.retain(|own, _| leaders.iter().any(|(leader, _)| leader == own));
+        }
+        self.publish(roster)
+    }
+
+    fn show_progress(&mut self) {
+        let (trials, elapsed) = (self.standings.trials, self.elapsed_seconds());
+        let by_time = self.budget_seconds().map_or(0.0, |budget| elapsed / budget);
+        let share = by_time.max(self.limits.goal.trials.map_or(0.0, |most| trials as f64 / most as f64)).min(1.0);
+        let best = self.standings.best().and_then(|trial| trial.seconds);
+        self.progress.update(trials, share, elapsed, best, self.preparation.original_seconds);
     }
 
     /// Measures new code, and fills `trial` in.
@@ -110,6 +167,7 @@ impl Run<'_> {
         }
         trial.estimate = if result.is_ok() { self.estimate(candidate)? } else { None };
         trial.costs.check = start.elapsed().as_secs_f64() - trial.costs.time;
+        self.note_drift(trial, start.elapsed())?;
         Ok(result.map(drop))
     }
 }

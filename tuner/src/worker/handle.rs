@@ -1,13 +1,15 @@
 //! The coordinator's end of a worker, with the watchdog.
 
 use super::{Crew, Failure, Message, Reply, Request};
+use crate::children::{signal_when_orphaned, tune};
+use crate::files::wait_for;
+use crate::host::{Usage, resident_bytes_below};
+use crate::interrupt::interrupted;
 use crate::job::Job;
 use anyhow::{Context, Result, anyhow};
 use loopsmith_reports::Outcome;
 use std::io::{BufRead, BufReader, Read, Seek, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process::{Child, ChildStdin, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
@@ -15,22 +17,9 @@ use std::time::{Duration, Instant};
 const MAX_REQUESTS: usize = 400;
 const POLL: Duration = Duration::from_millis(100);
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// From now on the first SIGINT or SIGTERM only makes [`interrupted`] true.
-pub fn stop_on_interrupt() {
-    extern "C" fn note(signal: libc::c_int) {
-        INTERRUPTED.store(true, Ordering::Relaxed);
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
-    }
-    for signal in [libc::SIGINT, libc::SIGTERM] {
-        unsafe { libc::signal(signal, note as extern "C" fn(libc::c_int) as libc::sighandler_t) };
-    }
-}
-
-pub fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
+/// A process that is stuck in a sick driver may never end, even when it is killed.
+const LONGEST_DEATH: Duration = Duration::from_secs(10);
+const LONGEST_DEATH_WHEN_INTERRUPTED: Duration = Duration::from_millis(300);
 
 /// A worker that is started when it is needed, and again after it has died.
 pub struct Worker<'a> {
@@ -38,6 +27,12 @@ pub struct Worker<'a> {
     threads: Option<u16>,
     crew: Option<&'a Crew>,
     process: Option<Process<'a>>,
+    /// Its `CUDA_VISIBLE_DEVICES`, in place of this process's.
+    pub gpu: Option<&'a str>,
+    /// The cap on its resident memory, with that of the compilers and programs that it runs.
+    pub memory_bytes: u64,
+    /// Whether it was computing, and not held up, when the watchdog last killed it for being late.
+    pub was_busy: bool,
 }
 
 struct Process<'a> {
@@ -54,17 +49,20 @@ impl Drop for Process<'_> {
         self.crew.iter().for_each(|crew| crew.leave(self.child.id()));
         // The whole group, so that a compiler or the user's program goes too.
         unsafe { libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL) };
-        let _ = self.child.wait();
+        let start = Instant::now();
+        let is_hurried = || interrupted() && start.elapsed() > LONGEST_DEATH_WHEN_INTERRUPTED;
+        wait_for(LONGEST_DEATH, || !matches!(self.child.try_wait(), Ok(None)) || is_hurried());
     }
 }
 
 impl<'a> Worker<'a> {
     pub fn new(job: Option<&'a Job>, threads: Option<u16>) -> Self {
-        Worker { job, threads, crew: None, process: None }
+        let memory_bytes = job.map_or(u64::MAX, |job| job.memory_for_running(None));
+        Worker { job, threads, crew: None, process: None, gpu: None, memory_bytes, was_busy: false }
     }
 
-    pub fn in_crew(job: &'a Job, crew: &'a Crew) -> Self {
-        Worker { crew: Some(crew), ..Worker::new(Some(job), None) }
+    pub fn builder(job: &'a Job, crew: Option<&'a Crew>) -> Self {
+        Worker { crew, memory_bytes: job.memory_for_building(), ..Worker::new(Some(job), None) }
     }
 
     /// The clock of the watchdog.
@@ -72,27 +70,22 @@ impl<'a> Worker<'a> {
         self.crew.map_or_else(Instant::now, Crew::now)
     }
 
+    pub fn is_dismissed(&self) -> bool {
+        self.crew.is_some_and(Crew::is_dismissed)
+    }
+
     pub fn retire(&mut self) {
         self.process = None;
     }
 
     fn start(&self) -> Result<Process<'a>> {
-        let (mut command, errors) = (Command::new("/proc/self/exe"), tempfile::tempfile()?);
-        command
-            .arg0("tune")
-            .arg("serve")
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(errors.try_clone()?);
+        let (mut command, errors) = (tune("serve"), tempfile::tempfile()?);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors.try_clone()?);
+        command.envs(self.gpu.map(|gpu| ("CUDA_VISIBLE_DEVICES", gpu)));
         command.envs(self.threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string())));
         command.envs(self.job.map(|job| ("TMPDIR", &job.scratch)));
         // A paused worker has to run again to see that the coordinator has gone.
-        let wake_when_orphaned = || {
-            unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGCONT) };
-            Ok(())
-        };
-        unsafe { command.pre_exec(wake_when_orphaned) };
+        signal_when_orphaned(&mut command, libc::SIGCONT);
         let mut child = command.spawn().context("cannot start a worker")?;
         self.crew.iter().for_each(|crew| crew.join(child.id()));
         let (Some(mut input), Some(output)) = (child.stdin.take(), child.stdout.take()) else {
@@ -130,12 +123,27 @@ impl<'a> Worker<'a> {
         process.requests += 1;
         let _ = writeln!(process.input, "{}", serde_json::to_string(request)?);
         let (mut since, mut allowed, mut activity) = (self.now(), seconds, "it".to_owned());
+        // When its usage was last read, and the first reading during this activity.
+        let (id, mut sampled, mut first_sample) = (process.child.id(), Instant::now(), None);
         loop {
+            if sampled.elapsed() >= POLL {
+                let usage = Usage::of(id);
+                sampled = Instant::now();
+                first_sample.get_or_insert((sampled, usage));
+                let below = if matches!(request, Request::Measure(_)) { 0 } else { resident_bytes_below(id) };
+                if usage.resident_bytes + below > self.memory_bytes {
+                    let cap = self.memory_bytes >> 20;
+                    let error = anyhow!("{activity} was stopped at the memory cap of {cap} MiB, which --memory sets");
+                    return Ok(Err(Failure::new(on_death, error)));
+                }
+            }
             let left =
                 Duration::from_secs_f64((allowed - (self.now() - since).as_secs_f64()).clamp(0.0, POLL.as_secs_f64()));
             match process.messages.recv_timeout(left) {
                 _ if interrupted() => return Err(anyhow!("interrupted")),
-                Ok(Message::Working { seconds, on }) => (since, allowed, activity) = (self.now(), seconds, on),
+                Ok(Message::Working { seconds, on }) => {
+                    (since, allowed, activity, first_sample) = (self.now(), seconds, on, None)
+                }
                 Ok(Message::Entering(name)) => *region = Some(name),
                 Ok(Message::Done(reply)) => {
                     // After a bad run its memory or its CUDA context may be spoilt.
@@ -145,6 +153,9 @@ impl<'a> Worker<'a> {
                 }
                 Err(RecvTimeoutError::Timeout) if !left.is_zero() => {}
                 Err(RecvTimeoutError::Timeout) => {
+                    self.was_busy = first_sample.is_some_and(|(then, before): (Instant, Usage)| {
+                        Usage::of(id).cpu_seconds - before.cpu_seconds >= then.elapsed().as_secs_f64() / 2.0
+                    });
                     return Ok(Err(Failure::new(
                         Outcome::Timeout,
                         anyhow!("{activity} was stopped after {allowed:.2} s"),

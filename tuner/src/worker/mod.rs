@@ -9,7 +9,7 @@ mod measure;
 mod serve;
 
 pub use crew::Crew;
-pub use handle::{Worker, interrupted, stop_on_interrupt};
+pub use handle::Worker;
 pub use serve::serve;
 
 use crate::device::gpu;
@@ -25,9 +25,12 @@ use std::path::PathBuf;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Comes first, except before `FindGpu`.
+    /// Comes first, except before `CountGpus` and `FindGpu`.
     Start(Box<Job>),
+    CountGpus,
     FindGpu,
+    /// Has the GPU do some trivial work.
+    ProbeGpu,
     /// Makes the inputs and the expected results.
     Prepare,
     Generate(Design),
@@ -39,7 +42,7 @@ pub enum Request {
 }
 
 /// What tells one candidate from the others.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Design {
     Recipe(Recipe),
     /// The values of the parameters of a kernel that is parameterised by hand.
@@ -75,6 +78,7 @@ pub enum Message {
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Nothing,
+    Gpus(usize),
     Gpu(gpu::Description),
     Prepared(Preparation),
     Generated(Box<Generated>),
@@ -92,6 +96,8 @@ pub struct Preparation {
     pub original_seconds: Option<f64>,
     /// The regions for other compilers, if they can be lifted out.
     pub peer_source: Option<String>,
+    /// The size of the arrays.
+    pub data_bytes: u64,
     pub notes: Vec<String>,
 }
 

@@ -7,7 +7,7 @@ use crate::by_hand::HandKernel;
 use crate::device::gpu;
 use crate::fault::Fault;
 use crate::job::{Job, Processor};
-use crate::workload::{Entry, Workloads, capture};
+use crate::workload::{Entry, Workloads, capture, sizes};
 use anyhow::{Context, Result};
 use loopsmith_engine::{Cause, Generated, Program, peer_source};
 use loopsmith_reports::Outcome;
@@ -16,6 +16,7 @@ use std::path::Path;
 
 /// The least time allowed for running the user's program, or the original on one region's inputs.
 const PREPARATION_SECONDS: f64 = 600.0;
+const PROBE_SECONDS: f64 = 5.0;
 
 pub fn send(message: &Message) {
     println!("{}", serde_json::to_string(message).expect("messages are plain data"));
@@ -27,6 +28,8 @@ pub fn working_on(activity: &str, seconds: f64) {
 
 /// Answers requests until the coordinator goes, and then ends this process group, whatever it is doing.
 pub fn serve() -> Result<()> {
+    // Where a limit on the whole job is reached, the kernel is to kill this process and not the coordinator.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let (sender, requests) = std::sync::mpsc::channel::<Request>();
     std::thread::spawn(move || {
         let _ = std::io::stdin()
@@ -37,10 +40,10 @@ pub fn serve() -> Result<()> {
     });
     let job = match requests.recv()? {
         Request::Start(job) => job,
-        _ => {
-            send(&Message::Done(
-                gpu::describe().map(Reply::Gpu).map_err(|error| Failure::new(Outcome::Runtime, error)),
-            ));
+        request => {
+            let is_count = matches!(request, Request::CountGpus);
+            let reply = if is_count { gpu::count().map(Reply::Gpus) } else { gpu::describe().map(Reply::Gpu) };
+            send(&Message::Done(reply.map_err(|error| Failure::new(Outcome::Runtime, error))));
             return Ok(());
         }
     };
@@ -70,7 +73,10 @@ impl<'a> Server<'a> {
     fn answer(&mut self, request: Request) -> Result<Reply, Failure> {
         let (job, as_runtime) = (self.job, |error| Failure::new(Outcome::Runtime, error));
         match request {
-            Request::Start(_) | Request::FindGpu => Ok(Reply::Nothing),
+            Request::Start(_) | Request::CountGpus | Request::FindGpu => Ok(Reply::Nothing),
+            Request::ProbeGpu => {
+                gpu::probe(|| working_on("a trivial task", PROBE_SECONDS)).map(|()| Reply::Nothing).map_err(as_runtime)
+            }
             Request::Prepare => self.prepare().map(Reply::Prepared).map_err(as_runtime),
             Request::Generate(design) => {
                 let generated = match (design, &job.by_hand) {
@@ -142,6 +148,7 @@ impl<'a> Server<'a> {
                 continue;
             };
             preparation.sizes.insert(region.name.clone(), prepared.sizes);
+            preparation.data_bytes += sizes::bytes(region, &prepared.integers) as u64;
             running.push((&program.regions[at], prepared.integers));
             preparation.original_seconds =
                 preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);

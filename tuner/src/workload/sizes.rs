@@ -66,12 +66,7 @@ pub fn full(interface: &Interface, asked: &Values) -> Result<Values> {
         )));
     }
     complete(interface, &mut sizes, true);
-    let bytes = interface
-        .arrays
-        .keys()
-        .filter_map(|name| Shape::of(interface, name, &sizes))
-        .map(|shape| shape.bytes() as f64)
-        .sum::<f64>();
+    let bytes = bytes(interface, &sizes);
     let (limit, gibibytes) = ((memory_bytes() / COPIES_IN_MEMORY) as f64, |bytes: f64| bytes / f64::from(1 << 30));
     if bytes > limit {
         let (needed, limit) = (gibibytes(bytes), gibibytes(limit));
@@ -82,6 +77,11 @@ pub fn full(interface: &Interface, asked: &Values) -> Result<Values> {
         return Err(refusal("the region does nothing at these sizes; use larger ones".to_owned()));
     }
     Ok(sizes)
+}
+
+/// Of all the region's arrays.
+pub fn bytes(interface: &Interface, sizes: &Values) -> f64 {
+    interface.arrays.keys().filter_map(|name| Shape::of(interface, name, sizes)).map(|it| it.bytes() as f64).sum()
 }
 
 /// Adds to the integer arguments all that follows from them: extents, derived sizes, and room for subscripts that

@@ -1,0 +1,268 @@
+//! Settles what a search command asks for, and refuses what is wrong with it before anything runs.
+
+use super::{find_gpu, load};
+use crate::by_hand::{self, HandKernel, t1};
+use crate::cli::{DEFAULT_BUDGET, Search, TargetChoice};
+use crate::device::{gpu, nvrtc};
+use crate::files::{hash, read_input};
+use crate::job::{Job, Processor};
+use crate::kernel::{Kernel, version_of};
+use crate::machine::{cores, processor_name};
+use crate::recorded::warm_start;
+use crate::scratch::Scratch;
+use crate::space::{Part, Space, automatic};
+use crate::store::Environment;
+use crate::workload::{Input, sizes};
+use crate::yaml::Node;
+use crate::{host, yaml};
+use anyhow::Result;
+use loopsmith_engine::{Error, Interface, Program, Recipe, Role, Target, Values, refuse};
+use loopsmith_search::{Domain, Earlier, Random};
+use rand::SeedableRng;
+use serde_json::json;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// Where the candidates will run.
+pub enum Site {
+    Here,
+    Gpu(gpu::Description),
+    /// On other hosts, so this one needs neither a GPU nor NVRTC.
+    Elsewhere,
+}
+
+pub struct Setup {
+    pub job: Job,
+    pub space: Space,
+    pub parts: Vec<Part>,
+    /// For each part, from `--warm-start`.
+    pub earlier: Vec<Earlier>,
+    pub environment: Environment,
+    pub identity: String,
+    /// The run directory.
+    pub path: PathBuf,
+}
+
+impl Setup {
+    pub fn new(arguments: &Search, scratch: &Scratch, site: Site) -> Result<Setup> {
+        let (mut kernel, mut machine) = (arguments.source.kernel()?, arguments.generation.machine()?);
+        let written = written_space(arguments, &mut kernel)?;
+        let (file, is_elsewhere) = (kernel.file.clone(), matches!(site, Site::Elsewhere));
+        let by_hand =
+            written.as_ref().map_or(Ok(None), |root| hand_kernel(arguments, root, &mut kernel, &scratch.path))?;
+        let program = load(&kernel)?;
+        let mut regions = program.interfaces()?;
+        by_hand.iter().for_each(|own| regions[0].place = own.place.clone());
+        let choice = by_hand.as_ref().map(|own| if own.is_cuda() { TargetChoice::Cuda } else { TargetChoice::Cpu });
+        let (processor, gpu) = choose_processor(arguments, choice.or(arguments.generation.target), site)?;
+        let target = if processor == Processor::Cpu { Target::Cpu } else { Target::Cuda };
+        if target != Target::Cpu && !arguments.peer.is_empty() {
+            refuse!("--peer compares compilers for the CPU; add --target cpu");
+        }
+        let arch = gpu.as_ref().map_or(arguments.generation.arch()?, |gpu| &gpu.arch).to_owned();
+        machine.gpu = gpu.as_ref().map_or(machine.gpu, |gpu| gpu.limits);
+
+        let automatic = automatic::node(&program, target)?;
+        let root = written.as_ref().filter(|root| Space::has_recipe(root)).unwrap_or(&automatic);
+        let mut space = Space::read(root, written.as_ref().unwrap_or(root), target)?;
+        space.isl = arguments.generation.isl_options()?;
+        let blank = Recipe { precision: space.precision, ..arguments.generation.blank(&kernel, target, &arch) };
+        program.check_steps(&blank, machine)?;
+        space.known = if by_hand.is_some() {
+            space.sizes_with(&arguments.size)
+        } else {
+            given_sizes(arguments, &space, &regions)?
+        };
+        // A timed run on the CPU takes whichever of its first builds ends first.
+        if (target == Target::Cuda || arguments.check_only) && std::ptr::eq(root, &automatic) {
+            automatic::order_starts(&mut space, &regions);
+        }
+        let inputs = given_inputs(&space, &regions)?;
+        let captures = program.has_main && space.known.is_empty() && inputs.is_empty();
+        if !captures {
+            regions.iter().try_for_each(|region| sizes::full(region, &space.known).map(drop))?;
+        }
+        if !captures && !arguments.arguments.is_empty() {
+            refuse!(
+                "arguments after `--` are for the file's `main`, which is run only if it exists and no sizes or inputs are given"
+            );
+        }
+        space.validate(&program, &blank, machine)?;
+
+        let (options, parts) = (&arguments.strategy, space.parts(&program));
+        let earlier = warm_start(
+            options.warm_start.as_deref(),
+            parts.iter().map(|part| (part.points.parameters(), &part.names[..])),
+        )?;
+        let before_clock = arguments.until.and_then(|until| until.duration_since(SystemTime::now()).ok());
+        let budget = arguments.budget().into_iter().chain(before_clock).min();
+        let job = Job {
+            kernel,
+            by_hand,
+            blank,
+            machine,
+            processor,
+            arch,
+            regions,
+            sizes: space.known.clone(),
+            inputs,
+            capture: captures.then(|| arguments.arguments.clone()),
+            check_only: arguments.check_only,
+            objective: arguments.objective,
+            cache: arguments.cache,
+            patience_seconds: (budget.unwrap_or(DEFAULT_BUDGET).as_secs_f64() / 4.0).max(4.0),
+            faults: arguments.inject.clone(),
+            scratch: scratch.path.clone(),
+            memory_bytes: arguments.memory,
+        };
+        let driver =
+            gpu.as_ref().map(|gpu| anyhow::Ok(format!("driver for {}, NVRTC {}", gpu.driver, nvrtc::version()?)));
+        let environment = Environment {
+            host: host::name(),
+            driver: driver.transpose()?,
+            device: describe_device(arguments, &job, gpu),
+            compiler: version_of(Path::new(&job.kernel.cc), "").unwrap_or_else(|_| job.kernel.cc.clone()),
+            flags: job.blank.build.clone(),
+        };
+        let identity = identity(&job, &program, &space, &environment.device)?;
+        let place = if is_elsewhere { json!("cluster") } else { json!(target) };
+        let (stem, place) = (file.file_stem().unwrap_or_default().display(), place.as_str().unwrap_or_default());
+        let path = arguments.out.clone().unwrap_or(format!("{stem}-{place}-{}.tune", &identity[..8]).into());
+        Ok(Setup { job, space, parts, earlier, environment, identity, path })
+    }
+}
+
+/// The user's space, if there is one. A T1 file may stand in place of the kernel's file, which it names.
+fn written_space(arguments: &Search, kernel: &mut Kernel) -> Result<Option<Node>> {
+    let is_alone = arguments.space.is_none() && kernel.file.extension().is_some_and(|it| it == "json");
+    let root =
+        arguments.space.as_ref().or(is_alone.then_some(&kernel.file)).map(|path| yaml::load(path)).transpose()?;
+    let Some(root) = root.as_ref().filter(|root| is_alone || t1::is_t1(root)) else { return Ok(root) };
+    let translation = t1::translate(root)?;
+    kernel.flags.splice(0..0, translation.defines);
+    if is_alone {
+        kernel.file = translation.kernel_file;
+    }
+    Ok(Some(translation.space))
+}
+
+/// If the space has a `kernel`, reads it, and puts its stand-in in the place of the user's file.
+fn hand_kernel(arguments: &Search, root: &Node, kernel: &mut Kernel, scratch: &Path) -> Result<Option<HandKernel>> {
+    let Some(node) = root.get("kernel") else { return Ok(None) };
+    let target = by_hand::target_of(node);
+    if arguments.generation.target.and_then(TargetChoice::fixed).is_some_and(|asked| asked != target) {
+        return Err(node
+            .error("this kernel is for the other --target: one with `block` and `grid` is CUDA, and any other C")
+            .into());
+    } else if !kernel.more_files.is_empty() || !kernel.libraries.is_empty() || kernel.function.is_some() {
+        return Err(node.error("a `kernel` is built from one file, and takes neither -l nor --function").into());
+    }
+    let mut space = Space::read(root, root, target)?;
+    space.known = space.sizes_with(&arguments.size);
+    space.check_names()?;
+    let (any, points) = (space.any_point(&mut Random::seed_from_u64(0))?, space.points());
+    let defaults = space.starts.iter().find(|start| points.allows(start)).cloned().or_else(|| points.after(None));
+    let own = HandKernel::read(&kernel.file, node, &space, space.describe(&defaults.unwrap_or(any)))?;
+    kernel.file = scratch.join("stand-in.c");
+    std::fs::write(&kernel.file, own.stand_in())?;
+    Ok(Some(own))
+}
+
+fn choose_processor(
+    arguments: &Search,
+    choice: Option<TargetChoice>,
+    site: Site,
+) -> Result<(Processor, Option<gpu::Description>)> {
+    let choice = match (choice.unwrap_or(TargetChoice::Auto), &arguments.placement.devices) {
+        (TargetChoice::Cpu, Some(_)) => refuse!("--devices is for GPUs, and this search is for the CPU"),
+        (_, Some(_)) => TargetChoice::Cuda,
+        (choice, None) => choice,
+    };
+    let found = match site {
+        _ if choice == TargetChoice::Cpu => return Ok((Processor::Cpu, None)),
+        Site::Elsewhere if choice == TargetChoice::Auto => return Ok((Processor::Cpu, None)),
+        Site::Elsewhere => return Ok((Processor::Emulator, None)),
+        Site::Gpu(gpu) => Ok(gpu),
+        Site::Here => find_gpu(None)?,
+    };
+    let chosen = match found {
+        Ok(gpu) => (Processor::Gpu, Some(gpu)),
+        Err(_) if choice == TargetChoice::Auto => return Ok((Processor::Cpu, None)),
+        Err(_) if arguments.check_only && arguments.placement.devices.is_none() => (Processor::Emulator, None),
+        Err(why) => {
+            refuse!("there is no GPU: {why}; add --check-only to compile the candidates and check them in the emulator")
+        }
+    };
+    nvrtc::version()?;
+    Ok(chosen)
+}
+
+fn describe_device(arguments: &Search, job: &Job, gpu: Option<gpu::Description>) -> String {
+    let from_environment = || std::env::var("OMP_NUM_THREADS").ok()?.parse().ok();
+    match gpu {
+        Some(gpu) => format!("the GPU ({}, {})", gpu.name, gpu.arch),
+        None if job.processor == Processor::Emulator => format!("the CUDA emulator ({})", job.arch),
+        None => format!(
+            "the CPU ({}, {} threads)",
+            processor_name(),
+            arguments.threads.map(usize::from).or_else(from_environment).unwrap_or_else(cores)
+        ),
+    }
+}
+
+/// The sizes of the space, overridden by those of the command line.
+fn given_sizes(arguments: &Search, space: &Space, regions: &[Interface]) -> Result<Values> {
+    let known: Vec<String> = regions.iter().flat_map(sizes::names).collect();
+    let from_flags = arguments.size.iter().map(|(name, value)| (name, value, &regions[0].place));
+    let all = space.sizes.iter().map(|(name, value, place)| (name, value, place)).chain(from_flags);
+    let checked = all.map(|(name, value, place)| match known.contains(name) {
+        true => Ok((name.clone(), *value)),
+        false => Err(Error::unknown("size", name, &known).at(place.clone()).into()),
+    });
+    checked.collect()
+}
+
+fn given_inputs(space: &Space, regions: &[Interface]) -> Result<BTreeMap<String, Input>> {
+    let arguments = regions.iter().flat_map(|region| &region.arguments);
+    let known: Vec<&String> =
+        arguments.filter(|it| matches!(it.role, Role::Array(_) | Role::Real(_))).map(|it| &it.name).collect();
+    let size_names: Vec<String> = regions.iter().flat_map(sizes::names).chain(space.known.keys().cloned()).collect();
+    for (name, input, place) in &space.inputs {
+        let checked = if known.contains(&name) {
+            input.validate(&size_names.iter().map(String::as_str).collect::<Vec<_>>())
+        } else {
+            Err(Error::unknown("array or floating scalar", name, &known))
+        };
+        checked.map_err(|error| error.at(place.clone()))?;
+    }
+    Ok(space.inputs.iter().map(|(name, input, _)| (name.clone(), input.clone())).collect())
+}
+
+/// A hash of all that decides whether two trials can be compared.
+fn identity(job: &Job, program: &Program, space: &Space, device: &str) -> Result<String> {
+    let settings = json!([
+        job.blank,
+        job.kernel.function,
+        job.by_hand.as_ref().map(|own| &own.source),
+        job.sizes,
+        job.capture,
+        job.check_only,
+        job.objective,
+        job.cache,
+        space.content,
+        space.isl,
+        device
+    ]);
+    let data = job.inputs.values().filter_map(|input| if let Input::File(path) = input { Some(path) } else { None });
+    let files = job
+        .kernel
+        .more_files
+        .iter()
+        .chain(data)
+        .map(|path| read_input(path, usize::MAX - 1))
+        .collect::<Result<Vec<_>, _>>()?;
+    let settings = settings.to_string();
+    let own = [&program.source[..], program.expanded.as_bytes(), settings.as_bytes()];
+    Ok(hash(&own.into_iter().chain(files.iter().map(Vec::as_slice)).collect::<Vec<_>>()))
+}

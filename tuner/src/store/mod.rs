@@ -1,0 +1,16 @@
+//! The run directory. Its files are a stored format: later releases must go on reading each version.
+//!
+//! Several processes, on several hosts, may share one. Each appends to a journal of its own, and holds the
+//! [`Roster`]'s lock while it reads the others' or changes any file.
+
+mod directory;
+mod journal;
+mod manifest;
+mod roster;
+mod standings;
+
+pub use directory::{BEST_C, BEST_CUDA, BEST_RECIPE, Directory, unlike_runs};
+pub use journal::{Journals, Record, trials_in};
+pub use manifest::{Environment, Invocation, Manifest};
+pub use roster::{Member, Roster};
+pub use standings::{LEADERS, Standings, rank};

@@ -1,0 +1,89 @@
+//! What the trials so far add up to, in a few bytes for each.
+
+use super::journal::{Journals, Record, in_full};
+use crate::files::fingerprint;
+use anyhow::Result;
+use loopsmith_reports::{Outcome, Trial};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub const LEADERS: usize = 4;
+
+#[derive(Default)]
+pub struct Standings {
+    pub trials: usize,
+    counts: [usize; Outcome::ALL.len()],
+    pub elapsed_seconds: f64,
+    /// The fastest correct trials, each with a code of its own, and their positions in the run. The best is first.
+    pub leaders: Vec<(usize, Trial)>,
+    /// Corrected for drift.
+    pub best_by_region: BTreeMap<String, f64>,
+    /// The run's time and the score, for each trial that was the best when it ended.
+    pub records: Vec<(f64, f64)>,
+    /// The first trial that was not illegal, or else the first of all.
+    pub first: Option<Trial>,
+    first_by_code: FxHashMap<u64, usize>,
+}
+
+/// The less, the better.
+pub fn rank<Parameters>(trial: &Trial<Parameters>) -> f64 {
+    trial.score().unwrap_or(f64::MAX)
+}
+
+impl Standings {
+    pub fn read(path: &Path) -> Result<Standings> {
+        let (mut journals, mut standings) = (Journals::open(path)?, Standings::default());
+        while let Some(trial) = journals.next_trial()? {
+            standings.add(&trial);
+        }
+        Ok(standings)
+    }
+
+    /// Returns whether an earlier trial had the same code.
+    pub fn add(&mut self, trial: &Record) -> bool {
+        let at = self.trials;
+        (self.trials, self.elapsed_seconds) = (at + 1, self.elapsed_seconds.max(trial.elapsed_seconds));
+        self.counts[trial.outcome as usize] += 1;
+        if self
+            .first
+            .as_ref()
+            .is_none_or(|first| first.outcome == Outcome::Illegal && trial.outcome != Outcome::Illegal)
+        {
+            self.first = Some(in_full(trial));
+        }
+        let first_of_code = trial.code.as_ref().map(|code| *self.first_by_code.entry(fingerprint(code)).or_insert(at));
+        let is_repeat = first_of_code.is_some_and(|first| first != at);
+        if trial.outcome == Outcome::Correct && !is_repeat {
+            self.add_correct(at, trial);
+        }
+        is_repeat
+    }
+
+    fn add_correct(&mut self, at: usize, trial: &Record) {
+        for (region, seconds) in &trial.region_seconds {
+            let seconds = seconds / trial.drift();
+            if self.best_by_region.get(region).is_none_or(|best| seconds < *best) {
+                self.best_by_region.insert(region.clone(), seconds);
+            }
+        }
+        let place = self.leaders.partition_point(|(_, other)| rank(other) <= rank(trial));
+        if place < LEADERS {
+            self.leaders.insert(place, (at, in_full(trial)));
+            self.leaders.truncate(LEADERS);
+        }
+        self.records.extend(trial.score().filter(|_| place == 0).map(|score| (trial.elapsed_seconds, score)));
+    }
+
+    pub fn best(&self) -> Option<&Trial> {
+        self.leaders.first().map(|(_, trial)| trial)
+    }
+
+    pub fn first_with_code(&self, code: &str) -> Option<usize> {
+        self.first_by_code.get(&fingerprint(code)).copied()
+    }
+
+    pub fn outcomes(&self) -> BTreeMap<Outcome, usize> {
+        Outcome::ALL.into_iter().zip(self.counts).collect()
+    }
+}
