@@ -4,7 +4,7 @@ use crate::cuda::nvcc;
 use crate::overnight::{TILES, folder};
 use crate::support::{Folder, succeed, wait_until};
 
-/// Runs along rows in place of columns, so that the original loses at both sizes.
+/// It is easy to beat, since it runs down the columns.
 const BY_COLUMNS: &str = "void scale(int n, double a[n][n], const double w[n]) {\n  for (int j = 0; j < n; j++)\n    for (int i = 0; i < n; i++)\n      a[i][j] = a[i][j] * w[j] + i;\n}\n";
 
 /// Says for each size which variant ran, from the trace that the test puts into them, and fails on a wrong result.
@@ -24,17 +24,21 @@ fn traced(export: &str) -> String {
 
 #[test]
 fn a_job_goes_on_past_a_bad_kernel_and_exports_one_file_for_several_sizes() {
-    let jobs = "\u{feff}budget: 2m\r\noptions: --threads 1\r\njobs:\r\n  - {kernel: broken.c, targets: cpu}\r\n  - kernel: scale.c\r\n    \
-                space: rows.yaml\r\n    sizes: [{n: 256}, {n: 1024}]\r\n    targets: [cpu]\r\n";
+    let jobs = "\u{feff}budget: 2m\r\noptions: --threads 3\r\njobs:\r\n  - {kernel: broken.c, targets: cpu}\r\n  - kernel: scale.c\r\n    \
+                space: rows.yaml\r\n    sizes: [{n: 256}, {n: 1024}, {n: 8}]\r\n    targets: [cpu]\r\n";
     let folder = Folder::with(&[
         ("night/jobs.yaml", jobs),
-        ("night/scale.c", BY_COLUMNS),
+        ("night/scale.c", &BY_COLUMNS.replace('\n', "\r\n")),
         ("night/broken.c", "void f(void) {\n  oops\n}\n"),
-        ("night/rows.yaml", "parameters: {U: [2, 4]}\nrecipe: [permute: [i, j], unroll: {j: U}]"),
+        // Threads for each row of eight elements make the original win there.
+        (
+            "night/rows.yaml",
+            "parameters: {U: [2, 4]}\nrecipe: [permute: [i, j], tile: {i: U}, {parallel: j, when: n < 9}]",
+        ),
         ("caller.c", CALLER),
     ]);
     let (code, table, said) = folder.start("tune jobs night/jobs.yaml").finish();
-    assert!(code == Some(1) && said.contains("1 of 3 runs failed"), "{said}");
+    assert!(code == Some(1) && said.contains("1 of 4 runs failed"), "{said}");
     let rows: Vec<Vec<&str>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
     assert!(rows[1][0] == "broken-cpu" && table.contains("failed: broken.c:2"), "{table}");
     assert_eq!([&rows[2][..2], &rows[3][..2]], [["scale-cpu-n256", "2"], ["scale-cpu-n1024", "2"]]);
@@ -46,7 +50,8 @@ fn a_job_goes_on_past_a_bad_kernel_and_exports_one_file_for_several_sizes() {
     }
     folder.write("traced.c", traced(&folder.read("jobs.tune/scale-cpu.c")));
     folder.run("cc -O2 -fopenmp traced.c caller.c -o program");
-    assert_eq!(folder.run("./program"), "000011");
+    assert_eq!(folder.run("./program"), "0011", "the two smallest calls run the original loops");
+    assert!(folder.read("jobs.tune/scale-cpu.c").split_inclusive('\n').all(|line| line.ends_with("\r\n")));
 }
 
 #[test]

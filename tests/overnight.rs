@@ -190,6 +190,22 @@ fn a_long_random_search_goes_on_at_random_when_it_is_resumed() {
 }
 
 #[test]
+fn a_journal_too_long_for_the_strategy_to_hear_in_full_is_resumed_without_a_repeat() {
+    let space = "sizes: {n: 20}\nparameters: {IDLE: {from: 1, to: 7000}, ORDER: {permutations: [i, j]}}\nrecipe: [tile: {i: 4}]";
+    let (folder, line) = (Folder::with(&[("scale.c", SCALE), ("space.yaml", space)]), format!("{TUNE} --out run"));
+    folder.run(&format!("{line} --strategy exhaustive --trials 1"));
+    let (mut trial, mut journal) = (folder.trials("run").remove(0), String::new());
+    for (idle, order) in (1..=7000).filter(|idle| idle % 3000 != 0).flat_map(|it| [(it, ["i", "j"]), (it, ["j", "i"])])
+    {
+        trial["parameters"] = json!({"IDLE": idle, "ORDER": order});
+        journal += &format!("{trial}\n");
+    }
+    folder.write("run/journal.jsonl", journal);
+    folder.run(&format!("{line} --strategy exhaustive --trials 15000"));
+    assert_eq!([folder.trials("run").len(), distinct(&folder.trials("run"))], [14000; 2]);
+}
+
+#[test]
 fn a_run_ends_when_the_local_clock_says_so() {
     let (folder, in_zone) = (folder(), "env TZ=XYZ-9:30");
     let until = folder.run(&format!("{in_zone} date -d '5 seconds' +%T"));

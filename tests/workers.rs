@@ -91,6 +91,16 @@ fn like_gpus_share_a_run_and_an_unlike_one_gets_its_own() {
 }
 
 #[test]
+fn gpus_take_up_a_run_that_was_killed_with_trials_under_way() {
+    let (folder, line) = (gpu_folder(), format!("{ON_GPUS} --check-only --trials 2"));
+    let run = Running::start(folder.on_mock_gpus("A", &line).env("MOCK_SICK", "0"));
+    wait_until("it had claimed both", || folder.start("tune status run").finish().1.contains(": 2 trials under way"));
+    drop(run);
+    succeed(&mut folder.on_mock_gpus("A", &format!("{line} --devices 0")));
+    assert_eq!(folder.outcomes("run"), ["correct"; 2]);
+}
+
+#[test]
 fn a_gpu_that_stops_answering_is_set_aside_and_the_other_finishes_its_trials() {
     let folder = gpu_folder();
     let mut command = folder.on_mock_gpus("AA", &format!("{ON_GPUS} --devices 0,1 --trials 9 --timeout 1s"));

@@ -1,7 +1,7 @@
 //! `--devices`: a worker for each GPU, which sees only that one.
 
 use super::search::describe;
-use super::{ask_driver, find_gpu, print};
+use super::{INTERRUPTED, ask_driver, find_gpu, print};
 use crate::children::{Search, tune};
 use crate::cli::Devices;
 use crate::device::gpu::Description;
@@ -72,7 +72,7 @@ pub fn search_on(devices: &[Device], path: &Path) -> Result<()> {
         Summary::read(&run).map(text).map_or(Ok(()), print)?;
     }
     if interrupted() {
-        bail!("interrupted; {} has the best so far, and the same command goes on from here", path.display());
+        bail!(INTERRUPTED);
     }
     let mut failed = devices.iter().zip(failures).filter_map(|(device, failure)| Some((device.number, failure?)));
     failed.try_for_each(|(number, why)| print(format!("note      device {number} left the search: {why}\n")))

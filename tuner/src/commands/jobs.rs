@@ -1,6 +1,6 @@
 //! `tune jobs`: the runs of a job file, in turns.
 
-use super::{print, slurm};
+use super::{INTERRUPTED, print, slurm};
 use crate::cli::Jobs;
 use crate::files::{open_for_locking, try_lock, wait_for};
 use crate::interrupt::{interrupted, stop_on_interrupt};
@@ -51,7 +51,7 @@ pub fn work(arguments: &Jobs, path: &Path, until: Option<SystemTime>) -> Result<
     export_dispatchers(&file, path)?;
     JobDirectory::read(path)?.map_or(Ok(()), |directory| print(directory.table(path)))?;
     if interrupted() {
-        bail!("interrupted; the same command goes on from here");
+        bail!(INTERRUPTED);
     } else if failures > 0 {
         bail!("{failures} of {} runs failed", file.runs.len());
     }

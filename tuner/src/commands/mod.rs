@@ -29,6 +29,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 const GPU_PROBE_SECONDS: f64 = 60.0;
+const INTERRUPTED: &str = "interrupted; the same command goes on from here";
 
 pub fn run(cli: Cli) -> Result<()> {
     let advice = "the disk is full; make room, and the same command goes on with every trial so far";

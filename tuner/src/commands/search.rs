@@ -1,7 +1,7 @@
 //! `tune FILE.c`: searches here, or sets the run directory up for workers.
 
 use super::setup::{Setup, Site};
-use super::{devices, print, slurm};
+use super::{INTERRUPTED, devices, print, slurm};
 use crate::cli::Search;
 use crate::interrupt::{interrupted, stop_on_interrupt};
 use crate::machine::cores;
@@ -57,7 +57,7 @@ pub(super) fn search(
     let summary = Run::new(&job, &space, limits, device, directory, proposals, started)?.complete()?;
     summary.iter().try_for_each(|summary| print(describe(summary, &path)))?;
     if summary.is_none_or(|summary| summary.interrupted) && interrupted() {
-        bail!("interrupted; {} has the best so far, and the same command goes on from here", path.display());
+        bail!(INTERRUPTED);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@
 use super::JobFile;
 use crate::files::write_atomically;
 use crate::run::Summary;
-use crate::store::{BEST_C, BEST_CUDA, Standings};
+use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, Standings};
 use anyhow::Result;
 use loopsmith_engine::Values;
 use std::path::Path;
@@ -85,10 +85,11 @@ fn rename(text: &str, guard: &str, at: usize) -> String {
 }
 
 impl Variant {
-    /// `None` unless the run has a result that its summary describes.
+    /// `None` unless the run has a result that its summary describes. A kernel that is parameterised by hand has no
+    /// recipe, and no guard to choose in.
     fn read(run: &Path) -> Option<Variant> {
         let (summary, standings) = (Summary::read(run)?, Standings::read(run).ok()?);
-        standings.leaders.first().filter(|(best, _)| *best < summary.trials)?;
+        standings.leaders.first().filter(|(best, _)| *best < summary.trials && run.join(BEST_RECIPE).exists())?;
         let text = std::fs::read(run.join(BEST_C)).ok()?;
         let start = text.windows(FUNCTIONS_START.len()).rposition(|part| part == FUNCTIONS_START);
         let drop_in = start.filter(|_| summary.winner.is_some()).map(|at| text.split_at(at));
@@ -155,12 +156,11 @@ pub fn export_dispatchers(file: &JobFile, path: &Path) -> Result<()> {
         let output = path.join(format!("{}.c", family[0].family));
         let mut user_texts = variants.iter().filter_map(|variant| Some(&variant.drop_in.as_ref()?.0));
         let Some(user_text) = user_texts.next() else {
-            // The original has won at every size, or the kernel is parameterised by hand and has no guard.
-            let is_original = variants.iter().all(|variant| variant.summary.winner.is_none());
-            match names.first().filter(|_| is_original) {
-                Some(name) => write_atomically(&output, &std::fs::read(path.join(name).join(BEST_C))?)?,
-                None => _ = std::fs::remove_file(&output),
-            }
+            // The original has won at every size that has a result.
+            names
+                .iter()
+                .take(1)
+                .try_for_each(|name| write_atomically(&output, &std::fs::read(path.join(name).join(BEST_C))?))?;
             continue;
         };
         if user_texts.any(|other| other != user_text) {

@@ -18,9 +18,10 @@ const WORTHWHILE: f64 = 0.95;
 const TRIALS_WITH_FACTS: usize = 2048;
 const SPARSE_FACTS: usize = 8;
 
-/// Of a long journal, a search hears only of this many of the fastest trials, as many of the latest, and as many
-/// from all over the rest. It hears of any other when it asks for that point.
-const HEARD: usize = 4096;
+/// When a search has this many trials yet to hear of, they are thinned to [`KEPT`] of the fastest, as many of the
+/// latest, and as many of the rest. It hears of any other when it asks for that point.
+const MOST_NEWS: usize = 12_000;
+const KEPT: usize = 2000;
 
 pub struct Proposals<'a> {
     sides: Vec<Side<'a>>,
@@ -68,6 +69,15 @@ impl Side<'_> {
         }
         is_open
     }
+}
+
+fn thin(news: &mut Vec<(Point, Observation)>) {
+    let latest = news.split_off(news.len() - KEPT);
+    let seconds = |(_, observation): &(Point, Observation)| observation.seconds.unwrap_or(f64::MAX);
+    news.select_nth_unstable_by(KEPT, |a, b| seconds(a).total_cmp(&seconds(b)));
+    let rest = news.split_off(KEPT);
+    let stride = rest.len() / KEPT;
+    news.extend(rest.into_iter().step_by(stride).chain(latest));
 }
 
 impl<'a> Proposals<'a> {
@@ -160,16 +170,7 @@ impl<'a> Proposals<'a> {
     /// Hands what has been told to the searches.
     pub fn digest(&mut self) {
         for Side { search, news, .. } in &mut self.sides {
-            let mut heard = std::mem::take(news);
-            if heard.len() > 3 * HEARD {
-                let latest = heard.split_off(heard.len() - HEARD);
-                let seconds = |(_, it): &(Point, Observation)| it.seconds.unwrap_or(f64::MAX);
-                heard.select_nth_unstable_by(HEARD, |a, b| seconds(a).total_cmp(&seconds(b)));
-                let (stride, mut rest) = (heard.len() / HEARD, heard.into_iter());
-                heard = rest.by_ref().take(HEARD).collect();
-                heard.extend(rest.step_by(stride).chain(latest));
-            }
-            heard.into_iter().for_each(|(point, observation)| search.tell(point, observation));
+            std::mem::take(news).into_iter().for_each(|(point, observation)| search.tell(point, observation));
         }
     }
 
@@ -196,6 +197,9 @@ impl<'a> Proposals<'a> {
             *passed = passed.take().or_else(|| (trial.outcome == Outcome::Correct).then(|| share.clone()));
             told.insert(key, seconds.map(|it| it as f32));
             news.push((share, Observation { seconds, facts, is_repeat }));
+            if news.len() == MOST_NEWS {
+                thin(news);
+            }
         }
         self.best_seconds = self.best_seconds.min(trial.score().unwrap_or(f64::MAX));
         self.tried.insert(whole_key, true);

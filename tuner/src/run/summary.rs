@@ -143,6 +143,9 @@ impl fmt::Display for Summary {
             )?;
         }
         self.estimate.iter().try_for_each(|estimate| writeln!(out, "estimate  {estimate}"))?;
+        if self.interrupted {
+            writeln!(out, "note      this is the best so far: the run was interrupted before its finals")?;
+        }
         self.notes.iter().try_for_each(|note| writeln!(out, "note      {note}"))
     }
 }

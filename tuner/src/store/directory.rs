@@ -58,10 +58,17 @@ fn enter(path: &Path) -> Result<(Roster, Manifest)> {
     Ok((roster, manifest))
 }
 
+/// `None` if it is in use. Its last writer is struck off the roster, where the new lock would make it seem alive.
+fn take_journal(path: &Path, name: &str, roster: &mut Roster) -> Result<Option<Journal>> {
+    let Some(journal) = Journal::take(path, name)? else { return Ok(None) };
+    roster.members.retain(|member| member.journal != name);
+    roster.publish().map(|()| Some(journal))
+}
+
 /// Enters for a command, which has the main journal to itself. A run that `is_own` denies is refused, unless it has
 /// come to nothing.
 fn enter_alone(path: &Path, is_own: impl Fn(&Manifest) -> bool) -> Result<(Roster, Manifest, Journal)> {
-    let (roster, mut manifest) = enter(path)?;
+    let (mut roster, mut manifest) = enter(path)?;
     if !is_own(&manifest) {
         if !is_blank(path)? || !roster.members.is_empty() {
             refuse!("{} holds a run for another kernel, space, size or device; choose another --out", path.display());
@@ -70,7 +77,7 @@ fn enter_alone(path: &Path, is_own: impl Fn(&Manifest) -> bool) -> Result<(Roste
     }
     let mut taken = Ok(None);
     wait_for(LINGERING, || {
-        taken = Journal::take(path, journal::MAIN);
+        taken = take_journal(path, journal::MAIN, &mut roster);
         !matches!(taken, Ok(None))
     });
     let Some(journal) = taken? else {
@@ -109,7 +116,7 @@ impl Directory {
 
     /// Joins as a worker. One whose device is unlike the run's gets a run of its own inside it.
     pub fn join(path: &Path, identity: &str, environment: &Environment) -> Result<Directory> {
-        let (roster, mut manifest) = enter(path)?;
+        let (mut roster, mut manifest) = enter(path)?;
         let (device, shown) = (&environment.device, path.display());
         if !roster.is_locked() {
             refuse!("the file system of {shown} has no locks, which workers need; choose another --out");
@@ -123,7 +130,8 @@ impl Directory {
         manifest.write(path)?;
         // With the host in the name, no two write to one file even where locks do not reach other hosts.
         let host = words_of(&environment.host);
-        let mut free = (1..).filter_map(|at| Journal::take(path, &format!("journal-{host}-{at}.jsonl")).transpose());
+        let mut free =
+            (1..).filter_map(|at| take_journal(path, &format!("journal-{host}-{at}.jsonl"), &mut roster).transpose());
         Ok(Directory { path: path.to_owned(), journal: free.next().expect("there is no end to the names")? })
     }
 

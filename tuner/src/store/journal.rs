@@ -5,12 +5,14 @@ use crate::files::{sync_directory, try_lock};
 use anyhow::{Context, Result};
 use loopsmith_reports::Trial;
 use rayon::prelude::*;
+use serde::de::Error;
 use serde_json::value::RawValue;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, channel};
 
 /// That of the command itself. Workers have `journal-HOST-N.jsonl`.
 pub const MAIN: &str = "journal.jsonl";
@@ -93,6 +95,7 @@ struct Reader {
     lines: usize,
     parsed: VecDeque<(u64, Record)>,
     may_have_more: bool,
+    ahead: Option<Receiver<std::io::Result<Vec<Line>>>>,
 }
 
 fn lines_from(path: &Path, offset: u64) -> std::io::Result<impl Iterator<Item = std::io::Result<Vec<u8>>> + use<>> {
@@ -106,35 +109,60 @@ fn lines_from(path: &Path, offset: u64) -> std::io::Result<impl Iterator<Item = 
     }))
 }
 
-/// The trial in `line` with its offset there, and what is wrong with the line. Damage that has taken a newline away
-/// spares the record after it.
-fn parse(line: &[u8]) -> (Option<(usize, Record)>, Option<serde_json::Error>) {
-    let read = |bytes| match serde_json::from_slice::<Record>(bytes)? {
-        record if record.parameters.get().starts_with('{') => Ok(record),
-        _ => Err(serde::de::Error::custom("`parameters` is not an object")),
-    };
-    match read(line) {
-        Ok(trial) => (Some((0, trial)), None),
-        Err(_) if line.trim_ascii().is_empty() => (None, None),
-        Err(error) => {
-            let start = line.windows(RECORD_START.len()).rposition(|part| part == RECORD_START);
-            (start.and_then(|at| Some((at, read(&line[at..]).ok()?))), Some(error))
-        }
+struct Line {
+    length: usize,
+    /// With its offset in the line.
+    record: Option<(usize, Record)>,
+    damage: Option<serde_json::Error>,
+}
+
+impl Line {
+    /// Damage that has taken a newline away spares the record after it.
+    fn parse(line: &[u8]) -> Line {
+        let read = |bytes| match serde_json::from_str::<Record>(str::from_utf8(bytes).map_err(Error::custom)?)? {
+            record if record.parameters.get().starts_with('{') => Ok(record),
+            _ => Err(Error::custom("`parameters` is not an object")),
+        };
+        let (record, damage) = match read(line) {
+            Ok(record) => (Some((0, record)), None),
+            Err(_) if line.trim_ascii().is_empty() => (None, None),
+            Err(error) => {
+                let start = line.windows(RECORD_START.len()).rposition(|part| part == RECORD_START);
+                (start.and_then(|at| Some((at, read(&line[at..]).ok()?))), Some(error))
+            }
+        };
+        Line { length: line.len(), record, damage }
     }
 }
 
+fn read_batch(path: &Path, offset: u64) -> std::io::Result<Vec<Line>> {
+    let lines: Vec<Vec<u8>> = lines_from(path, offset)?.take(BATCH).collect::<Result<_, _>>()?;
+    Ok(match lines.len() {
+        BATCH => lines.par_iter().map(|line| Line::parse(line)).collect(),
+        _ => lines.iter().map(|line| Line::parse(line)).collect(),
+    })
+}
+
 impl Reader {
+    /// After a full batch, the next is read in the background.
+    fn next_batch(&mut self) -> std::io::Result<Vec<Line>> {
+        let ahead = self.ahead.take().and_then(|batch| batch.recv().ok());
+        let lines = ahead.unwrap_or_else(|| read_batch(&self.path, self.offset))?;
+        self.may_have_more = lines.len() == BATCH;
+        if self.may_have_more {
+            let next = self.offset + lines.iter().map(|line| line.length as u64).sum::<u64>();
+            let (path, (sender, receiver)) = (self.path.clone(), channel());
+            rayon::spawn(move || _ = sender.send(read_batch(&path, next)));
+            self.ahead = Some(receiver);
+        }
+        Ok(lines)
+    }
+
     fn refill(&mut self, damaged_lines: &mut usize) -> std::io::Result<()> {
         while self.parsed.is_empty() && self.may_have_more {
-            let lines: Vec<Vec<u8>> = lines_from(&self.path, self.offset)?.take(BATCH).collect::<Result<_, _>>()?;
-            self.may_have_more = lines.len() == BATCH;
-            let records: Vec<_> = match self.may_have_more {
-                true => lines.par_iter().map(|line| parse(line)).collect(),
-                false => lines.iter().map(|line| parse(line)).collect(),
-            };
-            for (line, (record, damage)) in lines.iter().zip(records) {
+            for Line { length, record, damage } in self.next_batch()? {
                 self.parsed.extend(record.map(|(start, trial)| (self.offset + start as u64, trial)));
-                (self.offset, self.lines) = (self.offset + line.len() as u64, self.lines + 1);
+                (self.offset, self.lines) = (self.offset + length as u64, self.lines + 1);
                 let Some(error) = damage else { continue };
                 *damaged_lines += 1;
                 if *damaged_lines <= MOST_WARNINGS {
@@ -163,7 +191,8 @@ impl Journals {
             entries.flatten().filter(|it| is_journal(&it.file_name().to_string_lossy())).map(|it| it.path()).collect();
         paths.retain(|path| self.readers.iter().all(|reader| reader.path != *path));
         paths.sort();
-        let start = |path| Reader { path, offset: 0, lines: 0, parsed: VecDeque::new(), may_have_more: true };
+        let start =
+            |path| Reader { path, offset: 0, lines: 0, parsed: VecDeque::new(), may_have_more: true, ahead: None };
         self.readers.extend(paths.into_iter().map(start));
         self.readers.iter_mut().for_each(|reader| reader.may_have_more = true);
         Ok(())
