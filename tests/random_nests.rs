@@ -118,11 +118,19 @@ impl Dice {
                 steps.push(format!("map: {{grid: [{mapped}], block: {{{inner}: {threads}}}{option}}}"));
                 last.push(format!("graph: {{loop: {}, iterations: {factor}}}", loops[0]));
             }
-            false => last.extend([format!("vectorize: {{loop: {inner}, width: 4}}"), format!("parallel: {mapped}")]),
+            false => {
+                let (step, width) = (self.pick(&["vectorize", "vectorize", "simd"]), self.pick(&[4, 8, 16]));
+                last.extend([format!("{step}: {{loop: {inner}, width: {width}}}"), format!("parallel: {mapped}")]);
+            }
         }
-        for into in
-            [if is_cuda { self.pick(&["shared", "shared, stages: 3", "constant"]) } else { "buffer" }, "registers"]
-        {
+        for into in [
+            if is_cuda {
+                self.pick(&["shared", "shared, stages: 3", "constant"])
+            } else {
+                self.pick(&["buffer", "buffer", "buffer, fastest: 0", "recomputed"])
+            },
+            "registers",
+        ] {
             last.push(format!("copy: {{array: {}, at: {}, into: {into}}}", self.pick(arrays), self.pick(&loops)));
         }
         steps.extend(last.into_iter().filter(|_| self.chance(35)));

@@ -2,11 +2,12 @@
 
 use crate::ir::{LoopKind, Reduction};
 use crate::isl::Set;
-use crate::math::{Cond, Index, Name, Values};
+use crate::math::{Name, Values};
 use crate::model::{Dependence, DependenceKind, Model, primed};
 use crate::recipe::Target;
 use crate::schedule::{Leaf, Loop, Schedule};
 use crate::{Error, Result, refuse};
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -55,7 +56,7 @@ impl Rules<'_> {
         let letter = |kind: &LoopKind| match kind {
             LoopKind::Grid { .. } => 'g',
             LoopKind::Thread { .. } => 't',
-            LoopKind::Parallel { .. } | LoopKind::Vector => 'c',
+            LoopKind::Parallel { .. } | LoopKind::Vector { .. } | LoopKind::Simd { .. } => 'c',
             LoopKind::Recorded { .. } => 'r',
             _ => '.',
         };
@@ -69,7 +70,7 @@ impl Rules<'_> {
                 refuse!("around {name}, only one loop can be a graph, and it must be outside the grid loops")
             }
             Target::Cuda if shape.contains('c') => {
-                refuse!("`parallel` and `vectorize` are for --target cpu; use `map`")
+                refuse!("`parallel`, `vectorize` and `simd` are for --target cpu; use `map`")
             }
             Target::Cuda if axes.len() > 1 => refuse!("{name} is mapped twice"),
             Target::Cuda if !mapped.is_empty() => {
@@ -154,7 +155,7 @@ impl Rules<'_> {
         if is_relaxed && !first.loops[..depth].iter().any(|each| each.kind.is_concurrent()) {
             return Ok(());
         }
-        let mut pairs = first.pairs_with(&schedule.leaves[sink], dependence);
+
         let violation = |pairs: Set, concurrent_in: Option<Name>| {
             Box::new(Violation {
                 source,
@@ -165,29 +166,31 @@ impl Rules<'_> {
                 concurrent_in,
             })
         };
-        for (level, each) in first.loops[..depth].iter().enumerate() {
-            let (own, theirs) = (Index::var(&each.name), Index::var(&primed(&each.name)));
-            // Vector code runs one statement for all lanes before the next, so it keeps a dependence that runs down.
-            let runs_down = each.kind == LoopKind::Vector && source < sink && level + 1 == depth && !is_relaxed;
-            let at_once = each.kind.is_concurrent() && !runs_down;
-            if at_once || !is_relaxed {
-                let backwards = Cond::less(theirs.clone(), own.clone());
-                let broken =
-                    pairs.and(&if at_once { backwards | Cond::less(own.clone(), theirs.clone()) } else { backwards });
-                match broken.is_empty() {
-                    true => {}
-                    false if is_relaxed && may_reduce => {
+        'pieces: for piece in first.pairs_with(&schedule.leaves[sink], dependence) {
+            let mut pairs = self.model.directions(piece);
+            for (level, each) in first.loops[..depth].iter().enumerate() {
+                // Vector code runs one statement for all lanes before the next, so it keeps a dependence that runs down.
+                let runs_down = each.kind.has_lanes() && source < sink && level + 1 == depth && !is_relaxed;
+                let at_once = each.kind.is_concurrent() && !runs_down;
+                let wrong = [(Ordering::Greater, at_once || !is_relaxed), (Ordering::Less, at_once)];
+                match wrong.into_iter().find(|(order, is_wrong)| *is_wrong && pairs.has(&each.name, *order)) {
+                    None => {}
+                    Some(_) if is_relaxed && may_reduce && !matches!(each.kind, LoopKind::Simd { .. }) => {
                         carried.extend([source, sink].map(|leaf| (leaf, level, dependence.array.clone())));
                     }
-                    false => return Err(violation(broken, at_once.then(|| each.name.clone()))),
+                    Some((order, _)) => {
+                        return Err(violation(pairs.with(&each.name, order), at_once.then(|| each.name.clone())));
+                    }
+                }
+                if !pairs.pass(&each.name) {
+                    continue 'pieces;
                 }
             }
-            pairs = pairs.and(&Cond::equal(own, theirs));
-            if pairs.is_empty() {
-                return Ok(());
+            if source > sink && !is_relaxed && (depth > 0 || !pairs.set().is_empty()) {
+                return Err(violation(pairs.set(), None));
             }
         }
-        if source > sink && !is_relaxed && !pairs.is_empty() { Err(violation(pairs, None)) } else { Ok(()) }
+        Ok(())
     }
 
     fn explain(&self, schedule: &Schedule, violation: &Violation) -> Error {

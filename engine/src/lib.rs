@@ -81,3 +81,10 @@ impl Program {
         isl::limited(|| Ok(emit::capture_source(self)))
     }
 }
+
+impl Region {
+    /// The keys of a `plan` for the CPU that have nothing to act on here.
+    pub fn idle_plan_keys(&self) -> Vec<&'static str> {
+        plan::idle_keys(&self.model)
+    }
+}

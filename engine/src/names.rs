@@ -10,3 +10,13 @@ pub fn integer(name: &str) -> String {
 pub fn array(name: &str) -> String {
     format!("LS_{name}")
 }
+
+/// An integer variable that a pass adds for a loop or an array. No name of the user's, or of a step's, starts so.
+pub fn helper(role: &str, owner: &str) -> String {
+    format!("1{role}_{owner}")
+}
+
+/// The variable that holds how many elements past a cache line an argument starts.
+pub fn phase(array: &str) -> String {
+    helper("phase", array)
+}

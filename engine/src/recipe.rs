@@ -109,6 +109,14 @@ pub enum Action {
         #[serde(default)]
         width: Option<i64>,
     },
+    Simd {
+        r#loop: Name,
+        #[serde(default)]
+        width: Option<i64>,
+        /// Stores bypass the caches.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        stream: bool,
+    },
     #[serde(alias = "parallelize", alias = "parallelise")]
     Parallel {
         r#loop: Name,
@@ -126,6 +134,16 @@ pub enum Action {
         /// How many iterations' tiles are in shared memory or on their way at once.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         stages: Option<i64>,
+        /// The dimension of the array, from 0, that comes last in the buffer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fastest: Option<usize>,
+    },
+    Prefetch {
+        array: Name,
+        at: Name,
+        /// In iterations of that loop.
+        #[serde(default = "one")]
+        ahead: i64,
     },
     Map(Mapping),
     Graph {
@@ -164,7 +182,7 @@ pub struct Mapping {
 
 impl Action {
     pub fn copy(array: &str, at: &str, into: Memory) -> Action {
-        Action::Copy { array: array.to_owned(), at: at.to_owned(), into, pad: None, stages: None }
+        Action::Copy { array: array.to_owned(), at: at.to_owned(), into, pad: None, stages: None, fastest: None }
     }
 }
 
@@ -176,6 +194,8 @@ pub enum Memory {
     /// A packed buffer on the CPU.
     #[default]
     Buffer,
+    /// A buffer on the CPU that is filled by running again the statements that computed the elements.
+    Recomputed,
     Shared,
     Registers,
     /// No copy, but loads through the GPU's read-only cache.
@@ -198,6 +218,8 @@ pub struct Plan {
     pub tile_outer: i64,
     /// For the loops that a sum runs over.
     pub tile_sum: i64,
+    /// For the further loops of a contraction in many dimensions.
+    pub tile_other: i64,
     /// The register tile: iterations of the outer loop, and vectors or elements along the inner one.
     pub rows: i64,
     pub columns: i64,
@@ -234,6 +256,14 @@ pub struct Plan {
     pub fuse: bool,
     /// How many rows of a recurrence run interleaved.
     pub chains: i64,
+    /// Above 0, the vectors side by side that take the rows of a recurrence through a transposed tile.
+    pub transpose: i64,
+    /// Compute temporaries in the tiles that read them.
+    pub recompute: bool,
+    /// Fetch the results of a register tile while its sum runs.
+    pub prefetch: bool,
+    /// Store past the caches where a nest only writes an array.
+    pub bypass: bool,
     /// Split off the rows and columns that keep the rest of a nest from running at once.
     pub split: bool,
     /// Overrides the choice for these arrays.
@@ -249,6 +279,7 @@ impl Default for Plan {
             tile_inner: 512,
             tile_outer: 48,
             tile_sum: 256,
+            tile_other: 8,
             rows: 4,
             columns: 2,
             unroll: 1,
@@ -271,6 +302,10 @@ impl Default for Plan {
             block_side: 0,
             fuse: true,
             chains: 8,
+            transpose: 0,
+            recompute: true,
+            prefetch: false,
+            bypass: false,
             split: true,
             placement: BTreeMap::new(),
         }
@@ -308,7 +343,7 @@ impl Step {
             refuse!("a step has one name, and perhaps `in` and `when`, but this one has the keys {keys}");
         };
         let arguments = match entries.remove(name).unwrap_or_default() {
-            only @ Value::String(_) if name.starts_with("vector") || name.starts_with("parallel") => {
+            only @ Value::String(_) if name.starts_with("vector") || name.starts_with("parallel") || name == "simd" => {
                 Value::Object(Map::from_iter([("loop".to_owned(), only)]))
             }
             names if name == "fuse" => as_list(names),

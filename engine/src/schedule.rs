@@ -5,7 +5,7 @@
 //! [`Loop`]s are equal.
 
 use crate::ir::{Block, BlockOptions, LoopKind, Reference, references, substitute};
-use crate::isl::Set;
+
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::model::{Dependence, Model, primed};
 use crate::recipe::Memory;
@@ -42,6 +42,7 @@ pub struct Loop {
     /// The step that set its kind.
     pub marked_by: usize,
     pub copies: Vec<Copy>,
+    pub prefetches: Vec<Prefetch>,
 }
 
 /// In each iteration of its loop, what the body uses of `array` is kept `into` other memory.
@@ -51,13 +52,23 @@ pub struct Copy {
     pub into: Memory,
     pub pad: Option<i64>,
     pub stages: i64,
+    /// The dimension of the array that comes last in the buffer.
+    pub fastest: Option<usize>,
+    pub step: usize,
+}
+
+/// Each iteration of its loop asks the caches for what the iteration `ahead` of it uses of `array`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prefetch {
+    pub array: Name,
+    pub ahead: i64,
     pub step: usize,
 }
 
 impl Copy {
     /// For a buffer that no step has asked for.
     pub fn plain(into: Memory) -> Copy {
-        Copy { array: Name::new(), into, pad: None, stages: 1, step: 0 }
+        Copy { array: Name::new(), into, pad: None, stages: 1, fastest: None, step: 0 }
     }
 }
 
@@ -71,6 +82,7 @@ impl Loop {
             may_roll: false,
             marked_by: 0,
             copies: Vec::new(),
+            prefetches: Vec::new(),
         }
     }
 
@@ -91,7 +103,7 @@ impl Loop {
     }
 
     pub fn is_in_register_tile(&self) -> bool {
-        matches!(self.kind, LoopKind::Unrolled | LoopKind::Vector)
+        matches!(self.kind, LoopKind::Unrolled | LoopKind::Vector { .. })
     }
 
     pub fn within_extent(&self) -> Option<Cond> {
@@ -137,15 +149,15 @@ impl Leaf {
         references(&self.body(model))
     }
 
-    /// The pairs of `dependence`, over the loops of this leaf and the primed loops of `sink`.
-    pub fn pairs_with(&self, sink: &Leaf, dependence: &Dependence) -> Set {
+    /// The pairs of `dependence`, over the loops of this leaf and the primed loops of `sink`. They come in pieces, since
+    /// isl is much faster on a convex set than on a union.
+    pub fn pairs_with(&self, sink: &Leaf, dependence: &Dependence) -> Vec<Cond> {
         let prime: Substitution =
             sink.loops.iter().map(|each| (each.name.clone(), Index::var(&primed(&each.name)))).collect();
         let theirs = sink.counters.iter().map(|(name, value)| (primed(name), value.substitute(&prime)));
         let counters: Substitution = self.counters.clone().into_iter().chain(theirs).collect();
-        Set::new(
-            &(dependence.pairs.substitute(&counters) & self.constraints.clone() & sink.constraints.substitute(&prime)),
-        )
+        let runs = self.constraints.clone() & sink.constraints.substitute(&prime);
+        dependence.pairs.clone().disjuncts().iter().map(|piece| piece.substitute(&counters) & runs.clone()).collect()
     }
 }
 

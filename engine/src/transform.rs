@@ -167,7 +167,7 @@ impl<'a> Transformation<'a> {
                         },
                     });
                 }
-                Action::Vectorize { r#loop, width: None } => {
+                Action::Vectorize { r#loop, width: None } | Action::Simd { r#loop, width: None, .. } => {
                     let leaves =
                         self.selected(step).flat_map(|(region, leaves)| leaves.into_iter().map(move |at| (region, at)));
                     let references = leaves.flat_map(|(region, at)| {
@@ -175,11 +175,11 @@ impl<'a> Transformation<'a> {
                         leaf.position(r#loop).map(|_| self.rules(region).model.statements[leaf.statement].references())
                     });
                     let widest = references.flatten().map(|reference| reference.access.ty.bytes()).max().unwrap_or(8);
-                    let width = Some((self.machine.vector_bytes / widest).max(2));
-                    return Ok(vec![Step {
-                        action: Action::Vectorize { r#loop: r#loop.clone(), width },
-                        ..step.clone()
-                    }]);
+                    let mut step = step.clone();
+                    if let Action::Vectorize { width, .. } | Action::Simd { width, .. } = &mut step.action {
+                        *width = Some((self.machine.vector_bytes / widest).max(2));
+                    }
+                    return Ok(vec![step]);
                 }
                 _ => return Ok(vec![step.clone()]),
             }

@@ -28,6 +28,10 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
         |array: &Name| needs_inspector || !model.inspector.iter().any(|inspector| inspector.arrays.contains(array));
     guard::print_memory_tests(&mut out, model, &has_bounds);
     out.line("const int loopsmith_threads = loopsmith_thread_count();");
+    for array in model.arrays.values().filter(|array| used.integers.contains(&names::phase(&array.name))) {
+        let (phase, name) = (names::integer(&names::phase(&array.name)), names::array(&array.name));
+        out.line(format!("const long {phase} = (unsigned long){name} % 64 / {};", array.element.bytes()));
+    }
 
     // Each parameter of the loops, with the value that the guard passes for it.
     let mut parameters = vec![("int loopsmith_threads".to_owned(), "loopsmith_threads".to_owned())];

@@ -4,11 +4,13 @@
 use super::printer::{Dialect, Printer};
 use super::stem;
 use crate::frontend::{MAX_MAGNITUDE, Region};
+use crate::ir::TRANSPOSE;
 use crate::ir::{Array, Storage, Type};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use crate::model::{Argument, Footprint, Model, Role, element_names};
 use crate::names;
+use crate::passes::SPECIAL_STORE;
 
 pub const INDEX_ARITHMETIC: &str = include_str!("index_arithmetic.h");
 pub const SPANS: &str = include_str!("spans.h");
@@ -56,13 +58,26 @@ pub fn with_support(functions: &str, exact: bool) -> String {
     format!(
         "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}#else\n{}#endif\n{}\
          #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((__unused__))\n{INDEX_ARITHMETIC}\n{}{SPANS}#endif\n\
-         {functions}#pragma GCC diagnostic pop\n",
+         {}{functions}#pragma GCC diagnostic pop\n",
         ignore(&quiet),
         ignore(&clang_only),
         ignore(&gcc_only),
         if exact { unfused } else { "" },
         include_str!("support.h"),
+        vector_headers(functions),
     )
+}
+
+/// Those that `functions` use.
+fn vector_headers(functions: &str) -> String {
+    let in_vectors =
+        ["loopsmith_permuted", "loopsmith_load_", SPECIAL_STORE, "loopsmith_finish_", "loopsmith_prefetch", TRANSPOSE];
+    let headers = [
+        ("VECTORS", include_str!("vectors.h"), &in_vectors[..]),
+        ("TRANSPOSES", include_str!("transpose.h"), &[TRANSPOSE]),
+    ];
+    let used = headers.into_iter().filter(|(.., names)| names.iter().any(|name| functions.contains(name)));
+    used.map(|(name, text, _)| format!("#ifndef LOOPSMITH_{name}\n#define LOOPSMITH_{name}\n{text}#endif\n")).collect()
 }
 
 /// The C type in which an argument is passed, and its name.

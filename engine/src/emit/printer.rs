@@ -4,6 +4,7 @@ use super::outline::Outlined;
 use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp, WARP, work};
 use crate::math::{Atom, Cond, Index, Name, Names};
 use crate::names;
+use crate::passes::SPECIAL_STORE;
 use crate::passes::gpu::{BlockShape, THREAD};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -227,7 +228,7 @@ impl<'a> Printer<'a> {
                 let vectors: String = vectors.iter().enumerate().map(declare).collect();
                 format!("LOOPSMITH_LANEWISE({}, {lanes}, {}, {vectors})", vector(expr), self.expr(each))
             }
-            Expr::Lanes(lanes) => format!("({}){{{}}}", self.type_name(expr.ty(), expr.lanes()), list(lanes)),
+            Expr::Lanes(lanes) => format!("(({}){{{}}})", self.type_name(expr.ty(), expr.lanes()), list(lanes)),
             Expr::Test(_) | Expr::Unary(..) | Expr::Binary(..) | Expr::Select(..) => format!("({})", self.bare(expr)),
         }
     }
@@ -304,7 +305,25 @@ impl<'a> Printer<'a> {
     }
 
     pub fn block(&mut self, block: &[Stmt]) {
-        block.iter().for_each(|stmt| self.stmt(stmt));
+        for (at, stmt) in block.iter().enumerate() {
+            match stmt {
+                Stmt::For(each) if self.dialect == Dialect::C && each.is_binding() => {
+                    self.binding(each, at + 1 == block.len())
+                }
+                _ => self.stmt(stmt),
+            }
+        }
+    }
+
+    /// The last statement of a block needs no braces of its own.
+    fn binding(&mut self, each: &For, is_last: bool) {
+        if !is_last {
+            return self.braced("{", &[Stmt::For(each.clone())]);
+        }
+        self.line(format!("const long {} = {};", names::integer(&each.var), self.index(&each.lower)));
+        self.loops.push(each.var.clone());
+        self.block(&each.body);
+        self.loops.pop();
     }
 
     fn braced(&mut self, opening: impl AsRef<str>, body: &[Stmt]) {
@@ -315,6 +334,9 @@ impl<'a> Printer<'a> {
 
     fn stmt(&mut self, stmt: &Stmt) {
         match stmt {
+            Stmt::Assign { target, value: Expr::Call(name, arguments, _), .. } if name.starts_with(SPECIAL_STORE) => {
+                self.stmt(&Stmt::Call(name.clone(), [&[Expr::Load(target.clone())], &arguments[..]].concat()));
+            }
             Stmt::Assign { target, value, .. } => self.line(format!("{} = {};", self.access(target), self.bare(value))),
             Stmt::If { test, then, otherwise } => {
                 self.line(format!("if {} {{", self.truth(test)));
@@ -414,11 +436,12 @@ impl<'a> Printer<'a> {
                 ));
                 self.in_parallel_loop = true;
             }
-            (LoopKind::Vector, _)
+            (LoopKind::Vector { .. } | LoopKind::Simd { .. }, _)
                 if !each.body.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::Leave(_) | Stmt::While { .. }))) =>
             {
                 self.line("#pragma omp simd");
             }
+
             (LoopKind::Unrolled, Dialect::Cuda { .. }) => {
                 self.line("#pragma unroll");
                 header = header.replacen("long", "int", 1);

@@ -1,6 +1,6 @@
 //! Memory that statements read and write. A scalar variable is an array of rank 0.
 
-use super::Type;
+use super::{Access, Type};
 use crate::math::{Index, Name};
 use std::collections::BTreeMap;
 
@@ -62,6 +62,11 @@ impl Array {
         (size * self.element.bytes() + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES * stages
     }
 
+    /// The elements in a cache line.
+    pub fn line(&self) -> i64 {
+        64 / self.element.bytes()
+    }
+
     pub fn is_outside(&self) -> bool {
         matches!(self.storage, Storage::Outside | Storage::RowPointers)
     }
@@ -69,6 +74,15 @@ impl Array {
     /// The distance in elements from element zero.
     pub fn offset(&self, subscripts: impl IntoIterator<Item = Index>) -> Index {
         subscripts.into_iter().zip(&self.strides).map(|(at, stride)| Index::product([at, stride.clone()])).sum()
+    }
+
+    /// How many elements `access` moves in one iteration of the loop `var`, if it moves only along a dense last dimension.
+    pub fn step(&self, access: &Access, var: &str) -> Option<i64> {
+        let Some((last, others)) = access.subscripts.split_last().filter(|_| access.mentions(var)) else {
+            return Some(0);
+        };
+        let is_along_last = self.strides.last() == Some(&1.into()) && !others.iter().any(|it| it.mentions(var));
+        is_along_last.then(|| last.as_affine()?.coefficient(var))?
     }
 
     /// The strides and the size of a dense row-major array.

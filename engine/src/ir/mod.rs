@@ -19,6 +19,8 @@ pub use math_functions::{has_vector_version, is_correctly_rounded, math_signatur
 pub use reduction::Reduction;
 pub use references::{Reference, references};
 pub use slice::{arrays_read, remove_dead_stores, slice, split_off_final_values};
-pub use stmt::{Block, BlockOptions, For, LoopKind, Stmt, WARP, for_each_access, for_each_stmt, map_exprs, substitute};
+pub use stmt::{
+    Block, BlockOptions, For, LoopKind, Stmt, TRANSPOSE, WARP, for_each_access, for_each_stmt, map_exprs, substitute,
+};
 pub use types::Type;
 pub use work::work;

@@ -5,6 +5,9 @@ use crate::math::{Cond, Index, Name, Substitution};
 
 pub type Block = Vec<Stmt>;
 
+/// The function of transpose.h, which writes through its first argument.
+pub const TRANSPOSE: &str = "loopsmith_transpose";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stmt {
     /// The value has the type of the target. `origin` is an offset in the preprocessed text.
@@ -42,7 +45,7 @@ pub enum Stmt {
     Critical(Block),
     /// The threads of a CUDA block wait for each other.
     Barrier,
-    /// A function of device.h. It takes the arguments that are loads by reference, and may write to them.
+    /// A function of device.h or of a header for the CPU. It takes the arguments that are loads by reference, and may write to them.
     Call(String, Vec<Expr>),
 }
 
@@ -65,7 +68,15 @@ pub enum LoopKind {
     },
     Unrolled,
     /// One iteration for each lane of a vector. The C compiler vectorises those that the engine does not.
-    Vector,
+    Vector {
+        width: i64,
+    },
+    /// Of any length, in vectors that start where the first store is aligned. If it `streams`, what it only writes
+    /// bypasses the caches.
+    Simd {
+        width: i64,
+        streams: bool,
+    },
     /// Over the blocks of a CUDA grid, of which there are `blocks` along `axis` (0 is x); `None` is one for each
     /// iteration, and is replaced by a count while scanning, which then `covers` the loop.
     Grid {
@@ -106,15 +117,42 @@ impl LoopKind {
     pub fn is_concurrent(&self) -> bool {
         !matches!(self, LoopKind::Sequential | LoopKind::Unrolled | LoopKind::Recorded { .. })
     }
+
+    pub fn is_one_vector(&self) -> bool {
+        matches!(self, LoopKind::Vector { .. })
+    }
+
+    /// Whether iterations are the lanes of vectors.
+    pub fn has_lanes(&self) -> bool {
+        matches!(self, LoopKind::Vector { .. } | LoopKind::Simd { .. })
+    }
 }
 
 impl For {
+    pub fn sequential(var: &str, lower: impl Into<Index>, upper: impl Into<Index>, body: Block) -> Stmt {
+        let (var, lower, upper) = (var.to_owned(), lower.into(), upper.into());
+        Stmt::For(For { var, lower, upper, kind: LoopKind::Sequential, body })
+    }
+
+    /// A loop of one iteration, which gives `value` a name.
+    pub fn binding(var: &str, value: Index, body: Block) -> Stmt {
+        For::sequential(var, value.clone(), value, body)
+    }
+
+    pub fn is_binding(&self) -> bool {
+        self.kind == LoopKind::Sequential && self.lower == self.upper
+    }
+
+    pub fn trips(&self) -> Index {
+        self.upper.clone() - self.lower.clone() + 1
+    }
+
     pub fn range(&self) -> Cond {
         Cond::between(self.lower.clone(), Index::var(&self.var), self.upper.clone()).without_extremes()
     }
 
     pub fn constant_trips(&self) -> Option<i64> {
-        (self.upper.clone() - self.lower.clone() + 1).as_constant()
+        self.trips().as_constant()
     }
 }
 
@@ -189,7 +227,11 @@ impl Stmt {
     }
 
     pub fn writes(&self, array: &str) -> bool {
-        self.any(&|stmt| matches!(stmt, Stmt::Assign { target, .. } if target.array == array))
+        self.any(&|stmt| match stmt {
+            Stmt::Assign { target, .. } => target.array == array,
+            Stmt::Call(name, arguments) => name == TRANSPOSE && arguments[0].reads(array),
+            _ => false,
+        })
     }
 
     pub fn reads(&self, array: &str) -> bool {

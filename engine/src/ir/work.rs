@@ -26,7 +26,7 @@ fn busiest(block: &[Stmt], inner: &Values, typical: &dyn Fn(&Index, &Values) -> 
     };
     let of = |stmt: &Stmt| match stmt {
         Stmt::For(each) => {
-            let (first, trips) = (typical(&each.lower, inner), each.upper.clone() - each.lower.clone() + 1);
+            let (first, trips) = (typical(&each.lower, inner), each.trips());
             let count = typical(&trips, inner).max(1);
             let inside =
                 inner.clone().into_iter().chain([(each.var.clone(), first.saturating_add(count / 2))]).collect();

@@ -219,7 +219,8 @@ functions! {
         isl_schedule_node_get_type isl_schedule_node_n_children isl_schedule_node_band_n_member
         (Raw) -> c_int;
     isl_set_is_subset (Raw, Raw) -> c_int;
-    isl_set_universe isl_set_empty isl_set_from_basic_set isl_set_coalesce isl_set_compute_divs isl_set_remove_divs
+    isl_set_universe isl_set_empty isl_set_from_basic_set isl_set_coalesce isl_set_make_disjoint
+        isl_set_compute_divs isl_set_remove_divs
         isl_set_unshifted_simple_hull isl_set_lexmin_pw_multi_aff isl_set_lexmax_pw_multi_aff isl_set_sample_point
         isl_set_params isl_set_indicator_function isl_constraint_get_aff isl_aff_get_denominator_val isl_aff_get_constant_val
         isl_pw_aff_floor isl_pw_aff_nonneg_set isl_pw_aff_zero_set

@@ -58,6 +58,11 @@ impl Set {
         unsafe { Set::own(isl_set_coalesce(self.0.give())) }
     }
 
+    /// Conditions without alternatives, of which each point of the set meets one.
+    pub fn convex_pieces(&self) -> Vec<Cond> {
+        unsafe { Set::own(isl_set_make_disjoint(self.coalesce().0.give())) }.to_cond().disjuncts()
+    }
+
     /// A condition that selects the same points of `context` as this set, and is as short as isl can make it.
     pub fn given(&self, context: &Set) -> Cond {
         unsafe { Set::own(isl_set_gist(self.0.give(), context.0.give())) }.coalesce().to_cond()

@@ -2,6 +2,7 @@
 
 use super::Stager;
 use super::buffers::Transfers;
+use super::groups::Merge;
 use super::layout::{Cells, Layout};
 use super::nest::{Node, Use, uses};
 use crate::ir::LoopKind;
@@ -18,7 +19,7 @@ impl Stager<'_> {
         let mut team = vec![std::mem::replace(node, Node::Team(Vec::new()))];
         let (mut transfers, within) = (Transfers::default(), [outer, std::slice::from_ref(&header)].concat());
         for array in arrays {
-            let groups = self.groups(&team, &[], true, &|name| name == array);
+            let groups = self.groups(&team, &[], Merge::Near, &|name| name == array);
             for group in groups.iter().filter(|group| group.reduction.is_some()) {
                 let layout = Layout::by_subscripts(self.rules.model, &group.uses, &self.arrays[&array]);
                 self.redirect(group, &layout, &Copy::plain(Memory::Buffer), &mut team, &within, &mut transfers);
@@ -46,10 +47,9 @@ impl Stager<'_> {
             let (mut scope, mut transfers) = (vec![nodes.remove(at)], Transfers::default());
             let collides = lane_reductions(&scope);
             let is_in_reach = |each: &Use| !each.loops.iter().any(|it| it.is_parallel() || !it.copies.is_empty());
-            for group in self.groups(&scope, &[], false, &|array| collides.contains(array)) {
+            for group in self.groups(&scope, &[], Merge::Equal, &|array| collides.contains(array)) {
                 let layout = self.register_layout(&group);
-                let is_lane =
-                    |each: &Loop| each.kind == LoopKind::Vector && !group.uses[0].access().mentions(&each.name);
+                let is_lane = |each: &Loop| each.kind.is_one_vector() && !group.uses[0].access().mentions(&each.name);
                 let Cells::ByLoops(loops) = &layout.cells else { continue };
                 let fits = loops.iter().all(Loop::is_in_register_tile) && loops.iter().any(is_lane);
                 if fits && group.uses.iter().all(is_in_reach) {
@@ -59,7 +59,7 @@ impl Stager<'_> {
             if let Node::Loop { header, reduces, body } = &mut scope[0] {
                 let still_collides =
                     !uses(body, &|array| reduces.contains(array)).iter().all(|each| each.reference.reduction.is_none());
-                if header.kind == LoopKind::Vector && still_collides {
+                if header.kind.is_one_vector() && still_collides {
                     header.kind = LoopKind::Unrolled;
                 }
             }
@@ -74,7 +74,7 @@ impl Stager<'_> {
 /// The arrays that a vector loop in `nodes` reduces into.
 fn lane_reductions(nodes: &[Node]) -> Names {
     let own = |node: &Node| match node {
-        Node::Loop { header, reduces, .. } if header.kind == LoopKind::Vector => reduces.clone(),
+        Node::Loop { header, reduces, .. } if header.kind.is_one_vector() => reduces.clone(),
         _ => lane_reductions(node.children()),
     };
     nodes.iter().flat_map(own).collect()

@@ -9,6 +9,7 @@ use super::temporaries::rename_reductions;
 use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, VECTOR_BYTES, map_exprs};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
+use crate::model::element_names;
 use crate::recipe::Memory;
 use crate::schedule::{Copy, Loop};
 
@@ -46,7 +47,7 @@ impl Sweep {
                 let plain = |each: &Loop| Loop { extent: each.extent, kind: kind(each), ..Loop::new(&each.name, 0) };
                 (loops.iter().map(plain).collect::<Vec<_>>(), first.clone())
             }
-            Cells::BySubscripts => {
+            Cells::BySubscripts | Cells::Transposed(_) => {
                 let kind = if into == Memory::Shared { LoopKind::Cooperative } else { LoopKind::Sequential };
                 let over = |(at, extent): (usize, &Index)| Loop {
                     kind: kind.clone(),
@@ -56,7 +57,10 @@ impl Sweep {
                 let mut loops: Vec<Loop> = layout.extents.iter().enumerate().map(over).collect();
                 let subscripts = (0..loops.len())
                     .map(|at| layout.starts[at].clone() + Index::var(&loops[at].name) * layout.steps[at]);
-                let element = Access::new(&first.array, subscripts, first.ty);
+                let mut element = Access::new(&first.array, subscripts, first.ty);
+                if let Cells::Transposed(transposition) = &layout.cells {
+                    element = transposition.shear(&element, -1);
+                }
                 // One thread copies a scalar to shared memory, not all of them.
                 if loops.is_empty() && into == Memory::Shared {
                     loops.push(over((0, &1.into())));
@@ -142,23 +146,29 @@ impl Stager<'_> {
         outer: &[Loop],
         transfers: &mut Transfers,
     ) {
-        let (first, into, buffer) = (group.uses[0].access(), copy.into, self.allocate(group, layout, copy, outer));
-        let (sweep, load) = (Sweep::new(group, layout, &buffer, into, outer), Expr::Load(first.clone()));
-        // An asynchronous copy cannot compute.
-        let mut stored = if into == Memory::Registers || copy.stages > 1 {
+        let (first, into) = (group.uses[0].access(), copy.into);
+        let load = Expr::Load(first.clone());
+        // Neither an asynchronous copy nor a transposition can compute.
+        let mut stored = if into == Memory::Registers || copy.stages > 1 || copy.fastest.is_some() {
             load.clone()
         } else {
-            group.widest_invariant_expression(body)
+            group.widest_invariant_expression(body, into == Memory::Buffer)
         };
+        let (ty, buffer) = (stored.ty(), self.allocate(group, layout, copy, outer));
+        self.arrays.entry(buffer.clone()).and_modify(|array| array.element = ty);
+        let mut sweep = Sweep::new(group, layout, &buffer, into, outer);
+        sweep.cell.ty = ty;
+
+        let in_buffer = Expr::Load(Access { ty, ..layout.cell(&buffer, first) });
         for_each_leaf_mut(body, &mut Vec::new(), &mut |leaf, _| {
-            map_exprs(&mut leaf.body, &mut |expr| expr.replace(&stored, &load))
+            map_exprs(&mut leaf.body, &mut |expr| expr.replace(&stored, &in_buffer))
         });
         rewrite_accesses(body, &mut |access| {
             if group.contains(access) {
                 *access = layout.cell(&buffer, access);
             }
         });
-        let has_own_lanes = sweep.loops.iter().any(|each| each.kind == LoopKind::Vector && !first.mentions(&each.name));
+        let has_own_lanes = sweep.loops.iter().any(|each| each.kind.is_one_vector() && !first.mentions(&each.name));
         if !has_own_lanes {
             rename_reductions(body, &first.array, &buffer);
         }
@@ -166,6 +176,9 @@ impl Stager<'_> {
         if let Some(reduction) = group.reduction {
             let lanes = self.lanes_that_share(first, outer).filter(|_| into == Memory::Registers);
             return sweep.accumulate(reduction, group, layout, lanes, transfers);
+        }
+        if copy.fastest.is_some() {
+            return self.transpose(group, layout, &sweep, transfers);
         }
         if !group.uses.iter().all(|each| each.reference.surely_writes()) {
             stored.replace(&load, &Expr::Load(sweep.element.clone()));
@@ -184,7 +197,7 @@ impl Stager<'_> {
         }
     }
 
-    fn allocate(&mut self, group: &Group, layout: &Layout, copy: &Copy, outer: &[Loop]) -> Name {
+    pub(super) fn allocate(&mut self, group: &Group, layout: &Layout, copy: &Copy, outer: &[Loop]) -> Name {
         let (first, into, mut shape) = (&group.uses[0], copy.into, layout.shape());
         let source = self.arrays[&first.access().array].clone();
         let per_thread = outer.iter().any(Loop::is_parallel);
@@ -194,6 +207,7 @@ impl Stager<'_> {
         let suffix = match into {
             Memory::Registers => "register",
             Memory::Shared => "shared",
+            Memory::Recomputed => "tile",
             _ => "packed",
         };
         let buffer = self.add_buffer(&source, suffix, &shape, |size| match (into, size.as_constant()) {
@@ -206,6 +220,28 @@ impl Stager<'_> {
         self.copies.insert(buffer.clone());
         self.roomy.extend(layout.is_roomy.then(|| buffer.clone()));
         buffer
+    }
+
+    /// Moves convex pieces, whose loops need no tests and so can go by whole vectors. The fill is not cut to the outline
+    /// of a stencil: it also takes neighbouring elements that the region touches elsewhere, and that nothing here uses.
+    fn transpose(&self, group: &Group, layout: &Layout, sweep: &Sweep, transfers: &mut Transfers) {
+        let (model, array) = (self.rules.model, &sweep.element.array);
+        let names = element_names(sweep.element.subscripts.len());
+        let at_element = names.iter().cloned().zip(sweep.element.affine().unwrap_or_default()).collect();
+        let cells = |elements: Set| Set::new(&elements.to_cond().substitute(&at_element));
+        let (touched, overwritten) = (Set::new(&sweep.touched_by(&group.uses)), cells(group.overwritten(&names)));
+        let mut filled = touched.subtract(&overwritten);
+        if model.footprints.contains_key(array) && !filled.is_empty() {
+            let outline = touched.hull().and(&every_cell(layout, &sweep.loops, &touched.to_cond()).0);
+            filled = outline.intersect(&cells(model.footprint_elements(array))).subtract(&overwritten);
+        }
+        let written = Set::new(&sweep.touched_by(group.uses.iter().filter(|each| each.reference.writes)));
+        let moves = |cells: Set, target: &Access, source: &Access, purpose: Purpose| -> Vec<Node> {
+            let pieces = cells.convex_pieces().into_iter();
+            pieces.map(|piece| sweep.node(piece, target, Expr::Load(source.clone()), purpose)).collect()
+        };
+        transfers.before.extend(moves(filled, &sweep.cell, &sweep.element, Purpose::Fill));
+        transfers.after.splice(0..0, moves(written, &sweep.element, &sweep.cell, Purpose::WriteBack));
     }
 
     /// On the device every element of an array's box is allocated, so the tile of a stencil is filled whole: its corners

@@ -2,10 +2,10 @@
 
 use super::Stager;
 use super::buffers::Transfers;
-use super::groups::Group;
+use super::groups::{Group, Merge};
 use super::layout::{Cells, Layout};
 use super::nest::{Node, uses};
-use crate::ir::{LoopKind, Stmt, Storage};
+use crate::ir::{Stmt, Storage};
 use crate::math::{Name, Names};
 use crate::recipe::{Memory, Target};
 use crate::schedule::{Copy, Loop};
@@ -37,6 +37,7 @@ impl Stager<'_> {
             };
             outer.push(header.clone());
             let (mut shared, mut private) = (Transfers::default(), Transfers::default());
+            let prefetches = self.prefetches(header, body)?;
             let mut copies = header.copies.clone();
             copies.sort_by_key(|copy| copy.into == Memory::Registers);
             for copy in copies {
@@ -58,6 +59,7 @@ impl Stager<'_> {
                 shared.after.push(Node::Plain(Stmt::Barrier));
             }
             shared.wrap(body);
+            Transfers { before: prefetches, after: Vec::new() }.wrap(body);
             outer.pop();
             if starts_kernel {
                 self.make_atomic(body).map_err(|error| error.in_step(header.marked_by))?;
@@ -96,7 +98,9 @@ impl Stager<'_> {
             (Target::Cpu, Memory::Shared | Memory::Texture | Memory::Constant) => {
                 refuse!("this memory is for --target cuda; use `buffer`")
             }
-            (Target::Cuda, Memory::Buffer) => refuse!("a packed buffer is for --target cpu; use `into: shared`"),
+            (Target::Cuda, Memory::Buffer | Memory::Recomputed) => {
+                refuse!("a packed buffer is for --target cpu; use `into: shared`")
+            }
             (Target::Cuda, _) if !in_grid => refuse!("`{at}` is not inside all grid loops; copy at a loop further in"),
             (_, Memory::Registers)
                 if has_inside(Loop::is_thread)
@@ -106,11 +110,14 @@ impl Stager<'_> {
                     "registers belong to one thread, and `{at}` is around a parallel loop; copy at a loop further in"
                 )
             }
+            _ if all.iter().all(|each| copy.fastest.is_some_and(|at| at >= each.access().subscripts.len())) => {
+                refuse!("`fastest` counts the dimensions of `{name}` from 0, and it has no such")
+            }
             (_, Memory::Registers) => self.register_groups(name, body),
-            _ if outer.iter().any(|each| each.kind == LoopKind::Vector) => {
+            _ if outer.iter().any(|each| each.kind.has_lanes()) => {
                 refuse!("a buffer cannot be filled inside vector lanes")
             }
-            _ => self.buffer_groups(name, body, outer, copy.into),
+            _ => self.buffer_groups(name, body, outer, copy),
         };
         if groups.is_empty() {
             refuse!(
@@ -133,7 +140,7 @@ impl Stager<'_> {
     /// Prefers the groups that only constants would index once the loops are unrolled.
     fn register_groups(&self, origin: &Name, body: &[Node]) -> Vec<(Group, Layout)> {
         let mut groups = Vec::new();
-        for group in self.groups(body, &[], false, &|array| self.arrays[array].origin == *origin) {
+        for group in self.groups(body, &[], Merge::Equal, &|array| self.arrays[array].origin == *origin) {
             let layout = self.register_layout(&group);
             if layout.constant_size().is_some_and(|size| size <= MAX_REGISTER_ELEMENTS) {
                 groups.push((group, layout));
@@ -152,37 +159,44 @@ impl Stager<'_> {
         let (model, first) = (self.rules.model, &group.uses[0]);
         let (kept, summed): (Vec<&Loop>, Vec<&Loop>) =
             first.loops.iter().partition(|each| first.access().mentions(&each.name));
-        let has_lanes = group.reduction.is_some() && summed.iter().any(|each| each.kind == LoopKind::Vector);
-        let is_split = |each: &&&Loop| {
-            has_lanes && (each.kind == LoopKind::Vector || (each.is_in_register_tile() && kept.is_empty()))
-        };
+        let has_lanes = group.reduction.is_some() && summed.iter().any(|each| each.kind.is_one_vector());
+        let is_split =
+            |each: &&&Loop| has_lanes && (each.kind.is_one_vector() || (each.is_in_register_tile() && kept.is_empty()));
         let extra: Names = summed.iter().filter(is_split).map(|each| each.name.clone()).collect();
         Layout::by_loops(model, &group.uses, !group.is_written(), &extra)
             .unwrap_or_else(|| Layout::by_subscripts(model, &group.uses, &self.arrays[&first.access().array]))
     }
 
     /// Prefers groups that are only read, and of a fixed size.
-    fn buffer_groups(&self, origin: &Name, body: &[Node], outer: &[Loop], into: Memory) -> Vec<(Group, Layout)> {
+    fn buffer_groups(&self, origin: &Name, body: &[Node], outer: &[Loop], copy: &Copy) -> Vec<(Group, Layout)> {
+        let Copy { into, fastest, .. } = *copy;
         let threads: Vec<Loop> = outer.iter().filter(|each| each.is_thread()).cloned().collect();
         let wanted = |array: &str| {
             let is_private = matches!(self.arrays[array].storage, Storage::Local { .. });
             self.arrays[array].origin == *origin && !self.copies.contains(array) && !is_private
         };
         let layout = |group: &Group| {
+            let (model, array) = (self.rules.model, &self.arrays[&group.uses[0].access().array]);
+
+            if let Some(fastest) = fastest.filter(|at| *at < array.rank()) {
+                return Layout::transposed(model, &group.uses, array, fastest);
+            }
             let packed = (into == Memory::Buffer)
-                .then(|| Layout::by_loops(self.rules.model, &group.uses, !group.is_written(), &Names::new()));
-            packed.flatten().unwrap_or_else(|| {
-                Layout::by_subscripts(self.rules.model, &group.uses, &self.arrays[&group.uses[0].access().array])
-            })
+                .then(|| Layout::by_loops(model, &group.uses, !group.is_written(), &Names::new()));
+            packed.flatten().unwrap_or_else(|| Layout::by_subscripts(model, &group.uses, array))
         };
-        let found = self.groups(body, &threads, true, &wanted);
+        let found = self.groups(body, &threads, if fastest.is_some() { Merge::All } else { Merge::Near }, &wanted);
         let layouts: Vec<Layout> = found.iter().map(layout).collect();
         let mut groups: Vec<(Group, Layout)> = found.into_iter().zip(layouts).collect();
         groups.retain(|(_, layout)| into == Memory::Buffer || layout.constant_size().is_some());
         keep_best(&mut groups, |(group, _)| !group.is_written());
         keep_best(&mut groups, |(_, layout)| layout.constant_size().is_some());
-        groups.iter_mut().for_each(|(group, _)| group.reduction = None);
-        groups
+        let fit = |(group, layout): (Group, Layout)| {
+            let layout =
+                if into == Memory::Buffer { layout.fit_to_sizes(self.rules.model, &group.uses) } else { layout };
+            (Group { reduction: None, ..group }, layout)
+        };
+        groups.into_iter().map(fit).collect()
     }
 }
 

@@ -1,7 +1,8 @@
 //! From a legal schedule to loop IR.
 //!
-//! `nest` makes the tree of loops explicit. `temporaries`, `copies`, `accumulators`, `atomics` and `padding` rewrite that
-//! tree, adding buffers and the statements that fill them. `scan` then finds the bounds of every loop.
+//! `nest` makes the tree of loops explicit. `recomputation`, `temporaries`, `copies`, `prefetches`, `accumulators`,
+//! `atomics` and `padding` rewrite that tree, adding buffers and the statements that fill them.
+//! `scan` then finds the bounds of every loop.
 
 mod accumulators;
 mod atomics;
@@ -11,6 +12,8 @@ mod groups;
 mod layout;
 mod nest;
 mod padding;
+mod prefetches;
+mod recomputation;
 mod scan;
 mod temporaries;
 
@@ -74,6 +77,7 @@ fn stage<'a>(rules: Rules<'a>, schedule: &Schedule, carried: &CarriedReductions)
     let (copies, roomy, textures, constants, written, contended) = Default::default();
     let mut stager =
         Stager { rules, arrays: rules.model.arrays.clone(), copies, roomy, textures, constants, written, contended };
+    stager.recompute_in_tiles(&mut nodes)?;
     stager.place_temporaries(&mut nodes);
     stager.insert_copies(&mut nodes, &mut Vec::new())?;
     Ok((stager, nodes))
@@ -100,6 +104,7 @@ pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions, con
         }];
     }
     if rules.target == Target::Cpu {
+        passes::use_transposes(&mut body, &arrays);
         passes::vectorize(&mut body, &mut arrays, rules.exact);
         passes::unroll(&mut body);
         passes::replace_by_scalars(&mut body, &mut arrays);

@@ -3,11 +3,12 @@
 use crate::ir::{Access, Block, LoopKind, Reference, Stmt, for_each_access, references};
 use crate::isl::Set;
 use crate::legality::CarriedReductions;
-use crate::math::{Cond, Name, Names};
-use crate::model::Model;
+use crate::math::{Cond, Index, Name, Names, Substitution};
+use crate::model::{Model, primed};
 use crate::schedule::{Loop, Schedule};
 use std::ops::Range;
 
+#[derive(Clone)]
 pub enum Node {
     Leaf(Leaf),
     /// `reduces` are the arrays into which different iterations accumulate, although they run at once.
@@ -22,6 +23,7 @@ pub enum Node {
     Critical(Vec<Node>),
 }
 
+#[derive(Clone)]
 pub struct Leaf {
     pub domain: Cond,
     pub body: Block,
@@ -57,8 +59,24 @@ impl Use {
 
     /// The elements that it may touch in one run of the subtree, named by `element`.
     pub fn elements(&self, element: &[Name]) -> Set {
-        let touches = self.reference.touches(element.iter().map(|name| crate::math::Index::var(name)));
+        let touches = self.reference.touches(element.iter().map(|name| Index::var(name)));
         Set::new(&(self.domain.clone() & touches)).exists(self.loop_names())
+    }
+
+    /// Whether it may touch an element before `other` does. `wins_tie` says that it comes first in the text.
+    pub fn may_precede(&self, other: &Use, wins_tie: bool) -> bool {
+        let prime: Substitution = other.loop_names().map(|name| (name.clone(), Index::var(&primed(name)))).collect();
+        let theirs = other.access().affine().unwrap_or_default().into_iter().map(|it| it.substitute(&prime));
+        let mut pairs =
+            Set::new(&(self.domain.clone() & other.domain.substitute(&prime) & self.reference.touches(theirs)));
+        for (each, _) in self.loops.iter().zip(&other.loops).take_while(|(own, theirs)| own == theirs) {
+            let (own, theirs) = (Index::var(&each.name), Index::var(&primed(&each.name)));
+            if !pairs.and(&Cond::less(own.clone(), theirs.clone())).is_empty() {
+                return true;
+            }
+            pairs = pairs.and(&Cond::equal(own, theirs));
+        }
+        (wins_tie || !self.reference.inner.is_empty()) && !pairs.is_empty()
     }
 }
 

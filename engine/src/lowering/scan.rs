@@ -3,7 +3,7 @@
 //! A loop may run over more values than it needs: each statement is guarded by whatever part of its domain the loops
 //! and tests around it do not ensure. Where a subtree has a barrier, nothing around it depends on the thread.
 
-use super::nest::{Node, for_each_leaf};
+use super::nest::{Node, Purpose, for_each_leaf};
 use crate::ir::{Block, Expr, For, LoopKind, Stmt, substitute};
 use crate::isl::Set;
 use crate::math::{Atom, Cond, Index, Name, Names, Substitution};
@@ -39,7 +39,7 @@ pub fn scan(nodes: &[Node], target: Target, context: &Cond) -> Result<Block> {
 
 /// Whether the loop runs over its whole extent or is better off so.
 fn is_tile(each: &Loop) -> bool {
-    matches!(each.kind, LoopKind::Unrolled | LoopKind::Vector | LoopKind::Thread { .. } | LoopKind::Cooperative)
+    matches!(each.kind, LoopKind::Unrolled | LoopKind::Vector { .. } | LoopKind::Thread { .. } | LoopKind::Cooperative)
 }
 
 /// What makes `test` hold for all values of the loops `tile`; false if that cannot be said.
@@ -136,10 +136,11 @@ impl<'a> Scanner<'a> {
             kind: if is_rolled { LoopKind::Sequential } else { header.kind.clone() },
             body: Vec::new(),
         };
+        let trips = whole.trips();
         if let LoopKind::Grid { blocks: blocks @ None, covers, .. } = &mut whole.kind {
             *covers = true;
             let grid: Vec<&Name> = inside.outer.iter().filter(|each| each.is_grid()).map(|each| &each.name).collect();
-            let trips = whole.upper.clone() - whole.lower.clone() + 1;
+
             *blocks = Some(match grid.iter().any(|name| trips.mentions(name)) {
                 true => {
                     let (low, high) = reach.range(&Index::var(var), grid);
@@ -204,8 +205,13 @@ impl<'a> Scanner<'a> {
             return None;
         }
         let mut tests: Vec<(Cond, Name)> = Vec::new();
-        let mut plain_unrolls = Names::new();
+        let (mut plain_unrolls, mut computes) = (Names::new(), false);
+        for_each_leaf(body, &mut Vec::new(), &mut |leaf, _| computes |= leaf.purpose == Purpose::Compute);
         for_each_leaf(body, &mut Vec::new(), &mut |leaf, path| {
+            // Copies get versions of their own, so that a padded register tile is compiled only once.
+            if computes && leaf.purpose != Purpose::Compute && self.target == Target::Cpu {
+                return;
+            }
             let threads = self.outer.iter().copied().filter(|each| each.is_thread());
             let tile: Vec<&Loop> = threads
                 .chain(path.iter().copied().filter(|each| is_tile(each) && !self.rolled.contains(&each.name)))
@@ -254,7 +260,12 @@ fn finish(mut each: For) -> Block {
         LoopKind::Grid { .. } | LoopKind::Thread { .. } | LoopKind::Cooperative | LoopKind::Parallel { .. }
     );
     match each.constant_trips() {
-        _ if !each.body.iter().any(|stmt| stmt.any(&|inner| matches!(inner, Stmt::Assign { .. }))) => Vec::new(),
+        _ if !each.body.iter().any(|stmt| {
+            stmt.any(&|inner| matches!(inner, Stmt::Assign { .. } | Stmt::Call(..)) && *inner != Stmt::warp_barrier())
+        }) =>
+        {
+            Vec::new()
+        }
         Some(..=0) => Vec::new(),
         Some(1) if !is_mapped => {
             substitute(&mut each.body, &Substitution::from([(each.var, each.lower)]));

@@ -45,7 +45,7 @@ impl Stager<'_> {
         let in_one_thread =
             outer.iter().any(Loop::is_thread) && !all.iter().any(|each| each.loops.iter().any(Loop::is_thread));
         let local = match self.rules.target {
-            Target::Cpu if small.is_none() && is_inside(|kind| *kind == LoopKind::Vector) => return false,
+            Target::Cpu if small.is_none() && is_inside(LoopKind::has_lanes) => return false,
             Target::Cpu => small,
             Target::Cuda if in_one_thread && small.is_some() => small,
             Target::Cuda if is_inside(|kind| matches!(kind, LoopKind::Grid { .. })) => return false,
@@ -79,7 +79,7 @@ pub fn rename_reductions(nodes: &mut [Node], old: &Name, new: &Name) {
 }
 
 /// Whether no element is touched in two iterations of the loop `var`, whose body has the `uses`.
-fn is_private_to(var: &Name, uses: &[Use]) -> bool {
+pub fn is_private_to(var: &Name, uses: &[Use]) -> bool {
     let own = Expr::index(Index::var(var));
     let rank = uses[0].access().subscripts.len();
     if (0..rank).any(|dimension| uses.iter().all(|each| each.access().subscripts[dimension] == own)) {

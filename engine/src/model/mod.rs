@@ -2,6 +2,7 @@
 //! takes from its caller.
 
 mod dependences;
+mod directions;
 mod footprint;
 mod inspector;
 mod privatize;
@@ -40,6 +41,7 @@ pub struct Model {
     touched: BTreeMap<Name, Set>,
     /// By source and sink, as far as they have been asked for.
     dependences: RefCell<BTreeMap<[usize; 2], Rc<[Dependence]>>>,
+    directions: directions::Remembered,
 }
 
 #[derive(Clone)]
@@ -163,6 +165,7 @@ impl Model {
             live: draft.live,
             touched: BTreeMap::new(),
             dependences: RefCell::default(),
+            directions: Default::default(),
         };
         for array in model.arrays.values().filter(|array| array.is_outside()) {
             let is_final = model.finals.iter().any(|stmt| stmt.writes(&array.name));

@@ -1,34 +1,28 @@
-//! Turns each full loop over lanes into statements on vectors.
+//! Turns loops over lanes into statements on vectors: whole ones, and masked or narrower ones at the edges.
 //!
-//! What it cannot express (branches, scattered stores) stays a loop, which the printer marks `omp simd`.
+//! What vectors cannot express (branches, scattered stores) stays a loop, which the printer marks `omp simd`.
 
-use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp};
-use crate::ir::{Reference, has_vector_version, references};
-use crate::math::{Cond, Index, Name, Substitution};
+use super::widen::Widener;
+use crate::ir::{Access, Arrays, Block, For, LoopKind, Reference, Stmt, Storage, references};
+use crate::math::{Cond, Index};
+use crate::names;
 
-/// The first and widest of the vectors for the lanes of a partial one.
+/// Processors with vectors this wide load and store under a mask at full speed.
+const MASKED_BYTES: i64 = 64;
+/// On the others, the first and widest of the vectors for the lanes of a partial one.
 const PARTIAL_BYTES: i64 = 32;
+
+/// Loops inside whole aligned vectors, as over the taps of a filter, are written out up to this many copies.
+const MOST_COPIES: i64 = 50;
 
 /// Unless `exact`, math functions may be vector versions that round differently.
 pub fn vectorize(block: &mut Block, arrays: &mut Arrays, exact: bool) {
-    for mut stmt in std::mem::take(block) {
-        match &mut stmt {
-            Stmt::For(each) if each.kind == LoopKind::Vector => {
-                let width = each.constant_trips().filter(|trips| trips.count_ones() == 1);
-                let widened = width.and_then(|width| widen(each, width, arrays, exact));
-                if let Some(body) =
-                    widened.or_else(|| width.is_none().then(|| narrower_vectors(each, arrays, exact))?)
-                {
-                    block.extend(body);
-                    continue;
-                } else if width.is_none() || may_pass_values(each) {
-                    each.kind = LoopKind::Sequential;
-                }
-            }
-            _ => stmt.blocks_mut().into_iter().for_each(|inner| vectorize(inner, arrays, exact)),
-        }
-        block.push(stmt);
-    }
+    Vectorizer { arrays, exact }.block(block);
+}
+
+struct Vectorizer<'a> {
+    arrays: &'a mut Arrays,
+    exact: bool,
 }
 
 /// Vectors keep a dependence from one statement to a later one, but `omp simd` says that there is none.
@@ -39,168 +33,125 @@ fn may_pass_values(lanes: &For) -> bool {
     all.iter().any(|each| each.writes && (is_near(each) || each.access.affine().is_none() || !each.inner.is_empty()))
 }
 
-/// The first `width` iterations of `lanes`, on vectors.
-fn widen(lanes: &For, width: i64, arrays: &mut Arrays, exact: bool) -> Option<Block> {
-    Widener { lanes, width, arrays, exact, private: Vec::new() }.block(&lanes.body).map(Stmt::braced)
-}
-
-/// A partial vector as narrower ones, and then single lanes. Registers hold whole vectors, so they rule that out.
-fn narrower_vectors(lanes: &For, arrays: &mut Arrays, exact: bool) -> Option<Block> {
-    let accesses = references(&lanes.body);
-    let in_registers = |access: &Access| {
-        matches!(arrays[&access.array].storage, Storage::Local { .. }) && !access.subscripts.is_empty()
-    };
-    let width = PARTIAL_BYTES / accesses.iter().map(|each| each.access.ty.bytes()).max()?;
-    (width >= 4 && !accesses.iter().any(|each| in_registers(&each.access))).then_some(())?;
-    let (count, part) =
-        (Index::greatest([lanes.upper.clone() - lanes.lower.clone() + 1, 0.into()]), format!("{}_part", lanes.var));
-    let after = |width: i64| lanes.lower.clone() + count.floor_div(width) * width;
-    let mut from = |lower: Index, width: i64| widen(&For { lower, ..lanes.clone() }, width, arrays, exact);
-    let (wide, half) = (from(lanes.lower.clone() + Index::var(&part) * width, width)?, from(after(width), width / 2)?);
-    let wide =
-        For { var: part, lower: 0.into(), upper: count.floor_div(width) - 1, kind: LoopKind::Sequential, body: wide };
-    let single = For { lower: after(width / 2), kind: LoopKind::Sequential, ..lanes.clone() };
-    Some(
-        [vec![Stmt::For(wide)], Stmt::when(Cond::less(after(width), after(width / 2)), half), vec![Stmt::For(single)]]
-            .concat(),
-    )
-}
-
-struct Widener<'a> {
-    lanes: &'a For,
-    width: i64,
-    arrays: &'a mut Arrays,
-    exact: bool,
-    /// The scalars declared in the loop, which become vectors.
-    private: Vec<Name>,
-}
-
-fn has_vectors(ty: Type) -> bool {
-    ty != Type::Bool && !ty.is_complex() && !ty.is_half()
-}
-
-/// Vectors evaluate both sides of a choice, so neither may touch memory, or fail, where the original would not.
-fn is_safe_to_speculate(stmt: &Stmt) -> bool {
-    let all = references(std::slice::from_ref(stmt));
-    let is_sure = |each: &&Reference| each.certain && each.when.is_true();
-    let may_fail = |expr: &Expr| {
-        matches!(expr, Expr::Binary(BinaryOp::Divide | BinaryOp::Remainder, ..)) && expr.ty().is_integer()
-    };
-    let chooses = |expr: &Expr| matches!(expr, Expr::Select(..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, ..));
-    all.iter().all(|each| {
-        each.access.subscripts.is_empty() || all.iter().filter(is_sure).any(|sure| sure.access == each.access)
-    }) && !stmt.exprs().into_iter().any(|expr| expr.any(&|inner| chooses(inner) && inner.any(&may_fail)))
-}
-
-impl Widener<'_> {
-    fn vector_name(&self, scalar: &str) -> Name {
-        format!("{}x_{scalar}", self.width)
-    }
-
-    fn block(&mut self, block: &[Stmt]) -> Option<Block> {
-        block.iter().map(|stmt| self.stmt(stmt)).collect()
-    }
-
-    fn stmt(&mut self, stmt: &Stmt) -> Option<Stmt> {
-        let var = &self.lanes.var;
-        Some(match stmt {
-            Stmt::Assign { target, value, origin } => {
-                is_safe_to_speculate(stmt).then_some(())?;
-                let (target, value) = (self.contiguous(target)?, self.expr(value)?);
-                let value = if value.lanes() == 1 { Expr::Lanes(vec![value; self.width as usize]) } else { value };
-                Stmt::Assign { target, value, origin: *origin }
-            }
-            Stmt::Declare(name) => {
-                let scalar =
-                    self.arrays.get(name).filter(|it| it.rank() == 0 && matches!(it.storage, Storage::Local { .. }))?;
-                let vector = Array { name: self.vector_name(name), lanes: self.width, ..scalar.clone() };
-                has_vectors(vector.element).then_some(())?;
-                self.private.push(name.clone());
-                self.arrays.insert(vector.name.clone(), vector);
-                Stmt::Declare(self.vector_name(name))
-            }
-            Stmt::If { test, then, otherwise } if !self.varies(test) => {
-                Stmt::If { test: test.clone(), then: self.block(then)?, otherwise: self.block(otherwise)? }
-            }
-            Stmt::For(inner) if !inner.lower.mentions(var) && !inner.upper.mentions(var) => {
-                Stmt::For(For { body: self.block(&inner.body)?, ..inner.clone() })
-            }
-
-            Stmt::Braces(body) => Stmt::Braces(self.block(body)?),
-            _ => return None,
-        })
-    }
-
-    fn varies(&self, expr: &Expr) -> bool {
-        expr.mentions(&self.lanes.var) || self.private.iter().any(|name| expr.reads(name))
-    }
-
-    fn in_lane(&self, expr: &Expr, lane: i64) -> Expr {
-        let mut own = expr.clone();
-        own.substitute(&Substitution::from([(self.lanes.var.clone(), self.lanes.lower.clone() + lane)]));
-        own
-    }
-
-    /// The access for all lanes at once, if they are consecutive elements.
-    fn contiguous(&self, access: &Access) -> Option<Access> {
-        if self.private.contains(&access.array) {
-            return Some(Access { array: self.vector_name(&access.array), lanes: self.width, ..access.clone() });
+fn unroll_short_loops(block: &mut Block, copies: i64) {
+    for stmt in block {
+        let mut copies = copies;
+        if let Stmt::For(each) = stmt
+            && let Some(trips) = each.constant_trips().filter(|trips| (1..=copies).contains(trips))
+        {
+            (each.kind, copies) = (LoopKind::Unrolled, copies / trips);
         }
-        let (array, (last, others)) = (&self.arrays[&access.array], access.subscripts.split_last()?);
-        let is_contiguous = last.as_affine()?.coefficient(&self.lanes.var) == Some(1)
-            && array.strides.last() == Some(&Index::from(1))
-            && !others.iter().any(|subscript| self.varies(subscript));
-        let subscripts = access.subscripts.iter().map(|subscript| self.in_lane(subscript, 0)).collect();
-        (is_contiguous && access.ty == array.element && has_vectors(access.ty)).then(|| Access {
-            subscripts,
-            lanes: self.width,
-            ..access.clone()
-        })
+        stmt.blocks_mut().into_iter().for_each(|inner| unroll_short_loops(inner, copies));
+    }
+}
+
+impl Vectorizer<'_> {
+    fn block(&mut self, block: &mut Block) {
+        for mut stmt in std::mem::take(block) {
+            match &mut stmt {
+                Stmt::For(each) if each.kind.has_lanes() => {
+                    let is_whole = each.constant_trips().is_some_and(|trips| trips.count_ones() == 1);
+                    let vectors = match each.kind {
+                        LoopKind::Simd { width, streams } => self.aligned(each, width, streams),
+                        LoopKind::Vector { width } if !is_whole => self.partial(each, width),
+                        _ => self.whole(each, each.lower.clone(), each.trips().constant()),
+                    };
+                    if let Some(body) = vectors {
+                        block.extend(body);
+                        continue;
+                    } else if (each.kind.is_one_vector() && !is_whole) || may_pass_values(each) {
+                        each.kind = LoopKind::Sequential;
+                    }
+                }
+                _ => stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner)),
+            }
+            block.push(stmt);
+        }
     }
 
-    /// What does not vary stays a scalar, which C's vector operators broadcast.
-    fn expr(&self, expr: &Expr) -> Option<Expr> {
-        let gathered = || {
-            let reads_vectors = self.private.iter().any(|name| expr.reads(name));
-            (!reads_vectors).then(|| Expr::Lanes((0..self.width).map(|lane| self.in_lane(expr, lane)).collect()))
+    fn widen(&mut self, lanes: &For, width: i64, count: Option<Index>, streams: bool) -> Option<Block> {
+        let Vectorizer { arrays, exact } = self;
+        let mut widener = Widener { lanes, width, count, streams, arrays, exact: *exact, private: Vec::new() };
+        widener.block(&lanes.body).map(Stmt::braced)
+    }
+
+    /// `width` iterations of `lanes` from `lower` on.
+    fn whole(&mut self, lanes: &For, lower: Index, width: i64) -> Option<Block> {
+        self.widen(&For { lower, ..lanes.clone() }, width, None, false)
+    }
+
+    /// At most `width` iterations, perhaps none.
+    fn partial(&mut self, lanes: &For, width: i64) -> Option<Block> {
+        let widest = references(&lanes.body).iter().map(|each| each.access.ty.bytes()).max()?;
+        let masked = (width * widest == MASKED_BYTES).then(|| self.masked(lanes, width)).flatten();
+        masked.or_else(|| self.narrower(lanes, PARTIAL_BYTES / widest))
+    }
+
+    /// The first lane is a variable even where it is known, which keeps a register tile from being addressed in parts.
+    fn masked(&mut self, lanes: &For, width: i64) -> Option<Block> {
+        let [first, count] = ["first", "count"].map(|role| names::helper(role, &lanes.var));
+        let from_first = For { lower: Index::var(&first), ..lanes.clone() };
+        let body = self.widen(&from_first, width, Some(Index::var(&count)), false)?;
+        let counted = For::binding(&count, lanes.trips(), Stmt::when(Cond::less(0, Index::var(&count)), body));
+        Some(vec![For::binding(&first, lanes.lower.clone(), vec![counted])])
+    }
+
+    /// Vectors of `width` and of half that, and then single lanes. Registers hold whole vectors, so they rule that out.
+    fn narrower(&mut self, lanes: &For, width: i64) -> Option<Block> {
+        let in_registers = |access: &Access| {
+            matches!(self.arrays[&access.array].storage, Storage::Local { .. }) && !access.subscripts.is_empty()
         };
-        let widen = |operand: &Expr| self.expr(operand).map(Box::new);
-        match expr {
-            _ if !self.varies(expr) => Some(expr.clone()),
-            _ if !has_vectors(expr.ty()) => None,
-            Expr::Load(access) => self.contiguous(access).map(Expr::Load).or_else(gathered),
-            Expr::Index(..) | Expr::Test(_) => gathered(),
-            Expr::Cast(operand, ty) => Some(Expr::Cast(widen(operand)?, *ty)),
-            Expr::Unary(op @ (UnaryOp::Negate | UnaryOp::Complement), operand) => {
-                Some(Expr::Unary(*op, widen(operand)?))
-            }
-            Expr::Binary(BinaryOp::ShiftLeft | BinaryOp::ShiftRight, left, right) if left.ty() != right.ty() => None,
-            Expr::Binary(op, left, right) if !op.is_test() => Some(Expr::Binary(*op, widen(left)?, widen(right)?)),
-            _ => {
-                let mut vectors = Vec::new();
-                let each = self.in_any_lane(expr, &mut vectors)?;
-                Some(Expr::Lanewise(Box::new(each), vectors))
-            }
-        }
+        (width >= 4 && !references(&lanes.body).iter().any(|each| in_registers(&each.access))).then_some(())?;
+        let (count, part) = (Index::greatest([lanes.trips(), 0.into()]), names::helper("part", &lanes.var));
+        let after = |width: i64| lanes.lower.clone() + count.floor_div(width) * width;
+        let wide = self.whole(lanes, lanes.lower.clone() + Index::var(&part) * width, width)?;
+        let mut parts = vec![For::sequential(&part, 0, count.floor_div(width) - 1, wide)];
+        let half = self.whole(lanes, after(width), width / 2)?;
+        parts.extend(Stmt::when(Cond::less(after(width), after(width / 2)), half));
+        parts.push(For::sequential(&lanes.var, after(width / 2), lanes.upper.clone(), lanes.body.clone()));
+        Some(parts)
     }
 
-    /// A call, choice or test for one lane, with what else varies in it added to `vectors`.
-    fn in_any_lane(&self, expr: &Expr, vectors: &mut Vec<Expr>) -> Option<Expr> {
-        let mut own = expr.clone();
-        for operand in own.operands_mut().into_iter().filter(|operand| self.varies(operand)) {
-            if matches!(operand, Expr::Binary(op, ..) if op.is_test()) {
-                *operand = self.in_any_lane(operand, vectors)?;
-                continue;
-            }
-            let vector = self.expr(operand)?;
-            let at = vectors.iter().position(|known| *known == vector).unwrap_or(vectors.len());
-            vectors.extend((at == vectors.len()).then_some(vector));
-            *operand = Expr::Lane(at, operand.ty());
-        }
-        match &mut own {
-            Expr::Call(name, ..) if has_vector_version(name) && !self.exact => *name = format!("loopsmith_{name}"),
-            _ => {}
-        }
-        Some(own)
+    /// A partial vector up to where the first store is aligned, whole ones, and a partial one for the rest.
+    fn aligned(&mut self, each: &For, width: i64, streams: bool) -> Option<Block> {
+        let [begin, end, start, count, vector] =
+            ["begin", "end", "start", "vectors", "vector"].map(|role| names::helper(role, &each.var));
+        let part = |lower: Index, end: Index| For { lower, upper: end - 1, ..each.clone() };
+        let whole = part(Index::var(&start) + Index::var(&vector) * width, Index::var(&end));
+        let mut whole = self.widen(&whole, width, None, streams)?;
+        unroll_short_loops(&mut whole, MOST_COPIES);
+        let mut edge = |lanes: For| {
+            self.partial(&lanes, width).unwrap_or(vec![Stmt::For(For { kind: LoopKind::Sequential, ..lanes })])
+        };
+        let tail = edge(part(Index::var(&start) + Index::var(&count) * width, Index::var(&end)));
+        let head = edge(part(Index::var(&begin), Index::var(&start)));
+        let skipped = self.lanes_to_alignment(each, width);
+        let mut body = if skipped == 0.into() { Vec::new() } else { head };
+        body.push(For::sequential(&vector, 0, Index::var(&count) - 1, whole));
+        body.extend(tail);
+        body.extend(streams.then(|| Stmt::Call("loopsmith_finish_stores".to_owned(), Vec::new())));
+        let values = [
+            (&begin, each.lower.clone()),
+            (&end, Index::greatest([each.upper.clone() + 1, Index::var(&begin)])),
+            (&start, Index::least([Index::var(&begin) + skipped, Index::var(&end)])),
+            (&count, (Index::var(&end) - Index::var(&start)).floor_div(width)),
+        ];
+        Some(values.into_iter().rev().fold(body, |body, (name, value)| vec![For::binding(name, value, body)]))
+    }
+
+    /// How many iterations come before the first whose store to an array is aligned to a vector.
+    fn lanes_to_alignment(&self, each: &For, width: i64) -> Index {
+        let place = |store: Reference| {
+            let array = Some(&self.arrays[&store.access.array]).filter(|it| it.storage != Storage::RowPointers)?;
+            (store.writes && array.step(&store.access, &each.var) == Some(1)).then_some(())?;
+            let first = |name: &str| match store.inner.iter().any(|own| own == name) {
+                true => Some(0.into()),
+                false => (name == each.var).then(|| each.lower.clone()),
+            };
+            let offset = array.offset(store.access.affine()?.iter().map(|it| it.map_vars(&first)));
+            Some(if array.is_outside() { offset + Index::var(&names::phase(&array.name)) } else { offset })
+        };
+        let place = references(&each.body).into_iter().find_map(place).unwrap_or_default();
+        place.ceil_div(width) * width - place
     }
 }

@@ -5,7 +5,7 @@
 //! What is left is blocked in the same way once more, by one vector.
 
 use super::{Nest, Planner};
-use crate::ir::Reference;
+
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, fresh_name};
 use crate::recipe::{Action, Memory, Plan};
@@ -50,18 +50,10 @@ impl Planner<'_> {
         Some(())
     }
 
-    fn references(&self, nest: &Nest) -> impl Iterator<Item = Reference> {
-        self.leaves(nest).iter().flat_map(|leaf| leaf.references(self.rules.model))
-    }
-
-    fn alone(at: usize, depth: usize) -> Nest {
-        Nest { leaves: at..at + 1, depth }
-    }
-
     /// Puts two loops over blocks around the nest, if that is legal.
     fn add_blocks(&mut self, nest: &Nest, side: i64) -> Option<Blocks> {
         let subscripts =
-            |at: usize| <[Index; 2]>::try_from(self.lead(&Self::alone(at, nest.depth)).target?.affine()?).ok();
+            |at: usize| <[Index; 2]>::try_from(self.lead(&Nest::leaf(at, nest.depth)).target?.affine()?).ok();
         let targets: Vec<[Index; 2]> = nest.leaves.clone().map(subscripts).collect::<Option<_>>()?;
         let signs = [0, 1].map(|axis| {
             targets.iter().flat_map(|it| it[axis].terms().first()).map(|(_, it)| it.signum()).next().unwrap_or(1)
@@ -126,7 +118,7 @@ impl Planner<'_> {
     /// Where the sum at `at` reads nothing of its own block that `nest` writes; `None` if it is no sum, or if those
     /// terms are not one range.
     fn outside(&self, nest: &Nest, at: usize, blocks: &Blocks) -> Option<Cond> {
-        let (lead, domain) = (self.lead(&Self::alone(at, nest.depth)), self.domain(at));
+        let (lead, domain) = (self.lead(&Nest::leaf(at, nest.depth)), self.domain(at));
         let sum = lead.loops.iter().find(|name| lead.sums_over(name) && !lead.accumulators.is_empty())?;
         let origin = |array: &Name| &self.rules.model.arrays[array].origin;
         let is_written =
@@ -234,7 +226,7 @@ impl Planner<'_> {
     /// A sum in memory would wait for each of its own stores.
     fn keep_sums_in_registers(&mut self, nest: &Nest) {
         for at in nest.leaves.clone() {
-            let lead = self.lead(&Self::alone(at, nest.depth));
+            let lead = self.lead(&Nest::leaf(at, nest.depth));
             let ([.., around, sum], [total]) = (&lead.loops[..], &lead.accumulators[..]) else { continue };
             // A loop of one iteration around the sum alone gives the copy a place.
             let (mut next, once) = (self.clone(), fresh_name("once", |name| lead.leaf.position(name).is_some()));
@@ -244,7 +236,7 @@ impl Planner<'_> {
             if is_wrapped
                 && !total.mentions(sum)
                 && next.is_legal(nest)
-                && next.take_with_storage(&Self::alone(at, nest.depth), copy)
+                && next.take_with_storage(&Nest::leaf(at, nest.depth), copy)
             {
                 *self = next;
             }

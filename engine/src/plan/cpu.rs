@@ -5,15 +5,33 @@ use super::{Carries, Lead, Nest, Planner};
 use crate::math::Name;
 use crate::recipe::{Action, Factors, Plan};
 use crate::schedule::Leaf;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 impl Planner<'_> {
+    /// The last nest goes first, since it may take in those that compute its inputs.
+    pub(super) fn plan_region_for_cpu(&mut self, nests: Vec<Nest>) {
+        let mut nests = self.fuse_streams(nests);
+        while let Some(last) = nests.pop() {
+            if self.plan_pipeline(&mut nests, &last).is_none() {
+                self.plan_for_cpu(last, false);
+            }
+        }
+    }
+
     /// `is_threaded` says that a loop further out is parallel already.
     pub(super) fn plan_for_cpu(&mut self, nest: Nest, is_threaded: bool) {
-        if self.leaves(&nest)[0].loops.len() == nest.depth || self.stencil(&nest, is_threaded).is_some() {
+        if self.leaves(&nest)[0].loops.len() == nest.depth
+            || self.stencil(&nest, is_threaded).is_some()
+            || self.plan_independent_rows(&nest, is_threaded).is_some()
+        {
             return;
         }
         let (lead, before) = (self.lead(&nest), self.clone());
+        if self.plan.fuse && self.is_batch(&nest, &lead) && (is_threaded || self.thread(&nest, &lead.loops[..1], true))
+        {
+            return self.each(self.inner_nests(&nest), |this, inner| this.plan_for_cpu(inner, true));
+        }
         let shares_stream =
             |first: &Leaf, second: &Leaf| before.streams(first).iter().any(|it| before.streams(second).contains(it));
         let stays = |first: &Leaf, second: &Leaf| first.loops == second.loops || shares_stream(first, second);
@@ -43,18 +61,34 @@ impl Planner<'_> {
             return *self = next;
         }
 
-        let is_batch = loops.len() > 3 && self.carries(&nest, &loops, &shared[0]) == Carries::Nothing;
+        let is_deep = loops.len() > 3 && self.carries(&nest, &loops, &shared[0]) == Carries::Nothing;
         let is_threaded = is_threaded
-            || (!is_batch && self.tile_outer_band(&mut nest, &shared))
+            || (!is_deep && self.tile_outer_band(&mut nest, &shared))
             || self.thread(&nest, &shared[..1], false);
         self.each(self.inner_nests(&nest), |this, inner| this.plan_for_cpu(inner, is_threaded));
+    }
+
+    /// Whether each iteration of the outermost loop is a whole contraction on data of its own, which then stays in cache.
+    fn is_batch(&self, nest: &Nest, lead: &Lead) -> bool {
+        let outermost = &lead.loops[0];
+        lead.loops.iter().filter(|name| !lead.is_short(name)).count() > 3
+            && self.plan.tile.is_empty()
+            && lead.accesses.iter().all(|(access, _)| access.mentions(outermost))
+            && self.carries(nest, std::slice::from_ref(outermost), outermost) == Carries::Nothing
     }
 
     /// Diamonds on threads, and within each a plan for every sweep.
     fn stencil(&mut self, nest: &Nest, is_threaded: bool) -> Option<()> {
         let plan = self.plan.clone();
-        let width = |axes: usize| plan.diamond.saturating_mul([32, 4, 1][axes.min(3) - 1]) / 4;
-        let size = |after: usize| if after > 0 { plan.tile_outer / 2 } else { plan.tile_inner };
+        // The plan's width is for two arrays of doubles. A tile takes as much of the cache whatever they are.
+        let arrays: BTreeMap<Name, i64> = self
+            .references(nest)
+            .filter(|it| it.access.subscripts.len() > 1)
+            .map(|it| (it.access.array, it.access.ty.bytes()))
+            .collect();
+        let bytes = Some(arrays.values().sum::<i64>()).filter(|sum| *sum > 0).unwrap_or(16);
+        let width = |axes: usize| plan.diamond * [128, 16, 4][axes.min(3) - 1] / bytes;
+        let size = |after: usize| if after > 0 { plan.tile_outer / 2 } else { 2 * plan.tile_inner };
         let tiles = (!is_threaded).then(|| self.tile_time(nest, width, size))??;
         self.thread(nest, &[tiles.side_by_side], true);
         let time = Nest { depth: self.leaves(nest)[0].position(&tiles.time)?, ..nest.clone() };

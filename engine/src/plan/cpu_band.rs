@@ -1,23 +1,27 @@
 //! For loops that can go in any order on the CPU: cache tiles, threads outside, and a register tile of vectors inside.
 
 use super::{Carries, Lead, Nest, Planner};
+use crate::ir::Expr;
 use crate::math::Name;
-use crate::recipe::{Action, Factors, Memory};
+use crate::recipe::{Action, Factors};
 
 /// What each loop of a band is for.
-struct Roles {
+pub struct Roles {
     /// Along the vector lanes.
-    inner: Name,
+    pub inner: Name,
     /// Unrolled and jammed, so that its iterations share the loads along `inner`.
-    outer: Option<Name>,
-    rows: i64,
+    pub outer: Option<Name>,
+    pub rows: i64,
+    pub columns: i64,
     /// Those along which the written element stays the same, `inner` apart.
-    sums: Vec<Name>,
+    pub sums: Vec<Name>,
     others: Vec<Name>,
     /// The written elements form a tile along `outer` and `inner` that stays in registers all through `sums`.
-    is_contraction: bool,
+    pub is_contraction: bool,
     /// Each iteration along `inner` waits for the last, so `outer` is jammed to have several chains under way.
-    is_recurrence: bool,
+    pub is_recurrence: bool,
+    /// Each of those chains also waits for the one before.
+    pub is_chained: bool,
 }
 
 impl Planner<'_> {
@@ -36,6 +40,18 @@ impl Planner<'_> {
         if self.plan.vectorize && !lead.accumulators.is_empty() && lead.loops.iter().filter(is_shared).count() > 1 {
             let column = lead.target.as_ref().and_then(|target| target.subscripts.last());
             ranked.sort_by_key(|name| (lead.sums_over(name), !column.is_some_and(|it| it.mentions(name))));
+        }
+        // Lanes along the results gather their own operands only once, and then share each term of the sum.
+        let gathers_once = |name: &Name| {
+            let is_fine = |at: usize| {
+                let is_summed = lead.loops.iter().any(|sum| lead.sums_over(sum) && lead.accesses[at].0.mentions(sum));
+                !is_summed || lead.stride(at, name).is_some_and(|stride| stride.abs() <= 1)
+            };
+            !lead.is_short(name) && (0..lead.accesses.len()).all(is_fine)
+        };
+        let is_all_pairs = !lead.accumulators.is_empty() && !gathers_once(&ranked[0]) && lead.sums_over(&ranked[0]);
+        if is_all_pairs {
+            ranked.sort_by_key(|name| !gathers_once(name));
         }
         ranked.sort_by_key(|name| lead.loops.len() > 1 && nest.depth > 0 && lead.is_fixed(name));
         ranked.rotate_left(self.plan.inner % lead.loops.len());
@@ -62,11 +78,16 @@ impl Planner<'_> {
             .accesses
             .iter()
             .any(|(own, _)| lead.accesses.iter().filter(|(it, _)| it.array == own.array).count() > 2);
+        // In a filter's `in[i + k]`, neighbouring results share their operands although no loop leaves those in place.
+        let slides = lead.accesses.iter().any(|(access, _)| {
+            let is_window = |it: &Expr| it.mentions(&inner) && sums.iter().any(|sum| it.mentions(sum));
+            access.subscripts.iter().any(is_window)
+        });
         let is_contraction = !is_recurrence
             && !lead.accumulators.is_empty()
-            && !sums.is_empty()
+            && sums.iter().any(|sum| !lead.is_short(sum) || kept.iter().any(|it| lead.reuse(it, &inner) > 0))
             && !lead.sums_over(&inner)
-            && most_reused(&kept).is_some();
+            && (most_reused(&kept).is_some() || slides || (is_all_pairs && lead.reuse(&sums[0], &inner) > 0));
         let outer = if is_contraction {
             most_reused(&kept)
         } else {
@@ -74,11 +95,16 @@ impl Planner<'_> {
         };
         let (outer, rows) = match outer {
             _ if is_recurrence => (kept.last().cloned(), self.plan.chains),
-            None if has_neighbours && lead.accumulators.is_empty() => (kept.last().cloned(), self.plan.stream),
+            None if has_neighbours && !is_contraction && lead.accumulators.iter().all(|it| it.mentions(&inner)) => {
+                (kept.last().cloned(), self.plan.stream)
+            }
             other => (other, self.plan.rows),
         };
         let others = kept.into_iter().filter(|name| Some(name) != outer.as_ref()).collect();
-        Roles { inner, outer, rows, sums, others, is_contraction, is_recurrence }
+        let columns = self.plan.columns * if is_contraction && outer.is_none() && slides { 2 } else { 1 };
+        let is_chained =
+            is_recurrence && outer.iter().any(|it| self.carries(nest, &lead.loops, it) != Carries::Nothing);
+        Roles { inner, outer, rows, columns, sums, others, is_contraction, is_recurrence, is_chained }
     }
 
     /// Plans a nest whose loops can go in any order. Returns false, having changed nothing, if they cannot after all.
@@ -88,12 +114,13 @@ impl Planner<'_> {
         if lead.runs_backwards(inner) {
             next.take(nest, vec![Action::Reverse(inner.clone())]);
         }
-        for name in std::iter::once(inner).chain(outer) {
-            // Tiles start at multiples of their size, so a loop that starts at 1 would begin with a partial one.
-            if let Some(start) = next.lead(nest).start(name).filter(|start| *start != 0) {
-                next.take(nest, vec![Action::Shift { r#loop: name.clone(), by: -start }]);
-            }
+        if let Some(rows) = outer.as_ref().filter(|_| roles.is_chained && sums.len() + others.len() <= 1)
+            && next.plan_skewed_rows(nest, [rows, inner], is_threaded).is_some()
+        {
+            *self = next;
+            return true;
         }
+        std::iter::once(inner).chain(outer).for_each(|name| next.start_at_zero(nest, name));
         let (short_sums, long_sums): (Vec<Name>, Vec<Name>) =
             sums.iter().cloned().partition(|name| lead.is_short(name));
         let points: Vec<Name> = match is_contraction {
@@ -107,15 +134,22 @@ impl Planner<'_> {
                 .cloned()
                 .collect(),
         };
-        let sizes = next.tile_sizes(nest, lead, &roles);
+        let sizes = next.tile_sizes(nest, lead, &roles, is_threaded);
         if !next.take(nest, vec![Action::Permute(points.clone())])
             || (!sizes.is_empty() && !next.take(nest, vec![Action::Tile(sizes.clone())]))
         {
             return false;
         }
+        // Further loops of the results belong to one operand, as `inner` and `outer` do, or to all of them.
+        let beside = |name: Option<&Name>| -> Vec<&Name> {
+            others.iter().filter(|other| name.is_some_and(|name| lead.move_together(other, name))).collect()
+        };
+        let (columns, rows) = (beside(Some(inner)), beside(outer.as_ref()));
+        let batch: Vec<&Name> = others.iter().filter(|it| !columns.contains(it) && !rows.contains(it)).collect();
+        let (along_inner, along_outer) = ([&columns[..], &[inner]].concat(), rows.iter().copied().chain(outer));
         let order: Vec<&Name> = match (is_contraction, self.plan.outer_first) {
-            (true, false) => others.iter().chain([inner]).chain(&long_sums).chain(outer).collect(),
-            (true, true) => others.iter().chain(outer).chain([inner]).chain(&long_sums).collect(),
+            (true, false) => batch.into_iter().chain(along_inner).chain(&long_sums).chain(along_outer).collect(),
+            (true, true) => batch.into_iter().chain(along_outer).chain(along_inner).chain(&long_sums).collect(),
             (false, _) => points.iter().collect(),
         };
         let is_outermost = |name: &&Name| sizes.contains_key(*name) || (*is_contraction && others.contains(name));
@@ -130,12 +164,12 @@ impl Planner<'_> {
         if !is_threaded {
             let mut candidates = if tiles.is_empty() { points[..1].to_vec() } else { tiles.clone() };
             // Threads that share the outer loop's tiles also share the panel packed for the inner one.
-            let shares_panel = |name: &Name| {
-                others.contains(name) || outer.as_ref().is_some_and(|outer| *name == next.tile_loop(nest, outer))
-            };
+            let shares_panel = |name: &Name| others.iter().chain(outer).any(|it| *name == next.tile_loop(nest, it));
             candidates.sort_by_key(|name| *is_contraction && !shares_panel(name));
             let candidates = if *is_contraction { &candidates[..] } else { &candidates[..1] };
-            let dynamic = *is_contraction || !sizes.is_empty() || (lead.is_triangular() && lead.loops.len() > 2);
+            let dynamic = *is_contraction
+                || (!sizes.is_empty() && lead.loops.len() > 1)
+                || (lead.is_triangular() && lead.loops.len() > 2);
             let _ = next.thread(nest, candidates, dynamic) || next.wavefront(nest, &tiles);
         }
         next.register_tile(nest, lead, &roles, &tiles);
@@ -143,88 +177,41 @@ impl Planner<'_> {
         true
     }
 
-    fn tile_sizes(&self, nest: &Nest, lead: &Lead, roles: &Roles) -> Factors {
-        let plan = &self.plan;
+    /// Tiles start at multiples of their size, so a loop that starts at 1 would begin with a partial one.
+    pub(super) fn start_at_zero(&mut self, nest: &Nest, name: &Name) {
+        if let Some(start) = self.lead(nest).start(name).filter(|start| *start != 0) {
+            self.take(nest, vec![Action::Shift { r#loop: name.clone(), by: -start }]);
+        }
+    }
+
+    fn tile_sizes(&self, nest: &Nest, lead: &Lead, roles: &Roles, is_threaded: bool) -> Factors {
+        let (plan, last_sum) = (&self.plan, roles.sums.iter().rfind(|name| !lead.is_short(name)));
+        let is_alone = lead.loops.iter().all(|name| *name == roles.inner || lead.is_short(name));
+        let needs_threads = is_alone && plan.parallel && !is_threaded && !roles.is_recurrence;
+        let is_transposed =
+            plan.transpose > 0 && !roles.is_contraction && !roles.is_recurrence && lead.gathers(&roles.inner);
         // Without reuse between iterations, tiles would only shorten the streams that the prefetcher follows.
         let is_worth_it = roles.is_contraction
-            || (0..lead.accesses.len()).any(|at| lead.stride(at, &roles.inner).is_none())
+            || lead.gathers(&roles.inner)
             || self.carries(nest, &lead.loops, &lead.loops[0]) == Carries::Dependences;
         let multiple = |size: i64, of: i64| if size > 1 { (size + of - 1) / of.max(1) * of.max(1) } else { 0 };
-        let size = |(at, name): (usize, &Name)| match self.listed_tile(nest, at, lead.loops.len()) {
-            Some(listed) => listed,
-            None if !is_worth_it || lead.loops.len() < 2 || self.is_tiled(nest) || lead.is_short(name) => 0,
-            None if *name == roles.inner => multiple(plan.tile_inner, self.width(lead) * plan.columns),
-            None if roles.is_contraction && roles.sums.contains(name) => plan.tile_sum,
-            None if roles.is_contraction && roles.others.contains(name) => 0,
-            None => multiple(plan.tile_outer, roles.rows),
-        };
+        let size =
+            |(at, name): (usize, &Name)| match self.listed_tile(nest, at, lead.loops.len()) {
+                Some(listed) => listed,
+                None if self.is_tiled(nest) || lead.is_short(name) => 0,
+                // Threads cannot share the loop of the lanes itself.
+                None if needs_threads && !lead.sums_over(name) => 4 * plan.tile_inner,
+                None if !is_worth_it || lead.loops.len() < 2 => 0,
+                None if *name == roles.inner && is_transposed => plan.tile_inner / 8,
+                None if is_transposed => multiple(2 * plan.tile_outer, self.width(lead)),
+                None if *name == roles.inner => multiple(plan.tile_inner, self.width(lead) * roles.columns),
+                None if roles.is_contraction && Some(name) == last_sum => plan.tile_sum,
+                None if roles.is_contraction && roles.sums.contains(name) => plan.tile_other,
+                None if roles.is_contraction && roles.others.contains(name) => {
+                    if lead.move_together(name, &roles.inner) { plan.tile_other } else { 0 }
+                }
+                None => multiple(plan.tile_outer, roles.rows),
+            };
         lead.loops.iter().cloned().zip(lead.loops.iter().enumerate().map(size)).filter(|(_, size)| *size > 1).collect()
-    }
-
-    fn register_tile(&mut self, nest: &Nest, lead: &Lead, roles: &Roles, tiles: &[Name]) {
-        let (plan, inner) = (self.plan.clone(), &roles.inner);
-        let factor = |name: &Name, factor: i64| Factors::from([(name.clone(), factor)]);
-        let lanes = Action::Vectorize { r#loop: inner.clone(), width: Some(self.width(lead)) };
-        let is_vectorized = plan.vectorize
-            && !roles.is_recurrence
-            && !lead.is_short(inner)
-            && (self.take(nest, vec![lanes.clone()]) || self.take_after_fission(nest, inner, lanes));
-        // Rows that wait for the row before can run side by side if each starts a little later.
-        let jam = |outer: &Name, lag: i64| {
-            let skew = (lag > 0).then(|| Action::Skew { r#loop: inner.clone(), by: outer.clone(), factor: lag });
-            skew.into_iter().chain([Action::UnrollAndJam(factor(outer, roles.rows))]).collect()
-        };
-        let is_chained =
-            |outer: &Name| roles.is_recurrence && self.carries(nest, &lead.loops, outer) != Carries::Nothing;
-        let lag = i64::from(roles.outer.iter().any(is_chained));
-        let jams_outer = roles.rows > 1 && roles.outer.iter().any(|outer| self.take(nest, jam(outer, lag)));
-        if plan.columns > 1 && is_vectorized && (roles.is_contraction || (lead.sums_over(inner) && !jams_outer)) {
-            self.take(nest, vec![Action::UnrollAndJam(factor(inner, plan.columns))]);
-        }
-        if let (Some(sum), true) = (roles.sums.last(), roles.is_contraction && plan.unroll > 1) {
-            self.take(nest, vec![Action::Unroll(factor(sum, plan.unroll))]);
-        }
-        let now = self.lead(nest);
-        let origin = |array: &Name| self.rules.model.arrays[array].origin.clone();
-        let mut copies: Vec<Action> = Vec::new();
-        for (at, (access, is_written)) in now.accesses.iter().enumerate() {
-            let is_reused = roles.is_contraction
-                && [Some(inner), roles.outer.as_ref()].into_iter().flatten().any(|name| !access.mentions(name));
-            let is_large = roles.sums.iter().any(|name| access.mentions(name) && !lead.is_short(name));
-            let is_gathered = !tiles.is_empty()
-                && lead.accesses.get(at).is_some()
-                && lead.stride(at, inner).is_none()
-                && roles.is_contraction;
-            let wanted = plan
-                .placement
-                .get(&origin(&access.array))
-                .map_or(plan.pack && is_large && (is_reused || is_gathered), |it| {
-                    matches!(it, Memory::Buffer | Memory::Shared)
-                });
-            if let (Some(at), true) = (tiles.iter().rfind(|tile| access.mentions(tile)), wanted && !is_written) {
-                copies.push(Action::copy(&origin(&access.array), at, Memory::Buffer));
-            }
-        }
-        // The target stays in registers through the innermost run of loops along which it does not move.
-        let lead_leaf =
-            self.schedule.leaves[nest.leaves.clone()].iter().find(|leaf| leaf.names()[nest.depth..] == now.loops[..]);
-        let rolled = lead_leaf.iter().flat_map(|leaf| &leaf.loops).filter(|each| !each.is_in_register_tile());
-        let rolled: Vec<Name> = rolled.map(|each| each.name.clone()).collect();
-        if let (Some(target), Some(at)) = (&now.target, rolled.iter().rposition(|name| !now.sums_over(name))) {
-            let is_kept_out =
-                plan.placement.get(&origin(&target.array)).is_some_and(|memory| *memory != Memory::Registers);
-            if at + 1 < rolled.len() && at >= nest.depth && !is_kept_out {
-                copies.push(Action::copy(&origin(&target.array), &rolled[at], Memory::Registers));
-            }
-        }
-        copies.dedup();
-        for copy in copies {
-            self.take_with_storage(nest, copy);
-        }
-    }
-
-    /// Takes `action` after giving each statement its own copy of the loop `name`.
-    fn take_after_fission(&mut self, nest: &Nest, name: &Name, action: Action) -> bool {
-        nest.leaves.len() > 1 && self.take(nest, vec![Action::Distribute(name.clone()), action])
     }
 }

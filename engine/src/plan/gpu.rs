@@ -71,9 +71,8 @@ impl Planner<'_> {
     pub(super) fn parallel_loops(&self, nest: &Nest, most: Carries) -> Vec<Name> {
         let lead = self.lead(nest);
         let is_common = |name: &Name| self.leaves(nest).iter().all(|leaf| leaf.position(name).is_some());
-        let is_fixed = |name: &Name| {
-            nest.leaves.clone().all(|at| self.lead(&Nest { leaves: at..at + 1, depth: nest.depth }).is_fixed(name))
-        };
+        let is_fixed =
+            |name: &Name| nest.leaves.clone().all(|at| self.lead(&Nest::leaf(at, nest.depth)).is_fixed(name));
         let mut loops = lead.by_contiguity();
         loops.retain(|name| {
             is_common(name)

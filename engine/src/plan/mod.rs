@@ -10,12 +10,18 @@ mod distribution;
 mod gpu;
 mod gpu_kernel;
 mod nest_shape;
+mod pipelines;
 mod pivots;
 mod placement;
+mod recurrences;
+mod register_tile;
+mod relevance;
 mod streams;
 mod time_tiles;
 
-use crate::ir::LoopKind;
+pub use relevance::idle_keys;
+
+use crate::ir::{LoopKind, Reference};
 use crate::legality::Rules;
 use crate::math::Name;
 use crate::recipe::{Action, Memory, Plan, Recipe, Step, Target};
@@ -32,6 +38,12 @@ use std::rc::Rc;
 struct Nest {
     leaves: Range<usize>,
     depth: usize,
+}
+
+impl Nest {
+    fn leaf(at: usize, depth: usize) -> Nest {
+        Nest { leaves: at..at + 1, depth }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,14 +77,11 @@ pub fn resolve(setting: Setting, schedule: &Schedule, chosen: &[usize], plan: &P
     let mut planner = Planner::new(setting, schedule, plan.clone());
     let whole =
         schedule.children(schedule.all(), 0).into_iter().filter(|leaves| leaves.clone().all(|at| chosen.contains(&at)));
-    let mut nests = whole.map(|leaves| Nest { leaves, depth: 0 }).collect();
-    if setting.rules.target == Target::Cpu {
-        nests = planner.fuse_streams(nests);
+    let nests = whole.map(|leaves| Nest { leaves, depth: 0 }).collect();
+    match setting.rules.target {
+        Target::Cpu => planner.plan_region_for_cpu(nests),
+        Target::Cuda => planner.each(nests, |planner, nest| planner.plan_for_gpu(nest)),
     }
-    planner.each(nests, |planner, nest| match setting.rules.target {
-        Target::Cpu => planner.plan_for_cpu(nest, false),
-        Target::Cuda => planner.plan_for_gpu(nest),
-    });
     planner.steps
 }
 
@@ -115,6 +124,10 @@ impl<'a> Planner<'a> {
         &self.schedule.leaves[nest.leaves.clone()]
     }
 
+    fn references(&self, nest: &Nest) -> impl Iterator<Item = Reference> {
+        self.leaves(nest).iter().flat_map(|leaf| leaf.references(self.rules.model))
+    }
+
     /// Applies `action` to the leaves `chosen`, legal or not.
     fn apply(&mut self, chosen: impl IntoIterator<Item = usize>, action: Action) -> Option<()> {
         let chosen: Vec<usize> = chosen.into_iter().collect();
@@ -150,8 +163,12 @@ impl<'a> Planner<'a> {
     /// Takes `action` if it is legal, and the copies and accumulators that it needs can be made. A copy that
     /// the user has asked for is taken even if shared memory overflows, so that the refusal says so.
     fn take_with_storage(&mut self, nest: &Nest, action: Action) -> bool {
-        let is_asked_for = action.arrays().iter().any(|array| self.plan.placement.contains_key(*array));
-        let Some((next, _)) = self.after(nest, nest.leaves.clone(), vec![action]) else { return false };
+        self.take_all_with_storage(nest, vec![action])
+    }
+
+    fn take_all_with_storage(&mut self, nest: &Nest, actions: Vec<Action>) -> bool {
+        let is_asked_for = actions.iter().flat_map(Action::arrays).any(|array| self.plan.placement.contains_key(array));
+        let Some((next, _)) = self.after(nest, nest.leaves.clone(), actions) else { return false };
         let alone = Schedule { leaves: next.schedule.leaves[nest.leaves.clone()].to_vec() };
         let carried = self.rules.check_dependences(&alone, alone.all());
         let fits = carried.is_ok_and(|carried| {

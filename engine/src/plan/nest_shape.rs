@@ -1,7 +1,7 @@
 //! Strides and reuse in the statement that does most of a nest's work.
 
 use super::Nest;
-use crate::ir::{Access, Storage, Type};
+use crate::ir::{Access, Array, Storage, Type};
 use crate::isl::Set;
 use crate::math::{Index, Name};
 use crate::model::Model;
@@ -20,14 +20,17 @@ pub struct Lead {
     pub accumulators: Vec<Access>,
     pub leaf: Leaf,
     domain: Set,
-    /// For each access, whether its last subscript steps through adjacent elements.
-    is_dense: Vec<bool>,
+    /// That of each access.
+    arrays: Vec<Array>,
 }
 
 impl Lead {
     pub fn of(model: &Model, schedule: &Schedule, nest: &Nest) -> Lead {
         let leaves = &schedule.leaves[nest.leaves.clone()];
-        let weight = |leaf: &&Leaf| (leaf.loops.len(), model.statements[leaf.statement].references().len());
+        let weight = |leaf: &&Leaf| {
+            let references = model.statements[leaf.statement].references();
+            (leaf.loops.len(), references.iter().any(|it| it.reduction.is_some()), references.len())
+        };
         let lead = leaves.iter().rev().max_by_key(weight).expect("a nest has a leaf");
         let (mut accesses, mut accumulators): (Vec<(Access, bool)>, _) = (Vec::new(), Vec::new());
         for reference in leaves.iter().filter(|leaf| leaf.loops == lead.loops).flat_map(|leaf| leaf.references(model)) {
@@ -39,8 +42,7 @@ impl Lead {
         }
         let element = accesses.iter().map(|(access, _)| access.ty).max_by_key(|ty| ty.bytes()).unwrap_or(Type::F64);
         accesses.retain(|(access, _)| model.arrays[&access.array].storage != Storage::Temporary);
-        let is_dense =
-            accesses.iter().map(|(access, _)| model.arrays[&access.array].strides.last() == Some(&1.into())).collect();
+        let arrays = accesses.iter().map(|(access, _)| model.arrays[&access.array].clone()).collect();
         let target =
             lead.references(model).into_iter().rfind(|reference| reference.writes).map(|reference| reference.access);
         Lead {
@@ -51,18 +53,13 @@ impl Lead {
             accumulators,
             leaf: lead.clone(),
             domain: Set::new(&lead.domain(model)),
-            is_dense,
+            arrays,
         }
     }
 
     /// The step in elements of the access at `at` along the loop `name`, if it is a constant.
     pub fn stride(&self, at: usize, name: &str) -> Option<i64> {
-        let access = &self.accesses[at].0;
-        let Some((last, others)) = access.subscripts.split_last().filter(|_| access.mentions(name)) else {
-            return Some(0);
-        };
-        (self.is_dense[at] && !others.iter().any(|subscript| subscript.mentions(name)))
-            .then(|| last.as_affine()?.coefficient(name))?
+        self.arrays[at].step(&self.accesses[at].0, name)
     }
 
     /// The loops, those first along which vector lanes or neighbouring threads would touch neighbouring elements.
@@ -80,6 +77,11 @@ impl Lead {
         ranked
     }
 
+    /// Whether some access moves along the loop by other than a constant.
+    pub fn gathers(&self, name: &str) -> bool {
+        (0..self.accesses.len()).any(|at| self.stride(at, name).is_none())
+    }
+
     pub fn runs_backwards(&self, name: &str) -> bool {
         (0..self.accesses.len()).filter_map(|at| self.stride(at, name)).map(i64::signum).sum::<i64>() < 0
     }
@@ -92,6 +94,11 @@ impl Lead {
     /// How many of the accesses that move along `inner` stay put along `name`.
     pub fn reuse(&self, name: &str, inner: &str) -> usize {
         self.accesses.iter().filter(|(access, _)| access.mentions(inner) && !access.mentions(name)).count()
+    }
+
+    /// Whether each access moves along both loops or along neither.
+    pub fn move_together(&self, first: &str, second: &str) -> bool {
+        self.accesses.iter().all(|(access, _)| access.mentions(first) == access.mentions(second))
     }
 
     /// The constant range of a loop, if it has one.

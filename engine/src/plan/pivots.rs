@@ -63,7 +63,7 @@ impl Planner<'_> {
     /// Puts the free loop of a row and that of a column under one name, so that they need no box around both.
     fn line_up(&mut self, group: &Nest, loops: &[Name]) {
         let [outer, inner] = loops else { return };
-        let alone = |at: usize| self.lead(&Nest { leaves: at..at + 1, depth: group.depth });
+        let alone = |at: usize| self.lead(&Nest::leaf(at, group.depth));
         let shapes: Vec<[bool; 2]> =
             group.leaves.clone().map(|at| [outer, inner].map(|name| alone(at).is_fixed(name))).collect();
         if shapes.contains(&[false, false]) || !shapes.contains(&[true, false]) || !shapes.contains(&[false, true]) {

@@ -53,6 +53,7 @@ impl Planner<'_> {
                 into,
                 pad,
                 stages: is_staged.then_some(self.plan.stages),
+                fastest: None,
             };
             copies.extend((into != Memory::Global && !copies.contains(&copy)).then_some(copy));
         }

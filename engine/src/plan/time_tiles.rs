@@ -107,7 +107,7 @@ impl Planner<'_> {
 
     /// Gives a leaf the loops `axes` inside its time loop. One that sets an edge gets a loop at that edge.
     fn give_axes(&mut self, at: usize, depth: usize, axes: &[Name]) -> Option<()> {
-        let lead = self.lead(&Nest { leaves: at..at + 1, depth });
+        let lead = self.lead(&Nest::leaf(at, depth));
         let (time, own) = lead.loops.split_first()?;
         let edges: Vec<Option<i64>> = match own.len() == axes.len() {
             true => vec![None; axes.len()],
@@ -133,7 +133,8 @@ impl Planner<'_> {
         let same = Cond::all(outer.map(|each| Cond::equal(Index::var(&each.name), Index::var(&primed(&each.name)))));
         for (source, sink) in (0..leaves.len()).flat_map(|source| (0..leaves.len()).map(move |sink| (source, sink))) {
             let dependences = self.rules.model.dependences(leaves[source].statement, leaves[sink].statement);
-            let pairs = dependences.iter().map(|each| leaves[source].pairs_with(&leaves[sink], each).and(&same));
+            let pairs = dependences.iter().flat_map(|each| leaves[source].pairs_with(&leaves[sink], each));
+            let pairs = pairs.map(|piece| Set::new(&(piece & same.clone())));
             edges.extend(pairs.filter(|pairs| !pairs.is_empty()).map(|pairs| (source, sink, pairs)));
         }
         edges

@@ -5,6 +5,7 @@ mod diamond;
 mod fusion;
 mod isl_schedule;
 mod mapping;
+mod memory;
 mod pieces;
 mod strip_mining;
 
@@ -17,9 +18,6 @@ use crate::model::Model;
 use crate::recipe::{Action, Memory};
 use crate::schedule::{Copy, Leaf, Loop, Schedule};
 use crate::{Result, refuse};
-
-const MAX_PAD: i64 = 1024;
-const MAX_STAGES: i64 = 8;
 
 /// A schedule under change, with the leaves that the step is limited to.
 pub struct Selection<'a> {
@@ -45,6 +43,7 @@ impl Selection<'_> {
             Action::Unroll(factors) => self.unroll(factors),
             Action::UnrollAndJam(factors) => self.unroll_and_jam(factors),
             Action::Vectorize { r#loop, width: Some(width) } => self.vectorize(r#loop, *width),
+            Action::Simd { r#loop, width: Some(width), stream } => self.simd(r#loop, *width, *stream),
             Action::Parallel { r#loop, dynamic } => self.mark(r#loop, LoopKind::Parallel { dynamic: *dynamic }),
             Action::Map(mapping) => self.map(mapping),
             Action::Graph { r#loop, iterations } => self.record(r#loop, *iterations),
@@ -55,19 +54,14 @@ impl Selection<'_> {
             Action::Wrap { r#loop, inside, value } => self.wrap(r#loop, inside, *value),
             Action::Diamond { time, space, size, slope, lag } => self.diamond(time, space, *size, *slope, *lag),
             Action::Copy { into: Memory::Global, .. } => Ok(()),
-            Action::Copy { array, at, into, pad, stages } => {
-                let is_in_range = pad.is_none_or(|it| (0..=MAX_PAD).contains(&it))
-                    && stages.is_none_or(|it| (1..=MAX_STAGES).contains(&it));
-                if !is_in_range || (*into != Memory::Shared && pad.or(*stages).is_some()) {
-                    refuse!("`pad`, from 0 to {MAX_PAD}, and `stages`, from 1 to {MAX_STAGES}, are for `into: shared`");
-                }
-                let copy =
-                    Copy { array: array.clone(), into: *into, pad: *pad, stages: stages.unwrap_or(1), step: self.step };
-                self.each_with(at, |leaf, at| {
-                    leaf.loops[at].copies.push(copy.clone());
-                    Ok(())
-                })
+            Action::Copy { array, at, into, pad, stages, fastest } => {
+                let (array, step) = (array.clone(), self.step);
+                self.copy(
+                    at,
+                    Copy { array, into: *into, pad: *pad, stages: stages.unwrap_or(1), fastest: *fastest, step },
+                )
             }
+            Action::Prefetch { array, at, ahead } => self.prefetch(array, at, *ahead),
             _ => Err(crate::Error::internal("a step was applied before it was resolved")),
         }
     }
@@ -115,10 +109,16 @@ impl Action {
             Action::Permute(names) | Action::Fuse(names) => names.iter().collect(),
             Action::Tile(factors) | Action::Unroll(factors) | Action::UnrollAndJam(factors) => factors.keys().collect(),
             Action::Skew { r#loop, by, .. } => vec![r#loop, by],
-            Action::Shift { r#loop, .. } | Action::Vectorize { r#loop, .. } | Action::Parallel { r#loop, .. } => {
+            Action::Shift { r#loop, .. }
+            | Action::Vectorize { r#loop, .. }
+            | Action::Simd { r#loop, .. }
+            | Action::Parallel { r#loop, .. } => {
                 vec![r#loop]
             }
-            Action::Reverse(name) | Action::Distribute(name) | Action::Copy { at: name, .. } => vec![name],
+            Action::Reverse(name)
+            | Action::Distribute(name)
+            | Action::Copy { at: name, .. }
+            | Action::Prefetch { at: name, .. } => vec![name],
             Action::Map(mapping) => mapping.grid.iter().chain(mapping.block.keys()).chain(mapping.run.keys()).collect(),
             Action::Graph { r#loop: name, .. }
             | Action::Wrap { inside: name, .. }
@@ -133,7 +133,7 @@ impl Action {
     /// The arrays that the step names.
     pub fn arrays(&self) -> Vec<&Name> {
         match self {
-            Action::Copy { array, .. } => vec![array],
+            Action::Copy { array, .. } | Action::Prefetch { array, .. } => vec![array],
             Action::Place(placement) => placement.keys().collect(),
             Action::Plan(plan) => plan.placement.keys().collect(),
             _ => Vec::new(),

@@ -109,17 +109,25 @@ impl Selection<'_> {
 
     /// `for j, for k: S(j, k)` ⇒ `for j, for k: S(4j to 4j + 3, k)`, on vectors.
     pub(super) fn vectorize(&mut self, name: &str, width: i64) -> Result<()> {
+        self.check_lanes(name, width)?;
+        self.split_off(name, "lane", width, LoopKind::Vector { width })?;
+        self.sink(&[]);
+        Ok(())
+    }
+
+    /// `for j, for k: S(j, k)` ⇒ the same on vectors along `j`, which start where the first store is aligned.
+    pub(super) fn simd(&mut self, name: &str, width: i64, streams: bool) -> Result<()> {
+        self.check_lanes(name, width)?;
+        self.mark(name, LoopKind::Simd { width, streams })
+    }
+
+    fn check_lanes(&mut self, name: &str, width: i64) -> Result<()> {
         if width > 64 || width.count_ones() != 1 {
             refuse!("the width is {width}, and must be a power of two up to 64");
         }
-        if self
-            .leaves()
-            .any(|leaf| leaf.position(name).is_some() && leaf.loops.iter().any(|each| each.kind == LoopKind::Vector))
-        {
+        if self.leaves().any(|leaf| leaf.position(name).is_some() && leaf.loops.iter().any(|it| it.kind.has_lanes())) {
             refuse!("a statement in `{name}` is vectorised already; limit one of the two steps with `in`");
         }
-        self.split_off(name, "lane", width, LoopKind::Vector)?;
-        self.sink(&[]);
         Ok(())
     }
 
@@ -127,11 +135,11 @@ impl Selection<'_> {
     /// its lanes: a register tile then keeps its few vectors live, and broadcasts its scalars one at a time.
     fn sink(&mut self, names: &[Name]) {
         for leaf in self.leaves() {
-            let lanes = leaf.loops.iter().find(|each| each.kind == LoopKind::Vector).cloned();
+            let lanes = leaf.loops.iter().find(|each| each.kind.is_one_vector()).cloned();
             let is_beside_lanes =
                 |each: &Loop| lanes.as_ref().is_some_and(|lanes| each.name.replace("_jam", "_lane") == lanes.name);
             leaf.loops
-                .sort_by_key(|each| (each.kind == LoopKind::Vector, is_beside_lanes(each), names.contains(&each.name)));
+                .sort_by_key(|each| (each.kind.is_one_vector(), is_beside_lanes(each), names.contains(&each.name)));
         }
     }
 }

@@ -30,13 +30,13 @@ fn around(best: i64, others: &[i64]) -> Vec<i64> {
     std::iter::once(best).chain(others.iter().copied().filter(|other| *other != best)).collect()
 }
 
-fn cpu_choices() -> Value {
+fn cpu_choices(region: &Region) -> Value {
     // The accumulators, one vector for each column and a broadcast must fit the registers.
     let (rows, columns) = (6, vector_registers() / 8);
     // A panel of the inner operand stays in half the first cache, and a block of the outer one in half the second.
     let depth = (cache_bytes(1) / 2 / (columns * this_machine().vector_bytes)).clamp(128, 256);
     let height = (cache_bytes(2) / 2 / (depth * 8) / rows * rows).clamp(24, 48);
-    json!({
+    let mut choices = json!({
         "distribute": [true, false],
         "inner": [0, 1, 2],
         "tile_inner": around(1024, &[32, 64, 128, 256, 512, 1024, 4096]),
@@ -51,10 +51,18 @@ fn cpu_choices() -> Value {
         "outer_first": [false, true],
         "fuse": [true, false],
         "block_side": [192, 0, 96, 288],
-        "diamond": [48, 0, 16, 32, 96, 192],
+        "diamond": [32, 0, 16, 24, 48, 96, 192],
         "stream": [2, 1, 4],
         "chains": [8, 1, 4, 12],
-    })
+        "tile_other": [8, 2, 4, 16, 64],
+        "transpose": [2, 0, 1, 4],
+        "recompute": [true, false],
+        "prefetch": [true, false],
+        "bypass": [false, true],
+    });
+    let idle = region.idle_plan_keys();
+    choices.as_object_mut().into_iter().for_each(|all| all.retain(|key, _| !idle.contains(&key.as_str())));
+    choices
 }
 
 fn gpu_choices(region: &Region) -> Value {
@@ -125,7 +133,7 @@ pub fn text(program: &Program, target: Target) -> String {
                 region.name
             );
         }
-        let plan = holes(if target == Target::Cpu { cpu_choices() } else { gpu_choices(region) });
+        let plan = holes(if target == Target::Cpu { cpu_choices(region) } else { gpu_choices(region) });
         recipe += &format!("  - plan:\n{}    in: {}\n", plan.replace("        ", "      "), region.name);
         for (start, guess) in starts.iter_mut().zip(&guesses) {
             let named = guess.iter().map(|(name, value)| (format!("{prefix}{name}"), value.clone()));
