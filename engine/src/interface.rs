@@ -3,8 +3,8 @@
 use crate::Place;
 use crate::frontend::Region;
 use crate::ir::{Expr, Stmt, Storage, Type, is_correctly_rounded};
-use crate::math::{Cond, Index, Name, Names, Values};
-use crate::model::{Argument, Footprint, Role, declared_dimension};
+use crate::math::{Index, Name, Names, Values};
+use crate::model::{Argument, Footprint, Instances, Role, declared_dimension};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -26,8 +26,7 @@ pub struct Interface {
     pub calls_math: bool,
     /// Whether a sum or a product may be reordered.
     pub has_reductions: bool,
-    /// For each statement, its counters and its domain.
-    domains: Vec<(Vec<Name>, Cond)>,
+    statements: Vec<Instances>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -112,7 +111,7 @@ impl Interface {
             precision: if any_expr(&|expr| expr.ty().part() == Type::F32) { Type::F32 } else { Type::F64 },
             calls_math: any_expr(&|expr| matches!(expr, Expr::Call(name, ..) if !is_correctly_rounded(name))),
             has_reductions: references.iter().any(|reference| reference.reduction.is_some()),
-            domains: model.statements.iter().map(|it| (it.counters.clone(), it.domain.clone())).collect(),
+            statements: model.statements.iter().map(Instances::of).collect(),
         }
     }
 
@@ -140,27 +139,13 @@ impl Interface {
         }
     }
 
-    /// Roughly how many statement instances run at these sizes: the trip counts through the middle of each nest.
+    /// Roughly how many statement instances run at these sizes.
     pub fn work(&self, sizes: &Values) -> f64 {
-        let of_statement = |(counters, domain): &(Vec<Name>, Cond)| {
-            let (mut values, mut work) = (sizes.clone(), 1.0);
-            for counter in counters {
-                let (lower, upper, _) = domain
-                    .clone()
-                    .disjuncts()
-                    .first()
-                    .map(|piece| piece.bounds_on(counter))
-                    .unwrap_or((vec![], vec![], Cond::TRUE));
-                let known = |bounds: Vec<Index>| {
-                    bounds.into_iter().filter_map(|bound| bound.evaluate(&values)).collect::<Vec<_>>()
-                };
-                let (low, high) =
-                    (known(lower).into_iter().max().unwrap_or(0), known(upper).into_iter().min().unwrap_or(0));
-                work *= (high as f64 - low as f64 + 1.0).max(1.0);
-                values.insert(counter.clone(), low.midpoint(high));
-            }
-            work
-        };
-        self.domains.iter().map(of_statement).sum()
+        self.statements.iter().map(|it| it.at(sizes)).sum()
+    }
+
+    /// Roughly how many arithmetic operations on data the text asks for at these sizes.
+    pub fn operations(&self, sizes: &Values) -> f64 {
+        self.statements.iter().map(|it| it.at(sizes) * it.operations as f64).sum()
     }
 }

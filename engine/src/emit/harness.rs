@@ -5,10 +5,11 @@ use super::guard::{self, parameter, print_for_each_row, signature};
 use super::printer::{Dialect, Printer};
 use super::{entry_point, stem};
 use crate::frontend::{Program, Region};
-use crate::ir::Storage;
+use crate::ir::{Storage, Type};
 use crate::math::{Index, Name, Values};
 use crate::model::{Footprint, Role};
 use crate::names;
+use std::collections::BTreeMap;
 
 /// `int ENTRY(void **arguments)`, where each argument is the address of a number, or is itself the address to pass.
 pub fn entry(region: &Region) -> String {
@@ -57,12 +58,12 @@ pub fn original_source(region: &Region, constants: &Values) -> Option<String> {
 }
 
 /// A C file for other compilers to optimise, with the same entry points. It has each region's own text, with restricted
-/// arrays and with its `sizes` as constants. `None` if some text cannot be lifted out.
-pub fn peer_source(regions: &[(&Region, &Values)]) -> Option<String> {
+/// arrays, and with its integers and its floating scalars as constants. `None` if some text cannot be lifted out.
+pub fn peer_source(regions: &[(&Region, Values, BTreeMap<Name, f64>)]) -> Option<String> {
     let headers = ["complex", "math", "stdint", "stdio", "stdlib"];
     let mut text = headers.map(|name| format!("#include <{name}.h>\n")).concat() + "#undef I\n";
     text += &regions.first()?.0.original.as_ref()?.marked.declarations;
-    for (region, sizes) in regions {
+    for (region, sizes, reals) in regions {
         let (marked, model, name) = (&region.original.as_ref()?.marked, &region.model, stem(region));
         let (mut parameters, mut unpacked) = (marked.parameters.clone(), String::new());
         for (at, argument) in model.arguments.iter().enumerate() {
@@ -70,6 +71,12 @@ pub fn peer_source(regions: &[(&Region, &Values)]) -> Option<String> {
             let ty = match argument.role {
                 Role::Integer { .. } | Role::Extent { .. } => {
                     text += &format!("#undef {integer}\n#define {integer} {}\n", sizes.get(&argument.name)?);
+                    continue;
+                }
+                Role::Real(ty @ (Type::F32 | Type::F64))
+                    if reals.get(&argument.name).is_some_and(|it| it.is_finite()) =>
+                {
+                    text += &format!("#undef {own}\n#define {own} (({}){:e})\n", ty.c_name(), reals[&argument.name]);
                     continue;
                 }
                 Role::Real(ty) => {

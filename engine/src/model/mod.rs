@@ -5,12 +5,14 @@ mod dependences;
 mod directions;
 mod footprint;
 mod inspector;
+mod instances;
 mod privatize;
 mod statements;
 
 pub use dependences::{Dependence, DependenceKind, primed};
 pub use footprint::{Footprint, element_names};
 pub use inspector::Inspector;
+pub use instances::Instances;
 
 use crate::ir::{Arrays, Block, Reference, Type, references};
 use crate::isl::Set;

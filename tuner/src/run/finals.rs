@@ -95,6 +95,16 @@ impl Run<'_> {
             target: self.job.blank.target,
             device: self.device.to_owned(),
             sizes: self.preparation.sizes.clone(),
+            operations: self.preparation.operations,
+            data_bytes: self.preparation.data_bytes,
+            element_bytes: self
+                .job
+                .regions
+                .iter()
+                .flat_map(|it| it.arrays.values())
+                .map(|it| it.element.bytes())
+                .max()
+                .unwrap_or(0),
             baseline_seconds: baseline.map(|spread| spread.median),
             best_seconds: best.map(|spread| spread.median),
             best_call_seconds: call,

@@ -89,6 +89,7 @@ impl Run<'_> {
         let reference = self.job.by_hand.as_ref().map(|_| HandKernel::reference(self.job));
         let best_by_region = self.standings.best_by_region.iter().filter(|_| on_trial);
         let request = Measurement {
+            leniency: 1.0,
             library: candidate.map(Candidate::library).or(reference),
             tile_spans: candidate.filter(|_| on_trial).map_or(Vec::new(), |it| it.generated.tile_spans.clone()),
             limit_seconds: outer.min(by_best),

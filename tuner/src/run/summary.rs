@@ -20,6 +20,14 @@ pub struct Summary {
     pub device: String,
     /// For each region that runs.
     pub sizes: BTreeMap<String, Values>,
+    /// An estimate of the arithmetic on data that the text asks for, and the size of the arrays: the axes of a roofline.
+    #[serde(default)]
+    pub operations: f64,
+    #[serde(default)]
+    pub data_bytes: u64,
+    /// Of the widest element.
+    #[serde(default)]
+    pub element_bytes: i64,
     pub baseline_seconds: Option<f64>,
     pub best_seconds: Option<f64>,
     pub best_call_seconds: Option<f64>,

@@ -45,6 +45,7 @@ struct Subject<'a> {
     entry: Entry,
     /// `None` for the original, which runs on the CPU whatever the target.
     library: Option<&'static Library>,
+    leniency: f64,
 }
 
 fn runtime(error: anyhow::Error) -> Failure {
@@ -85,7 +86,8 @@ impl<'a> Bench<'a> {
             send(&Message::Entering(interface.name.clone()));
             let entry =
                 library.map_or(Ok(workloads.original), |library| Entry::find(library, interface)).map_err(runtime)?;
-            let (subject, mut is_checked) = (Subject { job, interface, entry, library }, false);
+            let (subject, mut is_checked) =
+                (Subject { job, interface, entry, library, leniency: request.leniency }, false);
             let spans = job.regions.iter().zip(&request.tile_spans).find(|(region, _)| region.name == interface.name);
             // Kernels have a version of their own for aligned rows.
             for is_aligned in [false, true].into_iter().filter(|it| !it || job.processor != Processor::Cpu) {
@@ -149,7 +151,7 @@ impl Subject<'_> {
 
     fn verify(&self, workload: &Workload, call: &Call) -> Result<(), Failure> {
         workload
-            .fault_in(self.interface, call)
+            .fault_in(self.interface, call, self.leniency)
             .map_or(Ok(()), |fault| Err(Failure::new(Outcome::Wrong, anyhow!(fault))))
     }
 

@@ -36,6 +36,8 @@ pub enum Request {
     Generate(Design),
     /// Compiles what the last `Generate` made.
     Compile(PathBuf, Option<Fault>),
+    /// Runs a shell command in a folder.
+    BuildPeer(PathBuf, String),
     Measure(Measurement),
     /// Counts in the emulator what a checked candidate would do at full size.
     Estimate(PathBuf),
@@ -61,6 +63,8 @@ pub struct Measurement {
     pub small_limit_seconds: f64,
     /// For each region that has one, its best time so far.
     pub best_seconds: BTreeMap<String, f64>,
+    /// Multiplies the tolerances.
+    pub leniency: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -98,6 +102,8 @@ pub struct Preparation {
     pub peer_source: Option<String>,
     /// The size of the arrays.
     pub data_bytes: u64,
+    /// The arithmetic on data that the text asks for.
+    pub operations: f64,
     pub notes: Vec<String>,
 }
 

@@ -13,6 +13,7 @@ use loopsmith_engine::{Cause, Generated, Program, peer_source};
 use loopsmith_reports::Outcome;
 use loopsmith_search::Facts;
 use std::path::Path;
+use std::process::Command;
 
 /// The least time allowed for running the user's program, or the original on one region's inputs.
 const PREPARATION_SECONDS: f64 = 600.0;
@@ -96,6 +97,10 @@ impl<'a> Server<'a> {
                 let is_refusal = error.is::<loopsmith_engine::Error>();
                 Failure::new(if is_refusal { Outcome::Illegal } else { Outcome::Compile }, error)
             }),
+            Request::BuildPeer(folder, command) => {
+                let built = crate::kernel::compile(Command::new("sh").args(["-c", &command]).current_dir(folder));
+                built.map(|_| Reply::Nothing).map_err(|error| Failure::new(Outcome::Compile, error))
+            }
             Request::Measure(measurement) => {
                 self.bench().map_err(as_runtime)?.measure(&measurement).map(Reply::Measured)
             }
@@ -149,13 +154,13 @@ impl<'a> Server<'a> {
             };
             preparation.sizes.insert(region.name.clone(), prepared.sizes);
             preparation.data_bytes += sizes::bytes(region, &prepared.integers) as u64;
-            running.push((&program.regions[at], prepared.integers));
+            preparation.operations += region.operations(&prepared.integers);
+            running.push((&program.regions[at], prepared.integers, prepared.reals));
             preparation.original_seconds =
                 preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);
             preparation.notes.extend(prepared.notes);
         }
-        preparation.peer_source =
-            peer_source(&running.iter().map(|(region, sizes)| (*region, sizes)).collect::<Vec<_>>());
+        preparation.peer_source = peer_source(&running);
         Ok(preparation)
     }
 }

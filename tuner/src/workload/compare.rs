@@ -69,8 +69,8 @@ impl Workload {
         loosest
     }
 
-    /// What is wrong with the result in `call`, if anything.
-    pub fn fault_in(&self, interface: &Interface, call: &Call) -> Option<String> {
+    /// What is wrong with the result in `call`, if anything. `leniency` multiplies the tolerances.
+    pub fn fault_in(&self, interface: &Interface, call: &Call, leniency: f64) -> Option<String> {
         self.arrays.iter().find_map(|(name, array)| {
             let actual = call.buffers[name].data();
             if !call.buffers[name].slack_is_untouched() {
@@ -80,7 +80,7 @@ impl Workload {
                     .then(|| format!("it changed `{name}`, which is only read"));
             }
             let is_close = |ty: Type, a: f64, b: f64| {
-                ty.is_real() && ((a.is_nan() && b.is_nan()) || (a - b).abs() <= array.tolerance)
+                ty.is_real() && ((a.is_nan() && b.is_nan()) || (a - b).abs() <= leniency * array.tolerance)
             };
             let (place, _, got, wanted) = array.differences(actual).find(|(_, ty, a, b)| !is_close(*ty, *a, *b))?;
             let sizes = interface
@@ -91,7 +91,7 @@ impl Workload {
             Some(format!(
                 "{name}{} is {got:e}, not {wanted:e} (tolerance {:.1e}) at{sizes}",
                 array.shape.subscripts_at(place),
-                array.tolerance
+                leniency * array.tolerance
             ))
         })
     }

@@ -15,7 +15,7 @@ pub use input::Input;
 pub use reference::{Workloads, falls_back, regions_without_small_checks};
 
 use anyhow::Result;
-use loopsmith_engine::{ArrayUse, Contents, Interface, Role, Type, Values};
+use loopsmith_engine::{Argument, ArrayUse, Contents, Interface, Role, Type, Values};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -130,6 +130,15 @@ impl Shape {
 }
 
 impl Workload {
+    /// Of a complex one, the real part.
+    fn real_values(&self, interface: &Interface) -> BTreeMap<String, f64> {
+        let value = |argument: &Argument| match argument.role {
+            Role::Real(ty) => Some((argument.name.clone(), memory::read(self.reals.get(&argument.name)?, ty))),
+            _ => None,
+        };
+        interface.arguments.iter().filter_map(value).collect()
+    }
+
     /// So that a fresh worker need not run the original again.
     fn save(&self, directory: &Path) -> Result<()> {
         std::fs::create_dir_all(directory)?;

@@ -41,6 +41,7 @@ pub struct Prepared {
     pub seconds: Option<f64>,
     /// With the extents and the integers that are plain data.
     pub integers: Values,
+    pub reals: BTreeMap<String, f64>,
     pub notes: Vec<String>,
 }
 
@@ -90,6 +91,7 @@ impl<'a> Workloads<'a> {
             None if is_too_large => None,
             None => Some(Workload::generate(interface, &full_sizes, &job.inputs)?),
         };
+        prepared.reals = full.as_ref().map(|workload| workload.real_values(interface)).unwrap_or_default();
         let ranges = full.as_ref().map(|workload| workload.ranges(interface)).unwrap_or_default();
         let original = Entry::find(Entry::library(&library)?, interface)?;
         let mut this = Workloads { job, interface, original, full: None, full_sizes, ranges, small: BTreeMap::new() };
@@ -155,7 +157,7 @@ impl<'a> Workloads<'a> {
             );
             compile_variant(job, program, vec![plan], &library).ok()?;
             let (entry, small) = (Entry::find(Entry::library(&library).ok()?, interface).ok()?, small.as_ref()?);
-            small.fault_in(interface, &self.result_of(entry, small).ok()?.0).is_none().then_some(entry)
+            small.fault_in(interface, &self.result_of(entry, small).ok()?.0, 1.0).is_none().then_some(entry)
         };
         let stand_in = (estimate > job.patience_seconds / 16.0).then(stand_in).flatten();
         let instead = stand_in.filter(|_| estimate > job.patience_seconds);
