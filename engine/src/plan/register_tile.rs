@@ -5,6 +5,9 @@ use super::{Lead, Nest, Planner};
 use crate::math::Name;
 use crate::recipe::{Action, Factors, Memory};
 
+/// Rows that only so many register tiles read do not repay their packing.
+const FEW_USES: i64 = 4;
+
 fn factor(name: &Name, factor: i64) -> Factors {
     Factors::from([(name.clone(), factor)])
 }
@@ -65,13 +68,17 @@ impl Planner<'_> {
 
     fn packed_operands(&self, nest: &Nest, lead: &Lead, roles: &Roles, tiles: &[Name]) -> Vec<Action> {
         let (now, mut copies) = (self.lead(nest), Vec::new());
+        let is_narrow = self.plan.tile.is_empty()
+            && (1..=FEW_USES * roles.columns * self.width(lead)).contains(&self.plan.tile_inner);
         for (at, (access, is_written)) in now.accesses.iter().enumerate() {
             let array = &self.rules.model.arrays[&access.array].origin;
             let is_reused = roles.outer.iter().any(|outer| !access.mentions(outer) || !access.mentions(&roles.inner));
             let is_large = roles.sums.iter().any(|name| access.mentions(name) && !lead.is_short(name));
             let is_gathered = lead.accesses.get(at).is_some() && lead.stride(at, &roles.inner).is_none();
+            let runs_along_sum = roles.sums.last().is_some_and(|sum| now.stride(at, sum) == Some(1));
             let wanted = match self.plan.placement.get(array) {
                 Some(memory) => matches!(memory, Memory::Buffer | Memory::Shared),
+                None if is_narrow && !access.mentions(&roles.inner) && runs_along_sum => false,
                 None => self.plan.pack && roles.is_contraction && is_large && (is_reused || is_gathered),
             };
             if let (Some(at), true) = (tiles.iter().rfind(|tile| access.mentions(tile)), wanted && !is_written) {

@@ -31,6 +31,9 @@ const MARGIN: f64 = 0.01;
 const TURNS: [Option<f64>; 3] = [None, Some(2.0), Some(3.0)];
 /// The starts of a space are informed guesses, so more is to be gained near them.
 const GUIDED_TURNS: [Option<f64>; 3] = [None, None, Some(2.0)];
+/// So the promise of a point there is discounted by its distance from the best. The discount has halved its exponent
+/// after this many trials, and fades from then on.
+const GUIDED_TRIALS: f64 = 25.0;
 /// How many points each round of a proposal scores, and how many are kept for the next.
 const CANDIDATES: usize = 128;
 const RUNNERS_UP: usize = 32;
@@ -171,6 +174,20 @@ impl Model {
         Some(Belief { posterior, scale, trust, best })
     }
 
+    /// How unlikely it is that an informed guess misses by so much. A step in a size is likelier than another choice.
+    fn distance(&self, from: &Point, to: &Point) -> f64 {
+        let along = |channel: &Channel| {
+            let apart = f64::from((channel.at(from) - channel.at(to)).abs().min(1.0));
+            match channel.kind {
+                Kind::Scale => 3.0 * apart,
+                Kind::Choice => 2.0 * apart,
+                Kind::Identity => 0.3 * apart,
+                Kind::Trait => 0.0,
+            }
+        };
+        self.channels.iter().map(along).sum()
+    }
+
     fn scores(&self, belief: &Belief, daring: f64, points: &[Point]) -> Vec<f64> {
         let (inputs, earlier) = self.encode(points);
         let score = |((mean, deviation), earlier): ((f64, f64), f64)| {
@@ -206,6 +223,8 @@ impl Proposer for Model {
         }
         let (leaders, rounds) = if is_local { (2, 1) } else { (5, ROUNDS) };
         let mut parents: Vec<Point> = history.ranked().take(leaders).map(|(point, _)| point.clone()).collect();
+        let best = domain.canonical(parents.first()?);
+        let guidance = if self.has_starts { GUIDED_TRIALS / (GUIDED_TRIALS + turn as f64) } else { 0.0 };
         let (mut scored, mut known) = (Vec::<(f64, Point)>::new(), FxHashSet::default());
         for _ in 0..rounds {
             candidates.extend((0..CANDIDATES).filter_map(|_| {
@@ -216,7 +235,8 @@ impl Proposer for Model {
             let keyed = candidates.drain(..).map(|point| (domain.canonical(&point), point));
             let (keys, points): (Vec<Point>, Vec<Point>) =
                 keyed.filter(|(key, _)| !history.has_seen(key) && known.insert(key.clone())).unzip();
-            scored.extend(self.scores(&belief, daring.unwrap_or(1.0), &keys).into_iter().zip(points));
+            let scores = self.scores(&belief, daring.unwrap_or(1.0), &keys).into_iter().zip(&keys);
+            scored.extend(scores.map(|(score, key)| score * (-guidance * self.distance(&best, key)).exp()).zip(points));
             scored.sort_by(|a, b| b.0.total_cmp(&a.0));
             scored.truncate(RUNNERS_UP);
             parents = scored.iter().take(RUNNERS_UP / 4).map(|(_, point)| point.clone()).collect();
