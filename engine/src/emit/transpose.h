@@ -28,8 +28,8 @@
         LOOPSMITH_EACH(side) ls_old[ls_at] = *(const ls_vector *)&ls_from[(ls_row + ls_at) * ls_from_step + ls_column]; \
         _Pragma("GCC unroll 4") for (int ls_round = 0; 1 << ls_round < side; ls_round++) { \
           LOOPSMITH_EACH(side / 2) { \
-            ls_new[2 * ls_at] = LOOPSMITH_SHUFFLE(ls_old[ls_at], ls_old[ls_at + side / 2], LOOPSMITH_LOW_##side); \
-            ls_new[2 * ls_at + 1] = LOOPSMITH_SHUFFLE(ls_old[ls_at], ls_old[ls_at + side / 2], LOOPSMITH_HIGH_##side); \
+            ls_new[2 * ls_at] = loopsmith_shuffled(ls_old[ls_at], ls_old[ls_at + side / 2], LOOPSMITH_LOW_##side); \
+            ls_new[2 * ls_at + 1] = loopsmith_shuffled(ls_old[ls_at], ls_old[ls_at + side / 2], LOOPSMITH_HIGH_##side); \
           } \
           LOOPSMITH_EACH(side) ls_old[ls_at] = ls_new[ls_at]; \
         } \

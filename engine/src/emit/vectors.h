@@ -1,12 +1,12 @@
 /* Shuffles, partial vectors and stores that bypass the caches. `place` is a vector in memory. */
 #ifdef __clang__
-#define LOOPSMITH_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define loopsmith_shuffled(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define LOOPSMITH_SHUFFLE(a, b, ...) __extension__({ \
+#define loopsmith_shuffled(a, b, ...) __extension__({ \
   typedef __typeof__((a < b)[0]) ls_0order __attribute__((__vector_size__(sizeof a))); __builtin_shuffle(a, b, (ls_0order){__VA_ARGS__}); })
 #endif
 #define loopsmith_permuted(vector, ...) \
-  __extension__({ __auto_type ls_0from = vector; LOOPSMITH_SHUFFLE(ls_0from, ls_0from, __VA_ARGS__); })
+  __extension__({ __auto_type ls_0from = vector; loopsmith_shuffled(ls_0from, ls_0from, __VA_ARGS__); })
 
 /* Only `count` lanes from `first` on are touched, at least one. A load gives zero in the others. */
 #define LOOPSMITH_BYTES(vector) union { __typeof__(vector) ls_lanes; loopsmith_line ls_line; } ls_0bytes

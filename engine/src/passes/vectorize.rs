@@ -2,6 +2,9 @@
 //!
 //! What vectors cannot express (branches, scattered stores) stays a loop, which the printer marks `omp simd`.
 
+mod windows;
+
+use super::unroll;
 use super::widen::Widener;
 use crate::ir::{Access, Arrays, Block, For, LoopKind, Reference, Stmt, Storage, references};
 use crate::math::{Cond, Index};
@@ -31,6 +34,14 @@ fn may_pass_values(lanes: &For) -> bool {
     let is_near =
         |write: &Reference| all.iter().any(|it| it.access.array == write.access.array && it.access != write.access);
     all.iter().any(|each| each.writes && (is_near(each) || each.access.affine().is_none() || !each.inner.is_empty()))
+}
+
+fn widest_bytes(lanes: &For) -> i64 {
+    references(&lanes.body).iter().map(|each| each.access.ty.bytes()).max().unwrap_or(1)
+}
+
+fn has_masks(lanes: &For, width: i64) -> bool {
+    width * widest_bytes(lanes) == MASKED_BYTES
 }
 
 fn unroll_short_loops(block: &mut Block, copies: i64) {
@@ -82,9 +93,8 @@ impl Vectorizer<'_> {
 
     /// At most `width` iterations, perhaps none.
     fn partial(&mut self, lanes: &For, width: i64) -> Option<Block> {
-        let widest = references(&lanes.body).iter().map(|each| each.access.ty.bytes()).max()?;
-        let masked = (width * widest == MASKED_BYTES).then(|| self.masked(lanes, width)).flatten();
-        masked.or_else(|| self.narrower(lanes, PARTIAL_BYTES / widest))
+        let masked = has_masks(lanes, width).then(|| self.masked(lanes, width)).flatten();
+        masked.or_else(|| self.narrower(lanes, PARTIAL_BYTES / widest_bytes(lanes)))
     }
 
     /// The first lane is a variable even where it is known, which keeps a register tile from being addressed in parts.
@@ -120,6 +130,9 @@ impl Vectorizer<'_> {
         let whole = part(Index::var(&start) + Index::var(&vector) * width, Index::var(&end));
         let mut whole = self.widen(&whole, width, None, streams)?;
         unroll_short_loops(&mut whole, MOST_COPIES);
+        unroll(&mut whole);
+        let prologue =
+            if has_masks(each, width) { windows::slide_windows(&mut whole, &vector, self.arrays) } else { Vec::new() };
         let mut edge = |lanes: For| {
             self.partial(&lanes, width).unwrap_or(vec![Stmt::For(For { kind: LoopKind::Sequential, ..lanes })])
         };
@@ -127,7 +140,9 @@ impl Vectorizer<'_> {
         let head = edge(part(Index::var(&begin), Index::var(&start)));
         let skipped = self.lanes_to_alignment(each, width);
         let mut body = if skipped == 0.into() { Vec::new() } else { head };
-        body.push(For::sequential(&vector, 0, Index::var(&count) - 1, whole));
+        let whole = For::sequential(&vector, 0, Index::var(&count) - 1, whole);
+        let is_reached = if prologue.is_empty() { Cond::TRUE } else { Cond::less(0, Index::var(&count)) };
+        body.extend(Stmt::when(is_reached, [prologue, vec![whole]].concat()));
         body.extend(tail);
         body.extend(streams.then(|| Stmt::Call("loopsmith_finish_stores".to_owned(), Vec::new())));
         let values = [

@@ -43,7 +43,7 @@ impl Planner<'_> {
     }
 
     fn plan_cpu_part(&mut self, mut nest: Nest, is_threaded: bool) {
-        if self.plan_in_blocks(&nest, is_threaded).is_some() {
+        if self.plan_in_blocks(&nest, is_threaded).or_else(|| self.plan_in_panels(&nest, is_threaded)).is_some() {
             return;
         }
         if let Some(groups) = (nest.depth > 0).then(|| self.split_at_pivots(&nest)).flatten() {

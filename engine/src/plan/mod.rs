@@ -10,6 +10,7 @@ mod distribution;
 mod gpu;
 mod gpu_kernel;
 mod nest_shape;
+mod panels;
 mod pipelines;
 mod pivots;
 mod placement;

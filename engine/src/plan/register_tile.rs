@@ -49,8 +49,9 @@ impl Planner<'_> {
         let stream = self.plan.bypass && nest.depth == 0 && lead.target.as_ref().is_some_and(|it| !is_read(&it.array));
         let lanes = Action::Simd { r#loop: inner.clone(), width: Some(self.width(lead)), stream };
         (next.take(nest, vec![lanes.clone()]) || next.take_after_fission(nest, inner, lanes)).then_some(())?;
-        let is_transposed =
-            self.plan.transpose > 0 && tiles.last().is_some_and(|at| next.transpose_for(nest, inner, at));
+        let is_transposed = self.plan.transpose > 0
+            && tiles.len() > 1
+            && tiles.last().is_some_and(|at| next.transpose_for(nest, inner, at));
         if let Some(outer) =
             roles.outer.as_ref().filter(|_| roles.rows > 1 && !stream && !(is_transposed && lead.gathers(inner)))
         {
