@@ -47,8 +47,12 @@ pub fn idle_keys(model: &Model) -> Vec<&'static str> {
             && sum.is_in_nest_of(writer)
             && sum.reads_from(writer).any(|it| *it != sum.target.access)
     });
-    let has_time =
-        all.iter().any(|it| it.depth() > 1 && !it.is_sum() && !it.target.access.mentions(&it.statement.counters[0]));
+    let has_time = any_pair(&|writer, it| {
+        let repeats = it.depth() > 1 && !it.target.access.mentions(&it.statement.counters[0]);
+        repeats
+            && it.is_in_nest_of(writer)
+            && it.reads_from(writer).any(|read| !it.is_sum() || *read != it.target.access)
+    });
     let has_recurrence = any_pair(&|writer, reader| {
         let (written, along) = (&writer.target.access, &writer.statement.counters[writer.depth() - 1]);
         let is_beside = writer.depth() > 1 && !writer.is_sum() && writer.statement.serials == reader.statement.serials;

@@ -35,13 +35,18 @@ impl Planner<'_> {
     ) -> Option<TimeTiles> {
         let (mut next, lead) = (self.clone(), self.lead(nest));
         let (time, axes) = lead.loops.split_first()?;
-        let repeats = lead.target.as_ref().is_some_and(|it| !it.mentions(time)) && lead.accumulators.is_empty();
+        let repeats =
+            lead.target.as_ref().is_some_and(|it| !it.mentions(time)) && !axes.iter().any(|axis| lead.sums_over(axis));
         (self.plan.diamond > 0 && repeats && !axes.is_empty() && nest.leaves.len() <= MAX_STATEMENTS).then_some(())?;
         nest.leaves.clone().try_for_each(|at| next.give_axes(at, nest.depth, axes))?;
         let edges = next.edges(nest);
         let is_carried =
             |(.., pairs): &Edge| !pairs.and(&Cond::less(Index::var(time), Index::var(&primed(time)))).is_empty();
-        edges.iter().any(is_carried).then_some(())?;
+        // A sum over the outermost loop whose terms need none of the results is a contraction.
+        let is_written = |array: &Name| self.references(nest).any(|it| it.writes && it.access.array == *array);
+        let feeds_itself =
+            self.references(nest).any(|it| !it.writes && it.reduction.is_none() && is_written(&it.access.array));
+        (feeds_itself && edges.iter().any(is_carried)).then_some(())?;
         let offsets = |axis: &Name, sign: i64, slope: i64| {
             offsets(&edges, nest.leaves.len(), Index::var(axis) * sign + Index::var(time) * slope)
         };

@@ -46,7 +46,9 @@ impl Run<'_> {
         let (mut peers, mut by_library) = (Vec::<Peer>::new(), HashMap::new());
         for (at, ((name, _), library)) in commands.iter().zip(built).enumerate() {
             let fastest = peers.iter().filter_map(|peer| peer.seconds).reduce(f64::min);
-            let limit = fastest.map_or(UNTIMED_LIMIT_SECONDS, |seconds| TIMES_THE_FASTEST * seconds + SLACK_SECONDS);
+            let limit = fastest
+                .or(self.preparation.original_seconds)
+                .map_or(UNTIMED_LIMIT_SECONDS, |seconds| TIMES_THE_FASTEST * seconds + SLACK_SECONDS);
             if let Some(new) = library.clone().ok().filter(|it| !by_library.contains_key(it)) {
                 by_library.insert(new, self.measure_peer(&folder(at), limit)?);
             }
