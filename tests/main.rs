@@ -10,6 +10,7 @@ mod overnight;
 mod random_nests;
 mod refusals;
 mod replay;
+mod scripts;
 mod search;
 mod slurm;
 mod support;

@@ -45,6 +45,10 @@ impl Running {
         Running(Some(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
     }
 
+    pub fn of(child: Child) -> Running {
+        Running(Some(child))
+    }
+
     pub fn signal(&self, signal: libc::c_int) {
         assert_eq!(unsafe { libc::kill(self.0.as_ref().unwrap().id() as libc::pid_t, signal) }, 0);
     }

@@ -152,7 +152,8 @@ impl Rules<'_> {
         let is_relaxed = dependence.reduction.is_some_and(|reduction| self.may_reorder(reduction, &dependence.array));
         let may_reduce =
             self.target == Target::Cpu || first.loops.iter().filter_map(Loop::block_options).any(|it| it.reduces);
-        if is_relaxed && !first.loops[..depth].iter().any(|each| each.kind.is_concurrent()) {
+        let is_in_order = !first.loops[..depth].iter().any(|each| each.kind.is_concurrent());
+        if (is_relaxed && is_in_order) || first.is_independent_of(&schedule.leaves[sink]) {
             return Ok(());
         }
 

@@ -20,6 +20,7 @@ mod plan;
 mod ppcg;
 mod recipe;
 mod schedule;
+pub mod script;
 mod steps;
 mod transform;
 

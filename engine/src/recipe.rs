@@ -58,6 +58,15 @@ pub enum Action {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         tree: Option<String>,
     },
+    /// Replaces the loops by those of a map from instances to times, in isl's notation.
+    SetSchedule(String),
+    /// A condition on the sizes, which the guard tests.
+    Known(String),
+    /// Discards the dependences between two statements, on the user's word.
+    RemoveDep {
+        from: String,
+        to: String,
+    },
     Permute(Vec<Name>),
     Tile(Factors),
     Skew {
@@ -71,6 +80,37 @@ pub enum Action {
         by: i64,
     },
     Reverse(Name),
+    Scale {
+        r#loop: Name,
+        by: i64,
+    },
+    ShiftTo {
+        r#loop: Name,
+        start: i64,
+    },
+    Nonsingular {
+        loops: Vec<Name>,
+        matrix: Vec<Vec<i64>>,
+    },
+    /// For each of some loops, its new value as an expression of the old ones.
+    Remap(BTreeMap<Name, String>),
+    /// Has a loop count from 0 in steps of 1.
+    Normalize(Name),
+    /// Makes two loops of one, of which the `first` has the iterations that meet this condition.
+    Cut {
+        r#loop: Name,
+        first: String,
+    },
+    /// Takes the first iterations out of a loop, or the last if `count` is negative.
+    Peel {
+        r#loop: Name,
+        #[serde(default = "one")]
+        count: i64,
+    },
+    Pragma {
+        r#loop: Name,
+        text: String,
+    },
     Fuse(Vec<Name>),
     Distribute(Name),
     /// Makes two pieces of a statement, by a condition on its loops.
@@ -81,6 +121,8 @@ pub enum Action {
     /// Adds a loop of one iteration.
     Wrap {
         r#loop: Name,
+        /// Left out, the new loop is outermost.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
         inside: Name,
         value: i64,
     },
@@ -137,6 +179,18 @@ pub enum Action {
         /// The dimension of the array, from 0, that comes last in the buffer.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         fastest: Option<usize>,
+    },
+    /// Makes the buffer of an earlier `copy` a box.
+    Layout {
+        array: Name,
+        at: Name,
+        /// For some statements, the positions of the references to copy.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        references: BTreeMap<String, Vec<usize>>,
+        #[serde(default = "one")]
+        stride: i64,
+        #[serde(default = "one")]
+        align: i64,
     },
     Prefetch {
         array: Name,

@@ -4,7 +4,8 @@
 //! runs exactly once by construction. The tree is implicit: neighbouring statements share a loop while their
 //! [`Loop`]s are equal.
 
-use crate::ir::{Block, BlockOptions, LoopKind, Reference, references, substitute};
+use crate::ir::{Access, Block, BlockOptions, LoopKind, Reference, references, substitute};
+use crate::isl::Set;
 
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::model::{Dependence, Model, primed};
@@ -27,6 +28,8 @@ pub struct Leaf {
     pub counters: Substitution,
     /// With the statement's domain, these select the values of the loops at which it runs.
     pub constraints: Cond,
+    /// The statements that, on the user's word, do not depend on it.
+    pub independent: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +46,7 @@ pub struct Loop {
     pub marked_by: usize,
     pub copies: Vec<Copy>,
     pub prefetches: Vec<Prefetch>,
+    pub pragmas: Vec<String>,
 }
 
 /// In each iteration of its loop, what the body uses of `array` is kept `into` other memory.
@@ -54,7 +58,19 @@ pub struct Copy {
     pub stages: i64,
     /// The dimension of the array that comes last in the buffer.
     pub fastest: Option<usize>,
+    pub shape: Option<BoxShape>,
     pub step: usize,
+}
+
+/// A buffer that is the box around some references, whatever the loops around them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BoxShape {
+    /// Those to redirect; all if there are none.
+    pub references: Vec<Access>,
+    /// 0 keeps the elements that a stride skips, and above 1 is the distance between the elements of a row.
+    pub stride: i64,
+    /// Rows grow to a multiple of it, or if it is negative until they have no factor in common with it.
+    pub align: i64,
 }
 
 /// Each iteration of its loop asks the caches for what the iteration `ahead` of it uses of `array`.
@@ -68,7 +84,7 @@ pub struct Prefetch {
 impl Copy {
     /// For a buffer that no step has asked for.
     pub fn plain(into: Memory) -> Copy {
-        Copy { array: Name::new(), into, pad: None, stages: 1, fastest: None, step: 0 }
+        Copy { array: Name::new(), into, pad: None, stages: 1, fastest: None, shape: None, step: 0 }
     }
 }
 
@@ -83,6 +99,7 @@ impl Loop {
             marked_by: 0,
             copies: Vec::new(),
             prefetches: Vec::new(),
+            pragmas: Vec::new(),
         }
     }
 
@@ -149,6 +166,26 @@ impl Leaf {
         references(&self.body(model))
     }
 
+    /// Its references to arrays as the text has them, from left to right. An update `a += b` is `a = a + b`.
+    pub fn spelt_references(&self, model: &Model) -> Vec<Access> {
+        fn loads(expr: &crate::ir::Expr, found: &mut Vec<Access>) {
+            found.extend(if let crate::ir::Expr::Load(access) = expr { Some(access.clone()) } else { None });
+            expr.operands().into_iter().for_each(|operand| loads(operand, found));
+        }
+        let mut found = Vec::new();
+        crate::ir::for_each_stmt(&self.body(model), &mut |stmt| {
+            found.extend(if let crate::ir::Stmt::Assign { target, .. } = stmt { Some(target.clone()) } else { None });
+            stmt.exprs().into_iter().for_each(|expr| loads(expr, &mut found));
+        });
+        found.retain(|access| model.arrays[&access.array].is_outside() && !access.subscripts.is_empty());
+        found
+    }
+
+    /// Whether the user has said that `sink` does not depend on it.
+    pub fn is_independent_of(&self, sink: &Leaf) -> bool {
+        self.independent.iter().any(|name| sink.is_called(name))
+    }
+
     /// The pairs of `dependence`, over the loops of this leaf and the primed loops of `sink`. They come in pieces, since
     /// isl is much faster on a convex set than on a union.
     pub fn pairs_with(&self, sink: &Leaf, dependence: &Dependence) -> Vec<Cond> {
@@ -181,6 +218,7 @@ impl Schedule {
             loops: own.counters.iter().zip(&own.serials).map(|(name, serial)| Loop::new(name, *serial)).collect(),
             counters: own.counters.iter().map(|name| (name.clone(), Index::var(name))).collect(),
             constraints: Cond::TRUE,
+            independent: Vec::new(),
         };
         Schedule { leaves: model.statements.iter().enumerate().map(leaf).collect() }
     }
@@ -210,6 +248,19 @@ impl Schedule {
             }
         }
         children
+    }
+
+    /// The leaves that share `depth` loops with the leaf `at`.
+    pub fn sharing(&self, at: usize, depth: usize) -> Range<usize> {
+        let shares = |other: &usize| self.shared_depth(at.min(*other)..at.max(*other) + 1) >= depth;
+        (0..at).rev().take_while(shares).last().unwrap_or(at)
+            ..(at + 1..self.leaves.len()).take_while(shares).last().unwrap_or(at) + 1
+    }
+
+    /// The values of the loop at `depth` and of those around it at which some of `leaves` run.
+    pub fn values_of(&self, model: &Model, leaves: Range<usize>, depth: usize) -> Set {
+        let own = |leaf: &Leaf| Set::new(&leaf.domain(model)).exists(&leaf.names()[depth + 1..]);
+        Set::union_of(self.leaves[leaves].iter().map(own))
     }
 
     pub fn unused_serial(&self) -> usize {

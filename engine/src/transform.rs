@@ -4,6 +4,7 @@ use crate::frontend::{Program, Region};
 use crate::legality::Rules;
 use crate::lowering::{self, Loops};
 use crate::math::{Cond, Name, Values};
+use crate::model::Role;
 use crate::plan::Setting;
 use crate::recipe::{Action, Recipe, Step};
 use crate::schedule::Schedule;
@@ -15,19 +16,22 @@ use std::collections::BTreeMap;
 const CHECKED_KERNELS: usize = 32;
 
 /// A recipe on its way through a program.
+#[derive(Clone)]
 pub struct Transformation<'a> {
     program: &'a Program,
-    recipe: &'a Recipe,
+    pub recipe: Recipe,
     machine: Machine,
     context: Cond,
-    schedules: Vec<Schedule>,
+    pub schedules: Vec<Schedule>,
+    /// For each region, what `known` steps have said of its sizes.
+    pub assumed: Vec<Cond>,
     /// The plain steps so far, each with the place in the recipe of the step that it came from.
-    resolved: Vec<(usize, Step)>,
+    pub resolved: Vec<(usize, Step)>,
 }
 
 impl<'a> Transformation<'a> {
     /// Applies the steps, without checking that the result is legal.
-    pub fn new(program: &'a Program, recipe: &'a Recipe, machine: Machine) -> Result<Self> {
+    pub fn new(program: &'a Program, recipe: &Recipe, machine: Machine) -> Result<Self> {
         let schedules = program.regions.iter().map(|region| Schedule::original(&region.model)).collect();
         let context = recipe.context.as_deref().map_or(Ok(Cond::TRUE), isl::read_condition)?;
         let sizes = || {
@@ -42,19 +46,30 @@ impl<'a> Transformation<'a> {
         for (sizes, number) in recipe.sizes.iter().flat_map(|sizes| (0..CHECKED_KERNELS).map(move |at| (sizes, at))) {
             ppcg::with_sizes(&Default::default(), sizes, number)?;
         }
-        let mut this = Transformation { program, recipe, machine, context, schedules, resolved: Vec::new() };
+        let assumed = vec![Cond::TRUE; program.regions.len()];
+        let mut this = Transformation {
+            program,
+            recipe: recipe.clone(),
+            machine,
+            context,
+            schedules,
+            assumed,
+            resolved: Vec::new(),
+        };
         for (number, step) in recipe.steps.iter().enumerate() {
-            let run = |this: &mut Self| {
-                this.check_names(step)?;
-                this.resolve(step)?.into_iter().try_for_each(|plain| this.apply(number, plain))
-            };
-            run(&mut this).map_err(|error| blame(error, number, step))?;
+            this.push(number, step).map_err(|error| blame(error, number, step))?;
         }
         // Only a recipe that had no steps stands for the user's file as it is.
         if this.resolved.is_empty() && !recipe.steps.is_empty() {
             this.resolved.push((0, Step { action: Action::Permute(Vec::new()), within: Vec::new() }));
         }
         Ok(this)
+    }
+
+    /// Applies one more step, which comes from the place `origin` in the recipe.
+    pub fn push(&mut self, origin: usize, step: &Step) -> Result<()> {
+        self.check_names(step)?;
+        self.resolve(step)?.into_iter().try_for_each(|plain| self.apply(origin, plain))
     }
 
     /// Finds what is malformed or misspelt. The slow steps at the end need not run for that, since they name no loop.
@@ -76,7 +91,7 @@ impl<'a> Transformation<'a> {
         }
     }
 
-    fn rules(&self, region: usize) -> Rules<'a> {
+    pub fn rules(&self, region: usize) -> Rules<'_> {
         Rules { model: &self.program.regions[region].model, target: self.recipe.target, exact: self.recipe.exact }
     }
 
@@ -107,7 +122,7 @@ impl<'a> Transformation<'a> {
         let pieces = self.schedules.iter().flat_map(|schedule| &schedule.leaves).map(|leaf| &leaf.name);
         let pieces = pieces
             .flat_map(|name| (1..=name.len()).map(|length| &name[..length]).filter(|it| it.ends_with(['a', 'b'])));
-        let named = step.within.iter().chain(if let Action::Order(names) = &step.action { &names[..] } else { &[] });
+        let named = step.within.iter().chain(step.action.statements());
         require(
             "statement or region",
             named.collect(),
@@ -145,11 +160,11 @@ impl<'a> Transformation<'a> {
                     choices.check_ranges()?;
                     let earlier = self.resolved.iter().map(|(_, step)| step).chain(&plain);
                     let first_kernel = earlier.filter(|step| matches!(step.action, Action::Map(_))).count();
-                    let setting = Setting { rules, machine: self.machine, recipe: self.recipe, first_kernel };
+                    let setting = Setting { rules, machine: self.machine, recipe: &self.recipe, first_kernel };
                     plain.extend(plan::resolve(setting, schedule, &chosen, choices));
                 }
                 Action::Place(placement) => plain.extend(plan::resolve_placement(
-                    Setting { rules, machine: self.machine, recipe: self.recipe, first_kernel: 0 },
+                    Setting { rules, machine: self.machine, recipe: &self.recipe, first_kernel: 0 },
                     schedule,
                     &chosen,
                     placement,
@@ -188,9 +203,25 @@ impl<'a> Transformation<'a> {
     }
 
     fn apply(&mut self, origin: usize, step: Step) -> Result<()> {
+        let arguments = self.selected(&step).flat_map(|(region, _)| &self.program.regions[region].model.arguments);
+        let sizes: Vec<&Name> =
+            arguments.filter(|it| matches!(it.role, Role::Integer { .. })).map(|it| &it.name).collect();
         for (region, chosen) in self.selected(&step) {
             let (model, schedule) = (&self.program.regions[region].model, &mut self.schedules[region]);
-            Selection { model, schedule, chosen, step: self.resolved.len() }.apply(&step.action)?;
+            let (mut selection, assumed) =
+                (Selection { model, schedule, chosen, step: self.resolved.len() }, &mut self.assumed[region]);
+            if let Action::Known(text) = &step.action {
+                let test = steps::read_assumption(text, &sizes)?;
+                if test.vars().iter().all(|name| model.argument(name).is_some()) {
+                    *assumed = assumed.clone() & test.clone();
+                    selection.assume(&test)?;
+                }
+                continue;
+            }
+            selection.apply(&step.action)?;
+            if matches!(step.action, Action::Schedule { .. } | Action::SetSchedule(_)) && !assumed.is_true() {
+                Selection { model, schedule, chosen: Vec::new(), step: 0 }.assume(assumed)?;
+            }
         }
         self.resolved.push((origin, step));
         Ok(())
@@ -200,12 +231,12 @@ impl<'a> Transformation<'a> {
     pub fn lower(&self, region: usize) -> Result<Loops> {
         let (rules, schedule) = (self.rules(region), &self.schedules[region]);
         let carried = rules.check(schedule).map_err(|error| error.in_step(self.first_of_illegal_run(region)));
-        carried.and_then(|carried| lowering::lower(rules, schedule, &carried, &self.context)).map_err(|error| {
-            match error.step.and_then(|step| self.resolved.get(step)) {
+        carried
+            .and_then(|carried| lowering::lower(rules, schedule, &carried, &self.assumed[region], &self.context))
+            .map_err(|error| match error.step.and_then(|step| self.resolved.get(step)) {
                 Some((origin, step)) => blame(Error { step: None, ..error }, *origin, step),
                 None => error,
-            }
-        })
+            })
     }
 
     /// The step after which the region's schedule is illegal for good. A later step may mend what an earlier broke.

@@ -34,6 +34,8 @@ pub struct Cli {
 pub enum Command {
     /// Transform a file by a recipe, without running it
     Apply(Apply),
+    /// Run a CHiLL or CUDA-CHiLL script, in Python or Lua, or without one a prompt
+    Script(ScriptArguments),
     /// Show the regions of a file: loops, accesses, dependences and what is parallel
     Inspect {
         #[command(flatten)]
@@ -103,6 +105,12 @@ pub struct Source {
     /// Look for regions in this function alone
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
+    #[command(flatten)]
+    pub compiler: Compiler,
+}
+
+#[derive(Args, Clone)]
+pub struct Compiler {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     pub defines: Vec<String>,
@@ -149,7 +157,7 @@ pub struct Search {
     pub source: Source,
     #[command(flatten)]
     pub generation: Generation,
-    /// The space to search, or a T1 file [default: the automatic space]
+    /// The space to search: YAML, a T1 file, or a script in Python or Lua [default: the automatic space]
     #[arg(long, value_name = "S.yaml")]
     pub space: Option<PathBuf>,
     /// The value of a size to tune for
@@ -267,6 +275,34 @@ pub struct Apply {
     pub output: PathBuf,
 }
 
+#[derive(Args)]
+pub struct ScriptArguments {
+    /// Lua if its name ends in .lua, and else Python
+    pub script: Option<PathBuf>,
+    /// The file to write, in place of the script's `destination` [default: SOURCE.tuned.c]
+    #[arg(short, value_name = "OUT.c")]
+    pub output: Option<PathBuf>,
+    /// Also write the steps that the script has come to, for `tune apply`
+    #[arg(long, value_name = "R.yaml")]
+    pub recipe: Option<PathBuf>,
+    /// The value of a `parameter` [default: its first choice]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair::<String>)]
+    pub set: Vec<(String, String)>,
+    /// The C file to transform, in place of the script's `source`
+    #[arg(long, value_name = "FILE.c")]
+    pub kernel: Option<PathBuf>,
+    /// The function, if the script names no `procedure`
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Write what the script has come to as JSON, and no code
+    #[arg(long, hide = true)]
+    pub report: Option<PathBuf>,
+    #[command(flatten)]
+    pub compiler: Compiler,
+    #[command(flatten)]
+    pub generation: Generation,
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum TargetChoice {
     Auto,
@@ -280,6 +316,8 @@ pub enum Format {
     C,
     Cuda,
     Recipe,
+    /// A Python script for `tune script`
+    Chill,
     /// The tile, block and grid sizes, for `--sizes`
     Ppcg,
 }
@@ -317,15 +355,23 @@ impl std::fmt::Display for Devices {
 
 impl Source {
     pub fn kernel(&self) -> anyhow::Result<Kernel> {
+        self.compiler.kernel(&self.files, self.function.clone())
+    }
+}
+
+impl Compiler {
+    /// The first of `files`, if there is one, has the loops.
+    pub fn kernel(&self, files: &[PathBuf], function: Option<String>) -> anyhow::Result<Kernel> {
         let Some(cflags) = shlex::split(self.cflags.as_deref().unwrap_or("")) else {
             loopsmith_engine::refuse!("--cflags has a quote that is never closed");
         };
         let prefixed =
             |prefix: &str, all: &[String]| all.iter().map(|each| format!("{prefix}{each}")).collect::<Vec<_>>();
         Ok(Kernel {
-            file: self.files[0].clone(),
-            more_files: self.files[1..].to_vec(),
-            function: self.function.clone(),
+            file: files.first().cloned().unwrap_or_default(),
+            more_files: files.iter().skip(1).cloned().collect(),
+            function,
+            loops: Vec::new(),
             cc: self.cc.clone(),
             flags: [prefixed("-D", &self.defines), prefixed("-I", &self.includes), cflags].concat(),
             libraries: prefixed("-l", &self.libraries),

@@ -16,6 +16,9 @@ pub struct Kernel {
     pub file: PathBuf,
     pub more_files: Vec<PathBuf>,
     pub function: Option<String>,
+    /// The regions, if they are chosen among the outermost loops of `function`: the first and the last of each.
+    #[serde(default)]
+    pub loops: Vec<[usize; 2]>,
     pub cc: String,
     /// The user's `-D`, `-I` and other flags.
     pub flags: Vec<String>,
@@ -96,7 +99,7 @@ impl Kernel {
             };
             run().map_err(|error| Error::refused(format!("{error:#}")))
         };
-        Ok(Program::parse(&name, bytes, self.function.as_deref(), &preprocess)?)
+        Ok(Program::parse(&name, bytes, self.function.as_deref(), &self.loops, &preprocess)?)
     }
 
     /// The command that builds an export, for its first comment.

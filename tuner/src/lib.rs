@@ -17,6 +17,7 @@ mod recipe_file;
 mod recorded;
 mod run;
 mod scratch;
+mod script;
 mod space;
 mod store;
 mod strategy;

@@ -15,6 +15,7 @@ pub struct RecipeFile {
     pub precision: Option<Precision>,
     pub context: Option<String>,
     pub function: Option<String>,
+    pub loops: Vec<[usize; 2]>,
     /// The `-D` and `-I` flags under which the kernel was read.
     pub flags: Vec<String>,
     pub build: Option<String>,
@@ -26,7 +27,7 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
     let root = yaml::load(path)?;
     root.with_keys(
         "a recipe",
-        &["format", "target", "exact", "precision", "context", "function", "flags", "build", "recipe"],
+        &["format", "target", "exact", "precision", "context", "function", "loops", "flags", "build", "recipe"],
     )?;
     if let Some(format) = root.get("format").filter(|format| format.value() != FORMAT) {
         return Err(format
@@ -43,6 +44,7 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
         precision: root.get("precision").map_or(Ok(None), |node| node.read("precision"))?,
         context: root.get("context").map_or(Ok(None), |node| node.read("context"))?,
         function: root.get("function").map_or(Ok(None), |node| node.read("function"))?,
+        loops: root.get("loops").map_or(Ok(Vec::new()), |node| node.read("loops"))?,
         flags,
         build: root.get("build").map(|node| node.read("build")).transpose()?,
         steps: items
@@ -54,7 +56,7 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
 }
 
 /// The flags that a recipe may carry: they change what the kernel's text means, and cannot make the compiler run anything.
-fn affects_text(flag: &str) -> bool {
+pub fn affects_text(flag: &str) -> bool {
     ["-D", "-U", "-I", "-std="].iter().any(|prefix| flag.len() > prefix.len() && flag.starts_with(prefix))
 }
 
@@ -62,7 +64,8 @@ pub fn to_text(recipe: &Recipe, kernel: &Kernel) -> String {
     let flags: Vec<&String> = kernel.flags.iter().filter(|flag| affects_text(flag)).collect();
     let head = json!({
         "format": FORMAT, "target": recipe.target, "exact": recipe.exact, "precision": recipe.precision,
-        "context": recipe.context, "function": kernel.function, "flags": flags, "build": recipe.build,
+        "context": recipe.context, "function": kernel.function,
+        "loops": Some(&kernel.loops).filter(|it| !it.is_empty()), "flags": flags, "build": recipe.build,
     });
     let entries = |value: &Value| -> Vec<String> {
         let all = value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());

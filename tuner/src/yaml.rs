@@ -52,6 +52,18 @@ fn place(file: &str, raw: Spanned<Raw>) -> Node {
 }
 
 impl Node {
+    /// `value`, with all its parts at one `place`.
+    pub fn of(value: Value, place: &Place) -> Node {
+        let content = match value {
+            Value::Array(items) => Content::List(items.into_iter().map(|item| Node::of(item, place)).collect()),
+            Value::Object(entries) => {
+                Content::Map(entries.into_iter().map(|(key, it)| (key, Node::of(it, place))).collect())
+            }
+            scalar => Content::Scalar(scalar),
+        };
+        Node { place: place.clone(), content }
+    }
+
     pub fn error(&self, message: impl Into<String>) -> Error {
         Error::refused(message).at(self.place.clone())
     }

@@ -1,7 +1,7 @@
 //! Rewrites the user's file: a call in front of each region, prototypes at the top, and the functions at the end.
 
 use super::guard::{parameter, signature};
-use super::{comment_text, stem};
+use super::{comment_text, stem, unchecked_claims};
 use crate::frontend::{BYTE_ORDER_MARK, Program, Region};
 use crate::model::Role;
 use crate::recipe::Recipe;
@@ -16,8 +16,9 @@ LOOPSMITH_UNUSED static int loopsmith_is_set(const void *ls_pointer) { return ls
 
 pub fn rewrite(program: &Program, recipe: &Recipe, functions: &str) -> Vec<u8> {
     let header = format!(
-        "/* Tuned by Loopsmith; its functions are at the end of this file. Build with:\n   {} */\n",
-        comment_text(&recipe.build)
+        "/* Tuned by Loopsmith; its functions are at the end of this file. Build with:\n   {} */\n{}",
+        comment_text(&recipe.build),
+        unchecked_claims(recipe)
     );
     let opening = |region: &Region| {
         format!(
@@ -57,7 +58,9 @@ pub fn splice(
         program.regions.iter().map(|region| format!("LOOPSMITH_UNUSED {};\n", prototype(region))).collect();
     let top = format!("{header}{PRELUDE}{prototypes}\n").replace("LOOPSMITH_UNUSED", "__attribute__((__unused__))");
     let mut out = [&source[..copied], &own(&top)].concat();
-    for region in &program.regions {
+    let mut regions: Vec<&Region> = program.regions.iter().collect();
+    regions.sort_by_key(|region| region.span.start);
+    for region in regions {
         out.extend(&source[copied..region.span.start]);
         out.extend(own(&opening(region)));
         // The first line of the region keeps its indentation.

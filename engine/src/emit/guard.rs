@@ -154,7 +154,7 @@ pub fn print_size_tests(out: &mut Printer, model: &Model) -> Vec<Cond> {
     late
 }
 
-fn require(out: &mut Printer, test: &Cond) {
+pub fn require(out: &mut Printer, test: &Cond) {
     if !test.is_true() {
         out.line(format!("if (!({})) return 0;", out.cond(test)));
     }

@@ -13,7 +13,7 @@ pub use harness::{capture_source, original_source, peer_source};
 
 use crate::frontend::{Program, Region};
 use crate::lowering::Loops;
-use crate::recipe::{Recipe, Target};
+use crate::recipe::{Action, Recipe, Target};
 use crate::{Gpu, Result};
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +52,19 @@ fn stem(region: &Region) -> String {
 /// `text` as it can stand inside a C comment.
 fn comment_text(text: &str) -> String {
     text.replace("*/", "* /").replace("/*", "/ *").replace(['\n', '\r'], " ").replace("??", "? ?")
+}
+
+/// A comment for each step that nothing has checked.
+fn unchecked_claims(recipe: &Recipe) -> String {
+    let claims = recipe.steps.iter().filter(|step| matches!(step.action, Action::RemoveDep { .. }));
+    claims
+        .map(|step| {
+            format!(
+                "/* Right only if, as the recipe says, there is no such dependence: {} */\n",
+                comment_text(&step.to_string())
+            )
+        })
+        .collect()
 }
 
 /// `regions` has the loops of each region of `program`.

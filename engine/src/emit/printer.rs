@@ -380,6 +380,7 @@ impl<'a> Printer<'a> {
             }
 
             Stmt::Barrier => self.line("__syncthreads();"),
+            _ if stmt.as_pragma().is_some() => {}
             Stmt::Call(function, arguments) => {
                 let argument =
                     |it: &Expr| if let Expr::Load(access) = it { self.access(access) } else { self.bare(it) };
@@ -421,6 +422,9 @@ impl<'a> Printer<'a> {
         let integer = self.integer_type();
         let mut header = format!("for ({integer} {var} = {lower}; {var} <= {upper}; {var}++) {{");
         let was_parallel = self.in_parallel_loop;
+        if each.kind == LoopKind::Sequential {
+            each.body.iter().filter_map(Stmt::as_pragma).for_each(|line| self.line(line));
+        }
         match (&each.kind, self.dialect) {
             (LoopKind::Parallel { dynamic }, _) if !was_parallel => {
                 let threads = self.threads_for(&[Stmt::For(each.clone())]);

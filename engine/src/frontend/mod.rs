@@ -24,6 +24,7 @@ pub use source::MAX_BYTES;
 pub use tokens::BYTE_ORDER_MARK;
 pub use unit::Preprocessor;
 
+use crate::math::{Index, Name};
 use crate::model::Model;
 use crate::{Place, Result};
 use std::ops::Range;
@@ -51,8 +52,19 @@ pub struct Region {
     pub declared_order: Vec<usize>,
     /// C tests at the place of the region, true if its types and macros are those that were analysed.
     pub static_tests: Vec<String>,
+    /// Its counted loops, in the order of the text.
+    pub counters: Vec<SpeltCounter>,
     /// The region's own text as a function of its arguments, where it can be lifted out of its function.
     pub original: Option<Original>,
+}
+
+/// How the text moves a loop's counter, which in the model goes in steps of 1.
+#[derive(Clone)]
+pub struct SpeltCounter {
+    pub name: Name,
+    pub line: usize,
+    /// In terms of the model's counters, and negated if it counts down.
+    pub value: Index,
 }
 
 /// A C function body, and the declarations that it needs at file scope.
@@ -86,17 +98,30 @@ impl Region {
 }
 
 impl Program {
+    /// Stands for the last loop of a function, in the `loops` of [`Program::parse`].
+    pub const LAST_LOOP: usize = u32::MAX as usize;
+
     /// Refuses a file that is too large, too deeply nested or not text, without running the preprocessor.
     pub fn check_limits(file: &str, bytes: &[u8]) -> Result<()> {
         source::Source::new(file, bytes.to_vec()).map(drop)
     }
 
     /// `bytes` must be valid C. `function` narrows the search for regions to one function.
-    pub fn parse(file: &str, bytes: Vec<u8>, function: Option<&str>, preprocess: Preprocessor) -> Result<Program> {
+    /// Each of `loops`, if there are any, is a region instead: the first and the last of its outermost loops, from 0.
+    pub fn parse(
+        file: &str,
+        bytes: Vec<u8>,
+        function: Option<&str>,
+        loops: &[[usize; 2]],
+        preprocess: Preprocessor,
+    ) -> Result<Program> {
         let source = source::Source::new(file, bytes)?;
         let unit = unit::Unit::new(&source, preprocess)?;
         let (tree, unread) = parse::parse(&unit)?;
-        let found = regions::find(&source, &unit, &tree, unread, function)?;
+        let found = match loops {
+            [] => regions::find(&source, &unit, &tree, unread, function)?,
+            _ => regions::select(&source, &unit, &tree, unread, function.unwrap_or("main"), loops)?,
+        };
         Ok(Program {
             source: source.bytes,
             expanded: unit.text,

@@ -25,6 +25,8 @@ pub struct Site<'a, 'u> {
     pub unit: &'u Unit,
     pub scopes: &'u Scopes<'a>,
     pub around: &'u Surroundings,
+    /// The user has chosen these very loops, so they are kept together, and kept even if nothing reads their arrays.
+    pub is_selected: bool,
 }
 
 fn obstacle<T>(offset: usize, reason: impl Into<String>) -> Lowering<T> {
@@ -49,13 +51,17 @@ impl<'a> Site<'a, '_> {
         }
         let mut binding = Binding::new(self, &lowered, &liveness).or_else(|reason| obstacle(start, reason))?;
         let (body, mut sizes) = raise_with_fixed_constants(&lowered, &mut binding);
+        if self.is_selected {
+            let arrays = binding.arrays.values().filter(|array| array.rank() > 0 && array.is_outside());
+            binding.live.extend(arrays.map(|array| array.name.clone()));
+        }
         let mut body = remove_dead_stores(&body, binding.live.clone());
         let finals = split_off_final_values(&mut body);
         check_loops_are_visible(&body, start)?;
         for array in
             binding.arrays.values_mut().filter(|array| array.storage == crate::ir::Storage::Outside && array.rank() > 0)
         {
-            if !delinearize(array, &mut body, &mut sizes) && run.len() > 1 {
+            if !delinearize(array, &mut body, &mut sizes) && run.len() > 1 && !self.is_selected {
                 return Err(Obstacle { offset: last.start, reason: None });
             }
         }
@@ -82,6 +88,11 @@ impl<'a> Site<'a, '_> {
         });
         Ok(Region {
             declared_order,
+            counters: sizes
+                .counters
+                .into_iter()
+                .map(|(offset, (name, value))| super::SpeltCounter { name, line: line_of(offset), value })
+                .collect(),
             name: format!("R{number}"),
             function: self.around.function.clone(),
             place: self.unit.place(start),

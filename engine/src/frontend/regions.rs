@@ -7,7 +7,7 @@ use super::parse::Unread;
 use super::scope::{Scopes, declared_name};
 use super::source::Source;
 use super::unit::Unit;
-use crate::{Error, Place, Result};
+use crate::{Cause, Error, Place, Result};
 use lang_c::ast::{ExternalDeclaration, ForInitializer, Statement, TranslationUnit};
 use std::ops::Range;
 
@@ -24,6 +24,8 @@ struct Walker<'a, 'u> {
     scopes: Scopes<'a>,
     /// The spans between `#pragma scop` and `#pragma endscop`.
     marks: Vec<Range<usize>>,
+    /// The one mark is a choice among the outermost loops.
+    is_selection: bool,
     around: Surroundings,
     regions: Vec<Region>,
     skipped: Vec<Error>,
@@ -31,40 +33,23 @@ struct Walker<'a, 'u> {
 
 pub fn find(source: &Source, unit: &Unit, tree: &TranslationUnit, unread: Unread, only: Option<&str>) -> Result<Found> {
     let (marks, around) = (marks(unit)?, Surroundings::default());
-    let mut walker =
-        Walker { source, unit, scopes: Scopes::new(), marks, around, regions: Vec::new(), skipped: Vec::new() };
+    let mut walker = Walker {
+        source,
+        unit,
+        scopes: Scopes::new(),
+        marks,
+        is_selection: false,
+        around,
+        regions: Vec::new(),
+        skipped: Vec::new(),
+    };
     for (span, error) in unread {
         if walker.marks.iter().any(|mark| span.contains(&mark.start)) {
             return Err(error);
         }
         walker.skipped.push(error);
     }
-    // Functions first, since a region may call one that is defined further down.
-    let functions = tree.0.iter().filter_map(|item| match &item.node {
-        ExternalDeclaration::FunctionDefinition(function) => Some(function),
-        _ => None,
-    });
-    functions.for_each(|function| walker.scopes.define_function(function));
-    let mut names = Vec::new();
-    for item in &tree.0 {
-        match &item.node {
-            ExternalDeclaration::Declaration(declaration) => drop(walker.scopes.declare(&declaration.node)),
-            ExternalDeclaration::FunctionDefinition(function)
-                if unit.in_main_file(function.node.statement.span.start) =>
-            {
-                let name = declared_name(&function.node.declarator.node).unwrap_or_default();
-                names.push(name);
-                if only.map_or(name != "main" || !walker.marks.is_empty(), |only| only == name) {
-                    let body = Piece::Statement(&function.node.statement);
-                    walker.around = Surroundings { function: name.to_owned(), body: body.span(), outermost_loop: None };
-                    walker.scopes.enter_function(&function.node);
-                    walker.descend(body)?;
-                    walker.scopes.leave();
-                }
-            }
-            _ => {}
-        }
-    }
+    let names = walker.walk(tree, only)?;
     let first_line =
         Place { file: source.file.clone(), line: walker.marks.first().map_or(1, |mark| unit.place(mark.start).line) };
     let Walker { regions, mut skipped, .. } = walker;
@@ -78,6 +63,69 @@ pub fn find(source: &Source, unit: &Unit, tree: &TranslationUnit, unread: Unread
     }
     let notes = skipped.iter().map(|error| format!("{error} (this loop is left as it is)")).collect();
     Ok(Found { regions, notes, has_main: names.contains(&"main") })
+}
+
+/// A region for each of `choices`, in their order: the first and the last of the outermost loops of `function`.
+pub fn select(
+    source: &Source,
+    unit: &Unit,
+    tree: &TranslationUnit,
+    unread: Unread,
+    function: &str,
+    choices: &[[usize; 2]],
+) -> Result<Found> {
+    let definitions = tree.0.iter().filter_map(|item| match &item.node {
+        ExternalDeclaration::FunctionDefinition(it) if unit.in_main_file(it.node.statement.span.start) => {
+            Some((declared_name(&it.node.declarator.node)?, &it.node.statement))
+        }
+        _ => None,
+    });
+    let Some((_, body)) = definitions.clone().find(|(name, _)| *name == function) else {
+        let unknown = Error::unknown("function", function, definitions.map(|(name, _)| name));
+        return Err(unread.into_iter().next().map_or(unknown, |(_, error)| error));
+    };
+    let (loops, mut found) = (outermost_loops(Piece::Statement(body)), Found::default());
+    for (at, [first, last]) in choices.iter().copied().enumerate() {
+        let last = if last == super::Program::LAST_LOOP { loops.len().max(1) - 1 } else { last };
+        if first > last || last >= loops.len() {
+            let message = format!(
+                "`{function}` has {} outermost loops, which count from 0, so it has no loops {first} to {last}",
+                loops.len()
+            );
+            return Err(Error { cause: Cause::UnknownName, ..Error::refused(message) });
+        } else if choices[..at].iter().any(|[low, high]| first <= *high && *low <= last) {
+            return Err(Error { cause: Cause::UnknownName, ..Error::refused("a loop cannot be selected twice") });
+        }
+        let span = unit.span_of(&unit.tokens_in(loops[first].start..loops[last].end));
+        let (scopes, marks, around, skipped) = (Scopes::new(), vec![span.clone()], Surroundings::default(), Vec::new());
+        let mut walker =
+            Walker { source, unit, scopes, marks, is_selection: true, around, regions: found.regions, skipped };
+        found.has_main = walker.walk(tree, Some(function))?.contains(&"main");
+        if walker.regions.len() != at + 1 || !walker.skipped.is_empty() {
+            let unfit =
+                Error::refused("these loops have no effect, or cannot be one region").at(unit.place(span.start));
+            return Err(walker.skipped.into_iter().next().unwrap_or(unfit));
+        }
+        found.regions = walker.regions;
+    }
+    Ok(found)
+}
+
+/// The spans of the loops in `piece` that are in no other.
+fn outermost_loops(piece: Piece) -> Vec<Range<usize>> {
+    let Piece::Statement(statement) = piece else { return Vec::new() };
+    let inner = match &statement.node {
+        Statement::For(_) | Statement::While(_) | Statement::DoWhile(_) => return vec![piece.span()],
+        Statement::Compound(_) => Piece::items_of(statement),
+        Statement::If(it) => [Some(&*it.node.then_statement), it.node.else_statement.as_deref()]
+            .into_iter()
+            .flatten()
+            .map(Piece::Statement)
+            .collect(),
+        Statement::Labeled(it) => vec![Piece::Statement(&it.node.statement)],
+        _ => Vec::new(),
+    };
+    inner.into_iter().flat_map(outermost_loops).collect()
 }
 
 fn marks(unit: &Unit) -> Result<Vec<Range<usize>>> {
@@ -104,6 +152,38 @@ fn marks(unit: &Unit) -> Result<Vec<Range<usize>>> {
 }
 
 impl<'a> Walker<'a, '_> {
+    /// Looks for regions in the functions of the file, or in `only` one, and returns the names of all.
+    fn walk(&mut self, tree: &'a TranslationUnit, only: Option<&str>) -> Result<Vec<&'a str>> {
+        // Functions first, since a region may call one that is defined further down.
+        let functions = tree.0.iter().filter_map(|item| match &item.node {
+            ExternalDeclaration::FunctionDefinition(function) => Some(function),
+            _ => None,
+        });
+        functions.for_each(|function| self.scopes.define_function(function));
+        let mut names = Vec::new();
+        for item in &tree.0 {
+            match &item.node {
+                ExternalDeclaration::Declaration(declaration) => drop(self.scopes.declare(&declaration.node)),
+                ExternalDeclaration::FunctionDefinition(function)
+                    if self.unit.in_main_file(function.node.statement.span.start) =>
+                {
+                    let name = declared_name(&function.node.declarator.node).unwrap_or_default();
+                    names.push(name);
+                    if only.map_or(name != "main" || !self.marks.is_empty(), |only| only == name) {
+                        let body = Piece::Statement(&function.node.statement);
+                        self.around =
+                            Surroundings { function: name.to_owned(), body: body.span(), outermost_loop: None };
+                        self.scopes.enter_function(&function.node);
+                        self.descend(body)?;
+                        self.scopes.leave();
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(names)
+    }
+
     fn span(&self, piece: Piece) -> Range<usize> {
         self.unit.span_of(&self.unit.tokens_in(piece.span()))
     }
@@ -160,7 +240,9 @@ impl<'a> Walker<'a, '_> {
         let mut runs: Vec<(Option<usize>, Vec<Piece>)> = Vec::new();
         for piece in pieces {
             let span = self.span(*piece);
-            let straddles = |mark: &&Range<usize>| span.contains(&mark.start) != span.contains(&mark.end);
+            let is_inside = |offset: usize| span.start < offset && offset < span.end;
+            let is_around = |mark: &Range<usize>| span.start <= mark.start && mark.end <= span.end;
+            let straddles = |mark: &&Range<usize>| is_inside(mark.start) != is_inside(mark.end) && !is_around(mark);
             if let Some(mark) = self.marks.iter().find(straddles) {
                 let message = "the region must start and end in the same block; move one of its pragmas";
                 return Err(Error::refused(message).at(self.unit.place(mark.start)));
@@ -230,8 +312,13 @@ impl<'a> Walker<'a, '_> {
 
     fn attempt(&self, run: &[Piece<'a>]) -> Result<std::result::Result<Region, Obstacle>> {
         let first_statement = self.regions.iter().map(|region| region.model.statements.len()).sum();
-        let site =
-            super::region::Site { source: self.source, unit: self.unit, scopes: &self.scopes, around: &self.around };
+        let site = super::region::Site {
+            source: self.source,
+            unit: self.unit,
+            scopes: &self.scopes,
+            around: &self.around,
+            is_selected: self.is_selection,
+        };
         crate::isl::limited(|| Ok(site.region(run, self.regions.len(), first_statement)))
             .map_err(|error| error.at(self.unit.place(run[0].span().start)))
     }

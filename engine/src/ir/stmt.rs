@@ -161,6 +161,16 @@ impl Stmt {
         Stmt::Assign { value: value.cast(target.ty), target, origin: 0 }
     }
 
+    /// It stands in the body of its loop, where passes keep it with the loop, and is printed in front.
+    pub fn pragma(text: &str) -> Stmt {
+        Stmt::Call(format!("#pragma {text}"), Vec::new())
+    }
+
+    /// The line of a pragma.
+    pub fn as_pragma(&self) -> Option<&str> {
+        if let Stmt::Call(line, _) = self { line.starts_with('#').then_some(line) } else { None }
+    }
+
     /// The lanes of a warp wait for each other.
     pub fn warp_barrier() -> Stmt {
         Stmt::Call("__syncwarp".to_owned(), Vec::new())

@@ -86,6 +86,13 @@ pub unsafe fn text(pointer: *const c_char) -> String {
     if pointer.is_null() { fail() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned() }
 }
 
+/// A text that an `isl_*_to_str` function has allocated.
+pub unsafe fn owned_text(pointer: *mut c_char) -> String {
+    let own = unsafe { text(pointer) };
+    unsafe { free(pointer.cast()) };
+    own
+}
+
 pub fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "")).expect("no NUL is left")
 }
@@ -169,6 +176,8 @@ kinds! {
     UNION_SET: isl_union_set_copy isl_union_set_free;
     UNION_MAP: isl_union_map_copy isl_union_map_free;
     SCHEDULE: isl_schedule_copy isl_schedule_free;
+    FLOW: isl_union_flow_copy isl_union_flow_free;
+    STRIDE: isl_stride_info_copy isl_stride_info_free;
     NODE: isl_schedule_node_copy isl_schedule_node_free;
 }
 
@@ -191,7 +200,7 @@ functions! {
     isl_options_set_on_error (Raw, c_int) -> c_int;
     isl_ctx_parse_options (Raw, c_int, *mut *mut c_char, c_uint) -> c_int;
     isl_ctx_last_error_msg isl_set_get_tuple_name (Raw) -> Text;
-    isl_schedule_to_str (Raw) -> *mut c_char;
+    isl_schedule_to_str isl_union_set_to_str isl_union_map_to_str (Raw) -> *mut c_char;
     isl_schedule_read_from_str isl_set_read_from_str isl_union_set_read_from_str isl_union_map_read_from_str
         (Raw, Text) -> Raw;
     isl_id_alloc (Raw, Text, Raw) -> Raw;
@@ -219,7 +228,7 @@ functions! {
         isl_schedule_node_get_type isl_schedule_node_n_children isl_schedule_node_band_n_member
         (Raw) -> c_int;
     isl_set_is_subset (Raw, Raw) -> c_int;
-    isl_set_universe isl_set_empty isl_set_from_basic_set isl_set_coalesce isl_set_make_disjoint
+    isl_set_universe isl_set_empty isl_set_from_basic_set isl_set_reset_tuple_id isl_set_flatten isl_set_coalesce isl_set_make_disjoint
         isl_set_compute_divs isl_set_remove_divs
         isl_set_unshifted_simple_hull isl_set_lexmin_pw_multi_aff isl_set_lexmax_pw_multi_aff isl_set_sample_point
         isl_set_params isl_set_indicator_function isl_constraint_get_aff isl_aff_get_denominator_val isl_aff_get_constant_val
@@ -227,6 +236,9 @@ functions! {
         isl_map_reverse isl_map_lexmax isl_map_lexmin
         isl_union_set_empty isl_union_map_empty isl_union_map_coalesce
         isl_schedule_constraints_on_domain isl_schedule_constraints_compute_schedule isl_schedule_get_root
+        isl_stride_info_get_stride isl_stride_info_get_offset isl_union_access_info_from_sink
+        isl_union_access_info_compute_flow isl_union_flow_get_must_dependence isl_union_flow_get_may_dependence
+        isl_union_flow_get_must_no_source isl_union_flow_get_may_no_source
         isl_schedule_node_get_domain isl_schedule_node_band_get_partial_schedule_union_map
         (Raw) -> Raw;
     isl_set_intersect isl_set_union isl_set_subtract isl_set_gist isl_set_unbind_params
@@ -236,7 +248,8 @@ functions! {
         isl_pw_aff_scale_down_val isl_pw_aff_min isl_pw_aff_max
         isl_union_set_add_set isl_union_map_add_map isl_union_set_apply
         isl_schedule_constraints_set_validity isl_schedule_constraints_set_coincidence
-        isl_schedule_constraints_set_proximity
+        isl_schedule_constraints_set_proximity isl_union_access_info_set_must_source
+        isl_union_access_info_set_may_source isl_union_access_info_set_schedule_map
         (Raw, Raw) -> Raw;
-    isl_set_dim_max_val (Raw, c_int) -> Raw;
+    isl_set_dim_max_val isl_set_get_stride_info (Raw, c_int) -> Raw;
 }

@@ -3,14 +3,16 @@
 //! Every variable is an isl parameter, found by name, so the rest of the engine never counts dimensions. Objects
 //! belong to the context of the thread that made them. A call that fails unwinds to the nearest [`limited`].
 
+mod algebra;
 mod convert;
 mod ffi;
 mod notation;
 mod scheduler;
 mod set;
 
+pub use algebra::{Answer, dataflow, operate, operation_names};
 pub use notation::{read_condition, read_expression, read_lists};
-pub use scheduler::{Dependence, Instances, compute_schedule, read_schedule};
+pub use scheduler::{Dependence, Instances, Placement, compute_schedule, read_schedule, read_schedule_map};
 pub use set::Set;
 
 use crate::{Error, Result};

@@ -9,8 +9,8 @@ use crate::{Error, Result};
 const KEYWORDS: [&str; 12] =
     ["and", "or", "not", "mod", "floor", "ceil", "min", "max", "exists", "implies", "true", "false"];
 
-/// A set of parameters, as in `[n] -> {: n > 0}`, or only its condition.
-pub fn read_condition(text: &str) -> Result<Cond> {
+/// `text` with each name spelt as the engine spells it for isl, and those names.
+pub(super) fn respell(text: &str) -> (String, Names) {
     let (mut names, mut spelt, mut rest) = (Names::new(), String::new(), text);
     while let Some(start) = rest.find(|letter: char| letter.is_alphabetic() || letter == '_') {
         let length = rest[start..].find(|letter: char| !letter.is_alphanumeric() && letter != '_');
@@ -20,7 +20,12 @@ pub fn read_condition(text: &str) -> Result<Cond> {
         names.extend((own != word).then(|| own.clone()));
         (spelt, rest) = (spelt + &rest[..start] + &own, after);
     }
-    spelt += rest;
+    ((spelt + rest).replace("==", "="), names)
+}
+
+/// A set of parameters, as in `[n] -> {: n > 0}`, or only its condition.
+pub fn read_condition(text: &str) -> Result<Cond> {
+    let (mut spelt, names) = respell(text);
     if !text.contains('{') {
         spelt = format!("[{}] -> {{ : {spelt} }}", Vec::from_iter(names).join(", "));
     }

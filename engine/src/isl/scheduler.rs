@@ -1,9 +1,10 @@
 //! isl's scheduler, and the reader of the schedule trees that it prints.
 
-use super::convert::{to_set, tuple};
+use super::convert::{own_name, to_set, tuple};
 use super::ffi::*;
+use super::notation::respell;
 use super::{OPERATION_LIMIT, Set, refusing};
-use crate::math::{Cond, Name};
+use crate::math::{Cond, Index, Name};
 use crate::{Result, refuse};
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int};
@@ -76,10 +77,7 @@ pub fn compute_schedule(
         problem = isl_schedule_constraints_set_coincidence(problem, order.give());
         problem = isl_schedule_constraints_set_proximity(problem, isl_union_map_coalesce(nearest.give()));
         let schedule = SCHEDULE.own(isl_schedule_constraints_compute_schedule(problem));
-        let printed = isl_schedule_to_str(schedule.keep());
-        let tree = text(printed);
-        free(printed.cast());
-        tree
+        owned_text(isl_schedule_to_str(schedule.keep()))
     };
     refusing("isl found no schedule", search)
 }
@@ -117,6 +115,63 @@ pub fn read_schedule(
         reader.visit(&NODE.own(isl_schedule_get_root(schedule.keep())))
     })??;
     Ok(reader.found)
+}
+
+/// As [`read_schedule`], from a map of instances to times. A coordinate that is constant for each statement orders them.
+pub fn read_schedule_map(
+    map: &str,
+    statements: &[Instances],
+    loop_name: &dyn Fn(usize) -> Name,
+) -> Result<Vec<Placement>> {
+    let read = || unsafe {
+        let all = UNION_MAP.own(isl_union_map_read_from_str(context(), c_string(&respell(map).0).as_ptr()));
+        let mut timed: Vec<Timed> = Vec::new();
+        for map in all.items(isl_union_map_foreach_map, &MAP) {
+            let (label, rank) = (isl_map_get_tuple_name(map.keep(), INPUT), checked(isl_map_dim(map.keep(), INPUT)));
+            let name = if label.is_null() { String::new() } else { own_name(label) };
+            let Some(statement) =
+                statements.iter().position(|it| it.name == name && it.counters.len() == rank as usize)
+            else {
+                refuse!("the region has no statement `{name}` in {rank} loops; `domain()` shows those that it has");
+            };
+            let times: Vec<Name> = (0..checked(isl_map_dim(map.keep(), OUTPUT))).map(|at| format!("#t{at}")).collect();
+            let own = isl_map_bind_domain(map.give(), tuple(Some(&text(label)), &statements[statement].counters));
+            let relation = Set::own(isl_set_bind(isl_set_reset_tuple_id(isl_set_flatten(own)), tuple(None, &times)));
+            timed.push((Placement { statement, serials: Vec::new(), relation }, times));
+        }
+        Ok(timed)
+    };
+    let mut timed = refusing("the schedule is no map in isl's notation", read)??;
+    if timed.iter().any(|(_, times)| times.len() != timed[0].1.len()) {
+        refuse!("all times must have the same number of coordinates");
+    }
+    timed.sort_by_key(|(placement, _)| placement.statement);
+    order_by_time(&mut timed, 0, loop_name, &mut 0);
+    Ok(timed.into_iter().map(|(placement, _)| placement).collect())
+}
+
+/// A statement, with the names of the coordinates of its time.
+type Timed = (Placement, Vec<Name>);
+
+/// Turns the coordinates from `at` on into an order of the statements, and loops.
+fn order_by_time(all: &mut [Timed], at: usize, loop_name: &dyn Fn(usize) -> Name, loops: &mut usize) {
+    let Some(time) = all.first().and_then(|(_, times)| times.get(at)).cloned() else { return };
+    let constant = |(own, _): &Timed| own.relation.constant_range(&Index::var(&time)).filter(|(low, high)| low == high);
+    if all.iter().all(|each| constant(each).is_some()) {
+        all.sort_by_key(constant);
+        for group in all.chunk_by_mut(|first, second| constant(first) == constant(second)) {
+            group.iter_mut().for_each(|(own, _)| own.relation = own.relation.exists([&time]));
+            order_by_time(group, at + 1, loop_name, loops);
+        }
+        return;
+    }
+    *loops += 1;
+    for (own, _) in all.iter_mut() {
+        let is_loop = Cond::equal(Index::var(&time), Index::var(&loop_name(own.serials.len())));
+        own.relation = own.relation.and(&is_loop).exists([&time]);
+        own.serials.push(*loops);
+    }
+    order_by_time(all, at + 1, loop_name, loops);
 }
 
 struct Reader<'a> {

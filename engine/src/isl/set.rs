@@ -162,6 +162,47 @@ impl Set {
         }
     }
 
+    /// A step and an offset such that `name` is always the offset plus a multiple of the step.
+    pub fn stride(&self, name: &str) -> (i64, Index) {
+        let (step, offset) = unsafe {
+            let line = Set::own(isl_set_unbind_params(self.0.give(), tuple(None, &[name.to_owned()])));
+            let found = STRIDE.own(isl_set_get_stride_info(line.0.keep(), 0));
+            let offset = to_index(&AFF.own(isl_stride_info_get_offset(found.keep())));
+            (to_integer(isl_stride_info_get_stride(found.keep())).unwrap_or(1), offset)
+        };
+        let distance = Index::var(name) - offset.clone();
+        let holds = step > 1 && self.implies(&Cond::equal(distance.floor_div(step) * step, distance));
+        if holds { (step, offset) } else { (1, 0.into()) }
+    }
+
+    /// One or more lower bounds of `name`, and upper ones, in terms of the other variables. They need not be tight.
+    pub fn bounds(&self, name: &str) -> (Vec<Index>, Vec<Index>) {
+        let (mut lower, mut upper, _) = self.hull().to_cond().bounds_on(name);
+        let pieces: Vec<_> = self.shadow([]).to_cond().disjuncts().iter().map(|it| it.bounds_on(name)).collect();
+        let is_bounded = !pieces.is_empty() && pieces.iter().all(|(low, high, _)| !low.is_empty() && !high.is_empty());
+        let starts = pieces.iter().map(|(low, ..)| Index::greatest(low.clone()));
+        let ends = pieces.iter().map(|(_, high, _)| Index::least(high.clone()));
+        if lower.is_empty() {
+            lower.push(if is_bounded { Index::least(starts) } else { 0.into() });
+        }
+        if upper.is_empty() {
+            upper.push(if is_bounded { Index::greatest(ends) } else { 0.into() });
+        }
+        (self.tightest(lower, 1), self.tightest(upper, -1))
+    }
+
+    /// `bounds` without those that another always passes, upwards for `sign` 1.
+    fn tightest(&self, mut bounds: Vec<Index>, sign: i64) -> Vec<Index> {
+        for at in (0..bounds.len()).rev() {
+            let passes =
+                |other: usize| self.implies(&Cond::at_most(bounds[at].clone() * sign, bounds[other].clone() * sign));
+            if (0..bounds.len()).any(|other| other != at && passes(other)) {
+                bounds.remove(at);
+            }
+        }
+        bounds
+    }
+
     /// One point of the set.
     pub fn sample(&self) -> Option<Values> {
         unsafe {

@@ -201,7 +201,10 @@ impl Stager<'_> {
         let (first, into, mut shape) = (&group.uses[0], copy.into, layout.shape());
         let source = self.arrays[&first.access().array].clone();
         let per_thread = outer.iter().any(Loop::is_parallel);
-        if let (Memory::Shared, [_, .., row]) = (into, &mut shape[..]) {
+        let spacing = copy.shape.as_ref().map_or(1, |own| own.stride.max(1));
+        if let (Some(own), Some(row)) = (&copy.shape, shape.last_mut()) {
+            *row = aligned(row.clone() * spacing, own.align);
+        } else if let (Memory::Shared, [_, .., row]) = (into, &mut shape[..]) {
             *row = row.clone() + copy.pad.unwrap_or_else(|| padding(first, row.as_constant().unwrap_or(1)));
         }
         let suffix = match into {
@@ -217,6 +220,9 @@ impl Stager<'_> {
             }
             _ => Storage::Heap { size, per_thread },
         });
+        if let Some(last) = self.arrays.get_mut(&buffer).and_then(|array| array.strides.last_mut()) {
+            *last = spacing.into();
+        }
         self.copies.insert(buffer.clone());
         self.roomy.extend(layout.is_roomy.then(|| buffer.clone()));
         buffer
@@ -265,6 +271,16 @@ fn every_cell(layout: &Layout, loops: &[Loop], cells: &Cond) -> (Cond, Cond) {
     let own = Cond::all(loops.iter().zip(&layout.extents).enumerate().map(range));
     let runs = Set::new(cells).shadow(loops.iter().map(|each| &each.name)).hull().to_cond();
     (runs & own.clone(), own)
+}
+
+/// `length`, grown to a multiple of `align`, or if that is negative until they have no common factor.
+fn aligned(length: Index, align: i64) -> Index {
+    let is_coprime = |length: &i64| (2..=-align).all(|factor| align % factor != 0 || length % factor != 0);
+    match length.as_constant() {
+        _ if align > 0 => length.ceil_div(align) * align,
+        Some(least) => (least..=least - align).find(is_coprime).unwrap_or(least).into(),
+        None => (length - 1).ceil_div(-align) * -align + 1,
+    }
 }
 
 /// The elements to add to rows of `length` in shared memory. Where neighbouring threads read down a column, rows of an

@@ -181,14 +181,26 @@ impl Stager<'_> {
             if let Some(fastest) = fastest.filter(|at| *at < array.rank()) {
                 return Layout::transposed(model, &group.uses, array, fastest);
             }
-            let packed = (into == Memory::Buffer)
+            if copy.shape.as_ref().is_some_and(|shape| shape.stride == 0) {
+                return Layout::by_subscripts(model, &group.uses, array).with_gaps();
+            }
+            let packed = (into == Memory::Buffer && copy.shape.is_none())
                 .then(|| Layout::by_loops(model, &group.uses, !group.is_written(), &Names::new()));
             packed.flatten().unwrap_or_else(|| Layout::by_subscripts(model, &group.uses, array))
         };
-        let found = self.groups(body, &threads, if fastest.is_some() { Merge::All } else { Merge::Near }, &wanted);
+        let chosen = copy.shape.as_ref().map_or(&[][..], |shape| &shape.references);
+        let merge = if fastest.is_some() && chosen.is_empty() { Merge::All } else { Merge::Near };
+        let mut found = self.groups(body, &threads, merge, &wanted);
+        found.retain(|group| chosen.is_empty() || chosen.iter().any(|access| group.contains(access)));
+        if found.is_empty() && copy.shape.is_some() && chosen.is_empty() {
+            found = self.groups(body, &threads, Merge::All, &wanted);
+        }
         let layouts: Vec<Layout> = found.iter().map(layout).collect();
         let mut groups: Vec<(Group, Layout)> = found.into_iter().zip(layouts).collect();
         groups.retain(|(_, layout)| into == Memory::Buffer || layout.constant_size().is_some());
+        if copy.shape.is_some() {
+            return groups.into_iter().map(|(group, layout)| (Group { reduction: None, ..group }, layout)).collect();
+        }
         keep_best(&mut groups, |(group, _)| !group.is_written());
         keep_best(&mut groups, |(_, layout)| layout.constant_size().is_some());
         let fit = |(group, layout): (Group, Layout)| {

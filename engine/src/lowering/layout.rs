@@ -209,6 +209,14 @@ impl Layout {
         layout
     }
 
+    /// The same box, with cells for the elements that its strides skip.
+    pub fn with_gaps(mut self) -> Layout {
+        for (extent, step) in self.extents.iter_mut().zip(&mut self.steps) {
+            (*extent, *step) = ((extent.clone() - 1) * *step + 1, 1);
+        }
+        self
+    }
+
     /// The box with the dimension `fastest` last. Its rows are whole cache lines, and so are those of a written tile.
     pub fn transposed(model: &Model, uses: &[Use], array: &Array, fastest: usize) -> Layout {
         let (transposition, mut sheared) = (Transposition::new(fastest, &uses[0]), uses.to_vec());

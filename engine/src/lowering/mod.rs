@@ -34,6 +34,8 @@ pub struct Loops {
     pub textures: Names,
     /// Those to pass in constant memory.
     pub constants: Names,
+    /// They are right only for the sizes that meet this.
+    pub assumed: Cond,
 }
 
 /// The state of the rewrites that add buffers.
@@ -88,17 +90,34 @@ pub fn check_copies(rules: Rules, schedule: &Schedule, carried: &CarriedReductio
     Ok(stage(rules, schedule, carried)?.0.arrays.values().map(Array::shared_bytes).sum())
 }
 
+/// The loops of `schedule` around the statements that `body` makes of each leaf, without any buffer.
+pub fn skeleton(rules: Rules, schedule: &Schedule, assumed: &Cond, body: &dyn Fn(usize) -> Stmt) -> Result<Block> {
+    let (mut nodes, mut leaves) = (nest::build(rules.model, schedule, &[].into(), schedule.all(), 0), 0..);
+    nest::for_each_leaf_mut(&mut nodes, &mut Vec::new(), &mut |leaf, _| {
+        leaf.body = leaves.next().map(body).into_iter().collect()
+    });
+    let mut loops = scan::scan(&nodes, rules.target, assumed)?;
+    passes::unroll(&mut loops);
+    Ok(loops)
+}
+
 /// Sizes that meet `context` get loops of their own, without the tests that it makes needless.
-pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions, context: &Cond) -> Result<Loops> {
+pub fn lower(
+    rules: Rules,
+    schedule: &Schedule,
+    carried: &CarriedReductions,
+    assumed: &Cond,
+    context: &Cond,
+) -> Result<Loops> {
     let (mut stager, mut nodes) = stage(rules, schedule, carried)?;
     stager.pad_register_tiles(&mut nodes, &mut Vec::new());
     let Stager { mut arrays, textures, constants, .. } = stager;
-    let mut body = scan::scan(&nodes, rules.target, &Cond::TRUE)?;
+    let mut body = scan::scan(&nodes, rules.target, assumed)?;
     let foreign: Vec<Name> = context.vars().into_iter().filter(|name| !rules.model.is_size(name)).collect();
     let context = Set::new(context).exists(&foreign).to_cond();
     if !context.is_true() {
         body = vec![Stmt::If {
-            then: scan::scan(&nodes, rules.target, &context)?,
+            then: scan::scan(&nodes, rules.target, &(context.clone() & assumed.clone()))?,
             test: Expr::Test(context),
             otherwise: body,
         }];
@@ -109,5 +128,5 @@ pub fn lower(rules: Rules, schedule: &Schedule, carried: &CarriedReductions, con
         passes::unroll(&mut body);
         passes::replace_by_scalars(&mut body, &mut arrays);
     }
-    Ok(Loops { body, arrays, textures, constants })
+    Ok(Loops { body, arrays, textures, constants, assumed: assumed.clone() })
 }

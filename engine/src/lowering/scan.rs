@@ -149,7 +149,15 @@ impl<'a> Scanner<'a> {
                 false => trips,
             });
         }
-        Ok(Stmt::when(guard, inside.versions(whole, body)?))
+        let mut versions = inside.versions(whole, body)?;
+        for stmt in &mut versions {
+            if let Stmt::For(each) = stmt
+                && each.var == *var
+            {
+                each.body.splice(0..0, header.pragmas.iter().map(|text| Stmt::pragma(text)));
+            }
+        }
+        Ok(Stmt::when(guard, versions))
     }
 
     /// The loop `whole` around `body`, once for full tiles and once for the others if it has both.

@@ -64,11 +64,14 @@ impl Selection<'_> {
     pub(super) fn wrap(&mut self, name: &str, inside: &str, value: i64) -> Result<()> {
         self.check_new_name(name)?;
         let serial = self.schedule.unused_serial();
-        self.each_with(inside, |leaf, at| {
+        self.leaves().try_for_each(|leaf| {
+            let Some(at) = leaf.position(inside).map(|at| at + 1).or(inside.is_empty().then_some(0)) else {
+                return Ok(());
+            };
             if leaf.position(name).is_some() || value.unsigned_abs() > MAX_SHIFT {
                 refuse!("{} must not have a loop `{name}` yet, and the value is at most {MAX_SHIFT}", leaf.name);
             }
-            leaf.loops.insert(at + 1, Loop::new(name, serial));
+            leaf.loops.insert(at, Loop::new(name, serial));
             leaf.constraints = leaf.constraints.clone() & Cond::equal(Index::var(name), value);
             Ok(())
         })
@@ -83,16 +86,20 @@ impl Selection<'_> {
         Ok(())
     }
 
-    fn redefine(&mut self, name: &str, old_value: Index) -> Result<()> {
+    pub(super) fn redefine(&mut self, name: &str, old_value: Index) -> Result<()> {
         self.each_with(name, |leaf, at| {
             require_plain(&leaf.loops[at])?;
             leaf.substitute(&Substitution::from([(name.to_owned(), old_value.clone())]));
             Ok(())
         })?;
-        // Statements that share the loop and are not chosen must go on sharing it.
+        self.forget_extents(name);
+        Ok(())
+    }
+
+    /// Statements that share the loop and are not chosen must go on sharing it.
+    pub(super) fn forget_extents(&mut self, name: &str) {
         let changed: Vec<_> = self.leaves().filter_map(|leaf| Some(leaf.loops[leaf.position(name)?].clone())).collect();
         let all = self.schedule.leaves.iter_mut().flat_map(|leaf| &mut leaf.loops);
         all.filter(|each| changed.contains(each)).for_each(|each| each.extent = None);
-        Ok(())
     }
 }

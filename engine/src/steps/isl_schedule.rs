@@ -50,20 +50,34 @@ fn as_text(options: &BTreeMap<String, Value>) -> BTreeMap<String, String> {
         .collect()
 }
 
+/// Stands for a loop until it has its name.
+fn unknown(depth: usize) -> Name {
+    format!("#c{depth}")
+}
+
 impl Selection<'_> {
     pub(super) fn reschedule(&mut self, tree: &str) -> Result<()> {
+        self.place(isl::read_schedule(tree, &instances(self.model), &unknown)?)
+    }
+
+    /// `map` calls the statements by their own names.
+    pub(super) fn set_schedule(&mut self, map: &str) -> Result<()> {
+        let mut statements = instances(self.model);
+        statements.iter_mut().zip(&self.model.statements).for_each(|(each, own)| each.name = own.name.clone());
+        self.place(isl::read_schedule_map(map, &statements, &unknown)?)
+    }
+
+    fn place(&mut self, placements: Vec<isl::Placement>) -> Result<()> {
         if self.chosen.len() != self.schedule.leaves.len() {
             refuse!("`schedule` applies to whole regions; name regions in `in`, not statements");
         }
         let model = self.model;
-        let unknown = |depth: usize| format!("#c{depth}");
-        let placements = isl::read_schedule(tree, &instances(model), &unknown)?;
         let mut placed: Vec<usize> = placements.iter().map(|placement| placement.statement).collect();
         placed.sort();
         if !placed.into_iter().eq(0..model.statements.len()) {
             refuse!("the schedule tree must have each statement of the region once; has the kernel changed?");
         }
-        self.schedule.leaves.clear();
+        let earlier = std::mem::take(&mut self.schedule.leaves);
         for placement in placements {
             let statement = &model.statements[placement.statement];
             let times: Vec<Name> = (0..placement.serials.len()).map(unknown).collect();
@@ -74,6 +88,15 @@ impl Selection<'_> {
             else {
                 refuse!("the schedule tree does not give each instance of {} a time of its own", statement.name);
             };
+            let is_foreign =
+                |name: &Name| !model.is_size(name) && !times.contains(name) && !statement.counters.contains(name);
+            if let Some(name) = relation.to_cond().vars().into_iter().find(is_foreign) {
+                refuse!("the schedule uses `{name}`, which is no size of the region");
+            } else if relation.solve(&times).is_none() {
+                refuse!("the schedule gives an instance of {} more than one time", statement.name);
+            }
+            let independent =
+                earlier.iter().filter(|it| it.name == statement.name).flat_map(|it| it.independent.clone()).collect();
             let counters: Substitution = statement.counters.iter().cloned().zip(inverse).collect();
             let constraints = placement.relation.to_cond().substitute(&counters);
             let is_taken = |stem: &str| (0..64).any(|depth| model.is_size(&format!("{stem}{depth}")));
@@ -82,8 +105,14 @@ impl Selection<'_> {
             let loops: Vec<Loop> =
                 names.zip(&placement.serials).map(|(name, serial)| Loop::new(&name, *serial)).collect();
             let renaming = times.into_iter().zip(loops.iter().map(|each| Index::var(&each.name))).collect();
-            let mut leaf =
-                Leaf { statement: placement.statement, name: statement.name.clone(), loops, counters, constraints };
+            let mut leaf = Leaf {
+                statement: placement.statement,
+                name: statement.name.clone(),
+                loops,
+                counters,
+                constraints,
+                independent,
+            };
             leaf.substitute(&renaming);
             self.schedule.leaves.push(leaf);
         }

@@ -2,8 +2,9 @@
 
 use super::Selection;
 use crate::recipe::Memory;
-use crate::schedule::{Copy, Prefetch};
+use crate::schedule::{BoxShape, Copy, Prefetch};
 use crate::{Result, refuse};
+use std::collections::BTreeMap;
 
 const MAX_PAD: i64 = 1024;
 const MAX_STAGES: i64 = 8;
@@ -21,6 +22,40 @@ impl Selection<'_> {
         }
         self.each_with(at, |leaf, at| {
             leaf.loops[at].copies.push(copy.clone());
+            Ok(())
+        })
+    }
+
+    /// Makes the latest copy of `array` at the loop `at` a box. `chosen` has the positions of the references to copy.
+    pub(super) fn layout(
+        &mut self,
+        array: &str,
+        at: &str,
+        chosen: &BTreeMap<String, Vec<usize>>,
+        stride: i64,
+        align: i64,
+    ) -> Result<()> {
+        if !(0..=MAX_PAD).contains(&stride) || !(-MAX_PAD..=MAX_PAD).contains(&align) || matches!(align, 0 | -1) {
+            refuse!("`stride` is from 0 to {MAX_PAD}, and `align` from 1 to {MAX_PAD} or from -2 to -{MAX_PAD}");
+        }
+        let (model, mut references) = (self.model, Vec::new());
+        for leaf in self.leaves() {
+            let all = leaf.spelt_references(model);
+            for position in chosen.iter().filter(|(name, _)| leaf.is_called(name)).flat_map(|(_, positions)| positions)
+            {
+                match all.get(*position).filter(|access| model.arrays[&access.array].origin == array) {
+                    Some(access) => references.push(access.clone()),
+                    None => refuse!("reference {position} of {}, counting from 0, is not to `{array}`", leaf.name),
+                }
+            }
+        }
+        self.each_with(at, |leaf, depth| {
+            let is_boxed =
+                |copy: &&mut Copy| copy.array == array && matches!(copy.into, Memory::Buffer | Memory::Shared);
+            let Some(copy) = leaf.loops[depth].copies.iter_mut().rfind(is_boxed) else {
+                refuse!("no earlier step copies `{array}` at `{at}` into a buffer or shared memory")
+            };
+            copy.shape = Some(BoxShape { references: references.clone(), stride, align });
             Ok(())
         })
     }

@@ -1,23 +1,29 @@
 //! The transformations. Each rewrites a schedule without asking whether the result is legal.
 
 mod affine;
+mod assertions;
 mod diamond;
 mod fusion;
 mod isl_schedule;
 mod mapping;
 mod memory;
 mod pieces;
+mod remapping;
 mod strip_mining;
 
+pub use assertions::read_assumption;
 pub use diamond::MAX_DIAMOND;
 pub use isl_schedule::{check_isl_options, compute_tree};
+pub use pieces::check_peeled;
+pub use strip_mining::{MAX_TILE, MAX_UNROLLED_COPIES};
 
 use crate::ir::LoopKind;
 use crate::math::{Name, fresh_name};
 use crate::model::Model;
 use crate::recipe::{Action, Memory};
 use crate::schedule::{Copy, Leaf, Loop, Schedule};
-use crate::{Result, refuse};
+use crate::{Result, isl, refuse};
+use std::ops::Range;
 
 /// A schedule under change, with the leaves that the step is limited to.
 pub struct Selection<'a> {
@@ -33,6 +39,19 @@ impl Selection<'_> {
     pub fn apply(mut self, action: &Action) -> Result<()> {
         match action {
             Action::Schedule { tree: Some(tree), .. } => self.reschedule(tree),
+            Action::SetSchedule(map) => self.set_schedule(map),
+            Action::RemoveDep { from, to } => self.remove_dependences(from, to),
+            Action::Scale { r#loop, by } => self.scale(r#loop, *by),
+            Action::ShiftTo { r#loop, start } => self.shift_to(r#loop, *start),
+            Action::Nonsingular { loops, matrix } => self.nonsingular(loops, matrix),
+            Action::Remap(values) => self.remap(values),
+            Action::Normalize(name) => self.normalize(name),
+            Action::Cut { r#loop, first } => self.cut(r#loop, &isl::read_condition(first)?),
+            Action::Peel { r#loop, count } => self.peel(r#loop, *count),
+            Action::Pragma { r#loop, text } => self.pragma(r#loop, text),
+            Action::Layout { array, at, references, stride, align } => {
+                self.layout(array, at, references, *stride, *align)
+            }
             Action::Permute(order) => self.permute(order),
             Action::Tile(sizes) => self.tile(sizes),
             Action::Skew { r#loop, by, factor } => self.skew(r#loop, by, *factor),
@@ -58,7 +77,15 @@ impl Selection<'_> {
                 let (array, step) = (array.clone(), self.step);
                 self.copy(
                     at,
-                    Copy { array, into: *into, pad: *pad, stages: stages.unwrap_or(1), fastest: *fastest, step },
+                    Copy {
+                        array,
+                        into: *into,
+                        pad: *pad,
+                        stages: stages.unwrap_or(1),
+                        fastest: *fastest,
+                        shape: None,
+                        step,
+                    },
                 )
             }
             Action::Prefetch { array, at, ahead } => self.prefetch(array, at, *ahead),
@@ -68,6 +95,21 @@ impl Selection<'_> {
 
     fn leaves(&mut self) -> impl Iterator<Item = &mut Leaf> {
         self.schedule.leaves.iter_mut().enumerate().filter(|(at, _)| self.chosen.contains(at)).map(|(_, leaf)| leaf)
+    }
+
+    /// The same step, limited to `leaves`.
+    fn within(&mut self, leaves: Range<usize>) -> Selection<'_> {
+        Selection { model: self.model, schedule: self.schedule, chosen: leaves.collect(), step: self.step }
+    }
+
+    /// The leaves and the depth of each loop `name` around a chosen leaf, from the last to the first.
+    fn loops_called(&self, name: &str) -> Vec<(Range<usize>, usize)> {
+        let around = |at: &usize| {
+            self.schedule.leaves[*at].position(name).map(|depth| (self.schedule.sharing(*at, depth + 1), depth))
+        };
+        let mut loops: Vec<_> = self.chosen.iter().rev().filter_map(around).collect();
+        loops.dedup();
+        loops
     }
 
     /// Calls `change` on each chosen leaf that has the loop `name`, with that loop's position.
@@ -106,16 +148,26 @@ impl Action {
     /// The loops that the step names.
     pub fn loops(&self) -> Vec<&Name> {
         match self {
-            Action::Permute(names) | Action::Fuse(names) => names.iter().collect(),
+            Action::Permute(names) | Action::Fuse(names) | Action::Nonsingular { loops: names, .. } => {
+                names.iter().collect()
+            }
             Action::Tile(factors) | Action::Unroll(factors) | Action::UnrollAndJam(factors) => factors.keys().collect(),
             Action::Skew { r#loop, by, .. } => vec![r#loop, by],
             Action::Shift { r#loop, .. }
+            | Action::Scale { r#loop, .. }
+            | Action::ShiftTo { r#loop, .. }
+            | Action::Cut { r#loop, .. }
+            | Action::Peel { r#loop, .. }
+            | Action::Pragma { r#loop, .. }
             | Action::Vectorize { r#loop, .. }
             | Action::Simd { r#loop, .. }
             | Action::Parallel { r#loop, .. } => {
                 vec![r#loop]
             }
+            Action::Wrap { inside, .. } if inside.is_empty() => Vec::new(),
             Action::Reverse(name)
+            | Action::Normalize(name)
+            | Action::Layout { at: name, .. }
             | Action::Distribute(name)
             | Action::Copy { at: name, .. }
             | Action::Prefetch { at: name, .. } => vec![name],
@@ -123,17 +175,31 @@ impl Action {
             Action::Graph { r#loop: name, .. }
             | Action::Wrap { inside: name, .. }
             | Action::Block { around: name, .. } => vec![name],
-            Action::Rename(names) => names.keys().collect(),
+            Action::Rename(names) | Action::Remap(names) => names.keys().collect(),
             Action::Diamond { time, space, .. } => vec![time, space],
-            Action::Split(_) | Action::Order(_) => Vec::new(),
+            Action::Split(_)
+            | Action::Order(_)
+            | Action::SetSchedule(_)
+            | Action::Known(_)
+            | Action::RemoveDep { .. } => Vec::new(),
             Action::Schedule { .. } | Action::Place(_) | Action::Plan(_) => Vec::new(),
+        }
+    }
+
+    /// The statements that the step names, apart from those of `in`.
+    pub fn statements(&self) -> Vec<&String> {
+        match self {
+            Action::Order(names) => names.iter().collect(),
+            Action::RemoveDep { from, to } => vec![from, to],
+            Action::Layout { references, .. } => references.keys().collect(),
+            _ => Vec::new(),
         }
     }
 
     /// The arrays that the step names.
     pub fn arrays(&self) -> Vec<&Name> {
         match self {
-            Action::Copy { array, .. } | Action::Prefetch { array, .. } => vec![array],
+            Action::Copy { array, .. } | Action::Prefetch { array, .. } | Action::Layout { array, .. } => vec![array],
             Action::Place(placement) => placement.keys().collect(),
             Action::Plan(plan) => plan.placement.keys().collect(),
             _ => Vec::new(),

@@ -10,7 +10,7 @@ use crate::schedule::{Leaf, Loop};
 use crate::{Error, Result, isl, refuse};
 
 pub const MAX_TILE: i64 = 1 << 20;
-const MAX_UNROLLED_COPIES: i64 = 2048;
+pub const MAX_UNROLLED_COPIES: i64 = 2048;
 
 /// Makes the loop at `at` the pair `outer`, `inner`, of which one keeps the name and all else that it had.
 fn split(leaf: &mut Leaf, at: usize, outer: &str, inner: &str, factor: i64) -> Result<()> {

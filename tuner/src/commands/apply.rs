@@ -7,7 +7,7 @@ use crate::files::write_atomically;
 use crate::recipe_file;
 use crate::space::{Space, at_step, automatic};
 use anyhow::Result;
-use loopsmith_engine::{Action, Cause, Generated, Recipe, Target, refuse};
+use loopsmith_engine::{Action, Cause, Code, Generated, Recipe, Target, refuse};
 use loopsmith_search::Random;
 use rand::SeedableRng;
 use std::path::Path;
@@ -15,7 +15,7 @@ use std::path::Path;
 const MAX_DRAWS: usize = 100;
 
 pub fn run(arguments: &Apply) -> Result<()> {
-    let (output, device_output) = (&arguments.output, arguments.output.with_extension("cu"));
+    let output = &arguments.output;
     if output
         .canonicalize()
         .is_ok_and(|output| arguments.source.files[0].canonicalize().is_ok_and(|input| input == output))
@@ -26,6 +26,12 @@ pub fn run(arguments: &Apply) -> Result<()> {
         Some(path) => from_file(arguments, path)?.code,
         None => at_random(arguments, arguments.random.unwrap_or(0))?.code,
     };
+    write_code(&code, output)
+}
+
+/// Writes the drop-in, and its kernels beside it.
+pub fn write_code(code: &Code, output: &Path) -> Result<()> {
+    let device_output = output.with_extension("cu");
     match &code.cuda {
         Some(_) if *output == device_output => {
             refuse!("-o names the C file, and the .cu file is written beside it; end the name in .c")
@@ -47,7 +53,7 @@ fn from_file(arguments: &Apply, path: &Path) -> Result<Generated> {
         kernel.flags.iter().any(|flag| !file.build.as_ref().is_some_and(|build| build.contains(flag.as_str())));
     file.flags.retain(|flag| !kernel.flags.contains(flag));
     kernel.flags.splice(0..0, file.flags);
-    kernel.function = kernel.function.or(file.function);
+    (kernel.function, kernel.loops) = (kernel.function.or(file.function), file.loops);
     let maps = file.steps.iter().any(|step| matches!(step.action, Action::Map { .. }));
     let target = asked_target(arguments)?.or(file.target).unwrap_or(if maps { Target::Cuda } else { Target::Cpu });
     let exact = file.exact || generation.exact;

@@ -8,6 +8,7 @@ mod export;
 mod inspect;
 mod jobs;
 mod replay;
+mod script;
 mod search;
 mod setup;
 mod slurm;
@@ -41,6 +42,7 @@ fn dispatch(cli: Cli) -> Result<()> {
     match cli.command {
         None => search::run(&cli.search),
         Some(Command::Apply(arguments)) => apply::run(&arguments),
+        Some(Command::Script(arguments)) => script::run(&arguments),
         Some(Command::Inspect { source, json }) => inspect::run(&source, json),
         Some(Command::Space { source, target }) => print_space(&source, target),
         Some(Command::Export { directory, format, output }) => export::run(&directory, format, output.as_deref()),

@@ -10,7 +10,8 @@ use crate::kernel::{Kernel, version_of};
 use crate::machine::{cores, processor_name};
 use crate::recorded::warm_start;
 use crate::scratch::Scratch;
-use crate::space::{Part, Space, automatic};
+use crate::script::is_script;
+use crate::space::{Part, Scripted, Space, automatic};
 use crate::store::Environment;
 use crate::workload::{Input, sizes};
 use crate::yaml::Node;
@@ -47,7 +48,10 @@ pub struct Setup {
 impl Setup {
     pub fn new(arguments: &Search, scratch: &Scratch, site: Site) -> Result<Setup> {
         let (mut kernel, mut machine) = (arguments.source.kernel()?, arguments.generation.machine()?);
-        let written = written_space(arguments, &mut kernel)?;
+        let script = arguments.space.as_deref().filter(|path| is_script(path));
+        let (script, declared) =
+            script.map(|path| Scripted::open(path, &mut kernel, &arguments.generation)).transpose()?.unzip();
+        let written = declared.map_or_else(|| written_space(arguments, &mut kernel), |root| Ok(Some(root)))?;
         let (file, is_elsewhere) = (kernel.file.clone(), matches!(site, Site::Elsewhere));
         let by_hand =
             written.as_ref().map_or(Ok(None), |root| hand_kernel(arguments, root, &mut kernel, &scratch.path))?;
@@ -55,6 +59,9 @@ impl Setup {
         let mut regions = program.interfaces()?;
         by_hand.iter().for_each(|own| regions[0].place = own.place.clone());
         let choice = by_hand.as_ref().map(|own| if own.is_cuda() { TargetChoice::Cuda } else { TargetChoice::Cpu });
+        let of_script =
+            |own: &Scripted| if own.target == Some(Target::Cuda) { TargetChoice::Cuda } else { TargetChoice::Cpu };
+        let choice = choice.or(script.as_ref().map(of_script));
         let (processor, gpu) = choose_processor(arguments, choice.or(arguments.generation.target), site)?;
         let target = if processor == Processor::Cpu { Target::Cpu } else { Target::Cuda };
         if target != Target::Cpu && !arguments.peer.is_empty() {
@@ -66,6 +73,8 @@ impl Setup {
         let automatic = automatic::node(&program, target)?;
         let root = written.as_ref().filter(|root| Space::has_recipe(root)).unwrap_or(&automatic);
         let mut space = Space::read(root, written.as_ref().unwrap_or(root), target)?;
+        space.content.as_array_mut().into_iter().for_each(|all| all.extend(script.iter().map(|own| json!(own.text))));
+        space.script = script;
         space.isl = arguments.generation.isl_options()?;
         let blank = Recipe { precision: space.precision, ..arguments.generation.blank(&kernel, target, &arch) };
         program.check_steps(&blank, machine)?;

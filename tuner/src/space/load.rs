@@ -17,6 +17,7 @@ const OTHER_KEYS: [&str; 8] =
 
 /// How many points are tried to tell a misspelt name from one that only some points lack.
 const NAME_CHECKS: usize = 32;
+const SCRIPT_CHECKS: usize = 16;
 
 impl Space {
     /// Whether the file says what to search, and not only what data to use.
@@ -41,6 +42,7 @@ impl Space {
             parameters,
             constraints,
             steps,
+            script: None,
             starts,
             known,
             isl,
@@ -202,6 +204,14 @@ impl Space {
         self.steps.iter().try_for_each(|template| self.step(template, &points[0]).map(drop))?;
         points.extend((1..NAME_CHECKS).map_while(|_| all.draw(&mut random)));
         all.check()?;
+        if self.script.is_some() {
+            // A script is at fault if it fails wherever it is tried.
+            let tried: Vec<&Point> = points.iter().take(SCRIPT_CHECKS).collect();
+            return tried
+                .iter()
+                .find(|point| self.instantiate(point).is_ok())
+                .map_or_else(|| self.instantiate(tried[0]).map(drop), |_| Ok(()));
+        }
         // A step is at fault if its names are unknown wherever it is reached.
         let (mut proven, mut suspects) = (Vec::new(), Vec::new());
         for point in &points {

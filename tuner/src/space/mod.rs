@@ -6,10 +6,12 @@ pub mod expression;
 mod load;
 mod parts;
 mod points;
+mod scripted;
 
 pub use load::expression_in;
 pub use parts::Part;
 pub use points::Points;
+pub use scripted::Scripted;
 
 use crate::workload::Input;
 use expression::Expression;
@@ -26,6 +28,8 @@ pub struct Space {
     pub parameters: Vec<Parameter>,
     constraints: Vec<Constraint>,
     steps: Vec<Template>,
+    /// If there is one, it gives the steps.
+    pub script: Option<Scripted>,
     /// The points to try first.
     pub starts: Vec<Point>,
     /// The values of the sizes, which expressions may use.
@@ -98,6 +102,9 @@ impl Space {
     }
 
     pub fn instantiate(&self, point: &Point) -> Result<Instance> {
+        if let Some(script) = &self.script {
+            return script.instance(&self.describe(point));
+        }
         let mut instance = Instance { steps: Vec::new(), places: Vec::new() };
         for template in &self.steps {
             let is_on = template.when.as_ref().map_or(Ok(true), |test| test.holds(&|name| self.value_of(point, name)));

@@ -11,7 +11,7 @@ use crate::model::Role;
 use crate::names;
 
 /// `None` if the host would have to read the data: to follow row pointers, or for sizes that the inspector measures.
-pub fn text(region: &Region, queue: &Queue, is_alone: bool) -> Option<String> {
+pub fn text(region: &Region, assumed: &crate::math::Cond, queue: &Queue, is_alone: bool) -> Option<String> {
     let model = &region.model;
     let (mut out, inspector) = (Printer::new(&model.arrays, Dialect::C), model.inspector.as_ref());
     let has_rows = queue.arrays.iter().any(|name| model.arrays[name].storage == Storage::RowPointers);
@@ -19,6 +19,7 @@ pub fn text(region: &Region, queue: &Queue, is_alone: bool) -> Option<String> {
     if has_rows || is_measured || !print_size_tests(&mut out, model).is_empty() {
         return None;
     }
+    crate::emit::guard::require(&mut out, assumed);
     let has_bounds = |name: &Name| queue.arrays.contains(name) && !inspector.is_some_and(|it| it.arrays.contains(name));
     print_memory_tests(&mut out, model, &has_bounds);
     let spell = |ty: Type| (!ty.is_complex() && !ty.is_half() && ty != Type::Bool).then(|| ty.c_name());

@@ -68,9 +68,10 @@ impl<'a> File<'a> {
         let body = Transfers { model, arrays: &arrays, on_device: &queue.arrays }.around(&queue.call);
         self.host += &format!("{}\nextern \"C\" {signature} {{\n{body}}}\n", queue.text);
         let is_alone = self.program.regions.iter().filter(|other| other.function == region.function).count() == 1;
-        self.entries.extend(device_entry::text(region, &queue, is_alone));
+        self.entries.extend(device_entry::text(region, &loops.assumed, &queue, is_alone));
 
         let mut out = Printer::new(&model.arrays, Dialect::C);
+        guard::require(&mut out, &loops.assumed);
         guard::print_prologue(&mut out, model, true);
         guard::print_memory_tests(&mut out, model, &|_| true);
         out.line(format!("if (!{launcher}({})) return 0;", values.join(", ")));

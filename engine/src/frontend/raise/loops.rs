@@ -92,6 +92,13 @@ impl Raiser<'_> {
                 return None;
             }
         }
+        let spelt = match leader.step.as_constant() {
+            Some(step) if step.abs() > 1 && leader.start.is_affine() => {
+                leader.start.clone() * step.signum() + at * step.abs()
+            }
+            _ => at,
+        };
+        self.sizes.counters.insert(*origin, (var.clone(), spelt));
         let counted = For { var, lower, upper, kind: LoopKind::Sequential, body: [head, body].concat() };
         Some([vec![Stmt::For(counted)], after].concat())
     }

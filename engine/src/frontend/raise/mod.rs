@@ -33,6 +33,8 @@ pub struct Sizes {
     pub assumptions: Vec<Cond>,
     /// The arrays that have a subscript which is only exact below 2^32.
     pub narrow_subscripts: Names,
+    /// For each counted loop: its place, its variable, and the counter of the text in terms of that.
+    pub counters: BTreeMap<usize, (Name, Index)>,
 }
 
 struct Raiser<'a> {
