@@ -1,6 +1,9 @@
 // What takes the place of the loops of a kernel in kernels/, where OpenBLAS can do its work. See cpu.py.
 #include <cblas.h>
-#include <stdlib.h>
+#include <unistd.h>
+
+// Its threads spin for a while after they start, and would be in the way of OpenMP's.
+__attribute__((constructor)) static void settle(void) { usleep(300000); }
 
 void dpotrf_(const char *, const int *, double *, const int *, int *);
 

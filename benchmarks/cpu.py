@@ -8,6 +8,7 @@ gets the region's own text with constant sizes and restricted arrays. One that i
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -79,9 +80,12 @@ def tune(binary: str, program: list[str], budget: str, run: Path) -> Summary:
     return summary
 
 
-def first_guess(run: Path) -> float:
-    """The time of the first trial that has one, which is one of the space's first two starts."""
+def first_guess(binary: str, program: list[str], run: Path) -> float:
+    """The time at the first value of each parameter or, if the search never got that far, of its first timed trial."""
+    space = subprocess.run([binary, "space", *program, "--target", "cpu"], capture_output=True, text=True, check=True)
+    firsts = dict(re.findall(r"^  (\w+): \[(\w+)", space.stdout, re.MULTILINE))
     trials = [json.loads(line) for line in (run / "journal.jsonl").read_text().splitlines()]
+    trials.sort(key=lambda it: any(str(value).lower() != firsts[name] for name, value in it["parameters"].items()))
     return float(next(trial["seconds"] for trial in trials if trial["seconds"]))
 
 
@@ -124,7 +128,8 @@ def main() -> None:
             except subprocess.CalledProcessError as failure:
                 print(f"| {name} | {failure.stderr.splitlines()[-1]} |", flush=True)
                 continue
-            ratios.append(report(name, summary, first_guess(run), roofline_seconds(summary, probe)))
+            first = first_guess(arguments.tune, program, run)
+            ratios.append(report(name, summary, first, roofline_seconds(summary, probe)))
     if not ratios:
         raise SystemExit("no kernel could be tuned")
     first, best = map(statistics.geometric_mean, zip(*ratios))
