@@ -13,5 +13,6 @@ mod replay;
 mod scripts;
 mod search;
 mod slurm;
+mod sparse;
 mod support;
 mod workers;

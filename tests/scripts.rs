@@ -58,6 +58,11 @@ fn levels_have_the_values_of_counters_with_steps() {
 }
 
 #[test]
+fn commands_change_the_storage_of_a_sparse_matrix() {
+    run_cases("sparse");
+}
+
+#[test]
 fn commands_make_kernels() {
     run_cases("kernels");
 }

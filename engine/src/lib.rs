@@ -21,10 +21,11 @@ mod ppcg;
 mod recipe;
 mod schedule;
 pub mod script;
+mod sparse;
 mod steps;
 mod transform;
 
-pub use emit::{Code, CudaCode, FALLBACK_SUFFIX, entry_point, original_source, peer_source};
+pub use emit::{Code, CudaCode, FALLBACK_SUFFIX, entry_point, keep_point, original_source, peer_source};
 pub use error::{Cause, Error, Place, Result};
 pub use frontend::{MAX_BYTES, Preprocessor, Program, Region};
 pub use inspection::Inspection;
@@ -35,6 +36,7 @@ pub use math::{Cond, Index, Values};
 pub use model::{Argument, Contents, Role};
 pub use ppcg::ppcg_sizes;
 pub use recipe::{Action, Memory, Plan, Precision, Recipe, Step, Target};
+pub use sparse::MatrixNames;
 pub use steps::check_isl_options;
 
 use serde::{Deserialize, Serialize};
@@ -56,7 +58,7 @@ impl Program {
         let regions = 0..self.regions.len();
         let loops =
             regions.clone().map(|region| isl::limited(|| transformation.lower(region))).collect::<Result<Vec<_>>>()?;
-        let code = isl::limited(|| emit::emit(self, recipe, machine.gpu, &loops))?;
+        let code = isl::limited(|| emit::emit(self, recipe, machine.gpu, &loops, &transformation.executors))?;
         Ok(Generated {
             recipe: transformation.resolved(),
             code,

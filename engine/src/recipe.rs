@@ -67,6 +67,8 @@ pub enum Action {
         from: String,
         to: String,
     },
+    /// Stores a matrix of compressed rows in another way, and replaces the loops by those for that.
+    Sparse(Sparse),
     Permute(Vec<Name>),
     Tile(Factors),
     Skew {
@@ -232,6 +234,46 @@ pub struct Mapping {
     pub reduce: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub tensor_cores: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sparse {
+    pub format: Format,
+    /// The rows and columns of a block, for `bcsr`.
+    #[serde(default = "ones")]
+    pub block: [i64; 2],
+    /// How many iterations share a row, for `csr`.
+    #[serde(default = "one")]
+    pub lanes: i64,
+    /// The entries in one iteration, for `coo`.
+    #[serde(default = "one")]
+    pub segment: i64,
+    /// The name of the new loop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Csr,
+    Coo,
+    Bcsr,
+    Ell,
+    Dia,
+    /// Searches the row for each column. It is the way from `csr` to the others in a script.
+    Dense,
+}
+
+impl Sparse {
+    pub fn plain(format: Format) -> Sparse {
+        Sparse { format, block: ones(), lanes: 1, segment: 1, index: None }
+    }
+}
+
+fn ones() -> [i64; 2] {
+    [1, 1]
 }
 
 impl Action {

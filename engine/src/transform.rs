@@ -6,21 +6,28 @@ use crate::lowering::{self, Loops};
 use crate::math::{Cond, Name, Values};
 use crate::model::Role;
 use crate::plan::Setting;
-use crate::recipe::{Action, Recipe, Step};
+use crate::recipe::{Action, Recipe, Sparse, Step};
 use crate::schedule::Schedule;
+use crate::sparse::Executor;
 use crate::steps::{self, Selection};
 use crate::{Cause, Error, Machine, Result, isl, plan, ppcg};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 /// How many kernels' sizes are read at the start, to refuse what is wrong with them.
 const CHECKED_KERNELS: usize = 32;
+
+/// The statements of an executor count from a multiple of this, unless no later region needs the next numbers.
+const EXECUTOR_NUMBERS: usize = 1000;
 
 /// A recipe on its way through a program.
 #[derive(Clone)]
 pub struct Transformation<'a> {
     program: &'a Program,
     pub recipe: Recipe,
-    machine: Machine,
+    pub machine: Machine,
+    /// For each region, what stands in for it after a `sparse` step.
+    pub executors: Vec<Option<Rc<Executor>>>,
     context: Cond,
     pub schedules: Vec<Schedule>,
     /// For each region, what `known` steps have said of its sizes.
@@ -50,6 +57,7 @@ impl<'a> Transformation<'a> {
         let mut this = Transformation {
             program,
             recipe: recipe.clone(),
+            executors: vec![None; program.regions.len()],
             machine,
             context,
             schedules,
@@ -91,8 +99,41 @@ impl<'a> Transformation<'a> {
         }
     }
 
+    fn regions(&self) -> Vec<&Region> {
+        self.program
+            .regions
+            .iter()
+            .zip(&self.executors)
+            .map(|(own, other)| other.as_ref().map_or(own, |it| &it.region))
+            .collect()
+    }
+
+    /// Gives an executor to each region of `step` that has compressed rows.
+    fn store_sparse(&mut self, step: &Step, storage: &Sparse) -> Result<()> {
+        let (all, mut chosen) =
+            (&self.program.regions, self.selected(step).map(|(region, _)| region).collect::<Vec<_>>());
+        if chosen.iter().any(|region| all[*region].compressed_rows().is_some()) {
+            chosen.retain(|region| all[*region].compressed_rows().is_some());
+        }
+        for region in chosen {
+            let mut earlier =
+                self.resolved.iter().map(|(_, it)| it).filter(|it| !matches!(it.action, Action::Known(_)));
+            if earlier.any(|it| self.selected(it).any(|(own, _)| own == region)) {
+                crate::refuse!("`sparse` must come before the region's other steps, except `known`");
+            }
+            let before: usize = all[..region].iter().map(Region::statement_count).sum();
+            let first = if region + 1 == all.len() { before } else { EXECUTOR_NUMBERS * (region + 1) };
+            let executor = Executor::new(&all[region], storage, self.recipe.exact, first)?;
+            let (model, schedule) = (&executor.region.model, &mut self.schedules[region]);
+            *schedule = Schedule::original(model);
+            Selection { model, schedule, chosen: Vec::new(), step: 0 }.assume(&self.assumed[region])?;
+            self.executors[region] = Some(Rc::new(executor));
+        }
+        Ok(())
+    }
+
     pub fn rules(&self, region: usize) -> Rules<'_> {
-        Rules { model: &self.program.regions[region].model, target: self.recipe.target, exact: self.recipe.exact }
+        Rules { model: &self.regions()[region].model, target: self.recipe.target, exact: self.recipe.exact }
     }
 
     /// For each region, the leaves to which `step` applies.
@@ -104,7 +145,7 @@ impl<'a> Transformation<'a> {
             };
             (at, schedule.all().filter(is_chosen).collect::<Vec<_>>())
         };
-        let all = self.program.regions.iter().zip(&self.schedules).enumerate().map(of_region);
+        let all = self.regions().into_iter().zip(&self.schedules).enumerate().map(of_region);
         all.filter(|(_, leaves)| !leaves.is_empty()).collect::<Vec<_>>().into_iter()
     }
 
@@ -116,7 +157,7 @@ impl<'a> Transformation<'a> {
             Some(name) => Err(Error::unknown(what, name, known)),
             None => Ok(()),
         };
-        let regions = &self.program.regions;
+        let regions = self.regions();
         let statements =
             regions.iter().flat_map(|region| region.model.statements.iter().map(|it| &it.name).chain([&region.name]));
         let pieces = self.schedules.iter().flat_map(|schedule| &schedule.leaves).map(|leaf| &leaf.name);
@@ -203,11 +244,15 @@ impl<'a> Transformation<'a> {
     }
 
     fn apply(&mut self, origin: usize, step: Step) -> Result<()> {
+        if let Action::Sparse(storage) = &step.action {
+            return self.store_sparse(&step, storage).map(|()| self.resolved.push((origin, step.clone())));
+        }
         let arguments = self.selected(&step).flat_map(|(region, _)| &self.program.regions[region].model.arguments);
         let sizes: Vec<&Name> =
             arguments.filter(|it| matches!(it.role, Role::Integer { .. })).map(|it| &it.name).collect();
         for (region, chosen) in self.selected(&step) {
-            let (model, schedule) = (&self.program.regions[region].model, &mut self.schedules[region]);
+            let own = self.executors[region].as_ref().map_or(&self.program.regions[region], |it| &it.region);
+            let (model, schedule) = (&own.model, &mut self.schedules[region]);
             let (mut selection, assumed) =
                 (Selection { model, schedule, chosen, step: self.resolved.len() }, &mut self.assumed[region]);
             if let Action::Known(text) = &step.action {
@@ -254,7 +299,7 @@ impl<'a> Transformation<'a> {
 
     /// For each size of a region, the most iterations that a tile spans along a loop that it bounds.
     pub fn tile_spans(&self, region: usize) -> Values {
-        let (model, mut spans) = (&self.program.regions[region].model, Values::new());
+        let (model, mut spans) = (self.rules(region).model, Values::new());
         for leaf in &self.schedules[region].leaves {
             let bounds = model.statements[leaf.statement].domain.clone().conjuncts();
             for (counter, value) in &leaf.counters {

@@ -163,6 +163,9 @@ pub struct Search {
     /// The value of a size to tune for
     #[arg(long, value_name = "NAME=N", value_parser = pair::<i64>)]
     pub size: Vec<(String, i64)>,
+    /// A Matrix Market file, as the input of loops over compressed rows
+    #[arg(long, value_name = "FILE.mtx")]
+    pub matrix: Option<PathBuf>,
     /// The run's total time, such as 90s or 8h [default: 60s, unless --trials or --until is given]
     #[arg(long, value_parser = duration)]
     pub budget: Option<Duration>,

@@ -7,6 +7,7 @@ mod guard;
 mod harness;
 mod outline;
 mod printer;
+mod sparse;
 
 pub use cuda::FALLBACK_SUFFIX;
 pub use harness::{capture_source, original_source, peer_source};
@@ -14,8 +15,10 @@ pub use harness::{capture_source, original_source, peer_source};
 use crate::frontend::{Program, Region};
 use crate::lowering::Loops;
 use crate::recipe::{Action, Recipe, Target};
+use crate::sparse::Executor;
 use crate::{Gpu, Result};
 use serde::{Deserialize, Serialize};
+use std::rc::Rc;
 
 /// All that is generated for one recipe.
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,9 +47,17 @@ pub fn entry_point(name: &str) -> String {
 
 /// What the names of a region's generated functions start with.
 fn stem(region: &Region) -> String {
-    let function: String =
-        region.function.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect();
-    format!("loopsmith_{function}_{}", region.name)
+    stem_of(&region.function, &region.name) + if region.is_executor { "_execute" } else { "" }
+}
+
+/// The name of `void NAME(int keeps)`, which an export has for each region with a sparse format.
+pub fn keep_point(function: &str, region: &str) -> String {
+    stem_of(function, region) + "_keep"
+}
+
+fn stem_of(function: &str, region: &str) -> String {
+    let function: String = function.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect();
+    format!("loopsmith_{function}_{region}")
 }
 
 /// `text` as it can stand inside a C comment.
@@ -68,14 +79,22 @@ fn unchecked_claims(recipe: &Recipe) -> String {
 }
 
 /// `regions` has the loops of each region of `program`.
-pub fn emit(program: &Program, recipe: &Recipe, gpu: Gpu, regions: &[Loops]) -> Result<Code> {
+pub fn emit(
+    program: &Program,
+    recipe: &Recipe,
+    gpu: Gpu,
+    regions: &[Loops],
+    executors: &[Option<Rc<Executor>>],
+) -> Result<Code> {
     let (mut functions, mut device) = (String::new(), cuda::File::new(program, recipe, gpu));
-    for (region, loops) in program.regions.iter().zip(regions) {
+    for ((written, loops), executor) in program.regions.iter().zip(regions).zip(executors) {
+        let region = executor.as_ref().map_or(written, |it| &it.region);
         let at_region = |error: crate::Error| error.at(region.place.clone());
         functions += &match recipe.target {
             Target::Cpu => cpu::functions(region, loops),
             Target::Cuda => device.add(region, loops).map_err(at_region)?,
         };
+        functions.extend(executor.iter().map(|executor| sparse::functions(written, executor)));
     }
     let helpers = guard::with_support(&functions, recipe.exact);
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());

@@ -52,6 +52,8 @@ pub struct Region {
     pub declared_order: Vec<usize>,
     /// C tests at the place of the region, true if its types and macros are those that were analysed.
     pub static_tests: Vec<String>,
+    /// It stands in for the region of this name, on the arrays that an inspector has built.
+    pub is_executor: bool,
     /// Its counted loops, in the order of the text.
     pub counters: Vec<SpeltCounter>,
     /// The region's own text as a function of its arguments, where it can be lifted out of its function.

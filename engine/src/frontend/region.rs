@@ -88,6 +88,7 @@ impl<'a> Site<'a, '_> {
         });
         Ok(Region {
             declared_order,
+            is_executor: false,
             counters: sizes
                 .counters
                 .into_iter()

@@ -39,6 +39,8 @@ pub struct Model {
     pub finals: Block,
     /// The arrays whose final contents matter.
     pub live: Names,
+    /// What it was made from, if it has loops whose bounds come from data.
+    pub draft: Option<Draft>,
     /// The elements behind each footprint.
     touched: BTreeMap<Name, Set>,
     /// By source and sink, as far as they have been asked for.
@@ -100,6 +102,7 @@ pub struct Contents {
 }
 
 /// What the front end knows about a region.
+#[derive(Clone)]
 pub struct Draft {
     /// Raised IR.
     pub body: Block,
@@ -154,6 +157,8 @@ impl Model {
     /// Fails with the reason why the region cannot be modelled. `line_of` maps a statement's origin to its line.
     pub fn new(mut draft: Draft, first_statement: usize, line_of: &dyn Fn(usize) -> usize) -> Result<Model, String> {
         let inspector = inspector::bound_data_subscripts(&mut draft)?;
+        let has_open_loop = draft.body.iter().any(|stmt| stmt.any(&|it| matches!(it, crate::ir::Stmt::While { .. })));
+        let kept = has_open_loop.then(|| Draft { unbounded: Vec::new(), ..draft.clone() });
         let (statements, declared_depths) = statements::extract(&draft.body, &mut draft.arrays, line_of);
         let mut model = Model {
             statements,
@@ -165,6 +170,7 @@ impl Model {
             inspector,
             finals: draft.finals,
             live: draft.live,
+            draft: kept,
             touched: BTreeMap::new(),
             dependences: RefCell::default(),
             directions: Default::default(),
@@ -185,6 +191,19 @@ impl Model {
             statement.name = format!("S{}", first_statement + number);
         }
         model.settle_arguments();
+        Ok(model)
+    }
+
+    /// The model of other loops for the same work, all on one `line`. They may touch whatever these do.
+    pub fn rebuilt(&self, draft: Draft, first_statement: usize, line: usize) -> Result<Model, String> {
+        let mut model = Model::new(draft, first_statement, &|_| line)?;
+        for (name, own) in model
+            .footprints
+            .iter_mut()
+            .filter(|(name, own)| own.is_used.is_false() && self.footprints.contains_key(*name))
+        {
+            *own = self.footprints[name].clone();
+        }
         Ok(model)
     }
 

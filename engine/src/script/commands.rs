@@ -104,6 +104,14 @@ commands! { it a:
     distribute_by_index "S name" Now => it.distribute_by_index(&a.get::<Vec<_>>("S")?, &a.get::<String>("name")?);
     split_with_alignment_by_index "s name m" Now => it.split_aligned(a.get("s")?, &a.get::<String>("name")?, a.get("m")?);
 
+    make_dense "s l index" Now => it.make_dense(a.get("s")?, a.get("l")?, a.get("index")?);
+    compact "s l new_array zero data_array" Now => it.compact(a);
+    coalesce "s index levels inspector" Now => it.coalesce(a.get("s")?, a.get("index")?, &a.get::<Vec<_>>("levels")?);
+    coalesce_by_index "s? index names inspector" Now => it.coalesce_by_index(a.get("s")?, a.get("index")?, &a.get::<Vec<_>>("names")?);
+    scalar_expand_by_index "s? names what memory=0 pad=0 assign=1" Later => it.leave_to_mapping(a.get("s")?, &a.get::<Vec<_>>("names")?, 1);
+    reduce_by_index "s? names fn seq=[] bound=[]" Later => it.leave_to_mapping(a.get("s")?, &a.get::<Vec<_>>("names")?, 0);
+    setup_for_segreduce "s? target parallel segment pad shared size name out=[]" Later => it.leave_to_mapping(a.get("s")?, &a.get::<Vec<_>>("parallel")?, 2);
+
     domain "" Never => it.domain();
     reads "" Never => it.accesses(|reference| !reference.writes);
     writes "" Never => it.accesses(|reference| reference.writes);

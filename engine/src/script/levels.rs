@@ -70,9 +70,18 @@ impl Script<'_> {
                 at.checked_sub(1).map(|it| &statements[self.leaf(it).statement]),
             );
             // The model adds statements that copy a private variable's last value, and that the text does not have.
-            let is_added = matches!(own.body[..], [Stmt::Assign { origin: 0, .. }]);
-            let goes_on =
-                last.is_some_and(|last| is_added || (last.serials == own.serials && last.domain == own.domain));
+            let is_added = matches!(own.body[..], [Stmt::Assign { origin: 0, .. }]) && self.storage().is_none();
+            // A loop whose bounds come from data is a statement together with the start of its counter.
+            let starts_loop = |first: usize| {
+                let (own, next) = (self.leaf(first).statement, statements.get(self.leaf(first).statement + 1));
+                matches!((&statements[own].body[..], next.map(|it| &it.body[..])), ([Stmt::Assign { target, .. }], Some([Stmt::While { test, .. }])) if test.reads(&target.array))
+            };
+            let is_divided = at > 0
+                && !starts_loop(at - 1)
+                && (starts_loop(at) || self.has_hidden_loop(at) || self.has_hidden_loop(at - 1));
+            let goes_on = last.is_some_and(|last| {
+                is_added || (!is_divided && last.serials == own.serials && last.domain == own.domain)
+            });
             self.count += usize::from(!goes_on);
             self.part_mut(at).number = self.count - 1;
         }
@@ -95,7 +104,7 @@ impl Script<'_> {
                 && leaf.counters.iter().all(|(name, value)| value.as_var() == Some(name))
                 && !self.part(at).levels.iter().any(|level| level.is_rebased);
             let spelt = |name: &Name| {
-                let all = self.program.regions[self.region].counters.iter();
+                let all = self.program.regions[self.region].counters.iter().filter(|_| self.storage().is_none());
                 let value = &all.rev().find(|it| it.name == *name && it.line <= statement.line)?.value;
                 let is_known = value.vars().iter().all(|it| self.model().is_size(it) || leaf.position(it).is_some());
                 (is_known && value.as_var().is_none()).then(|| (name.clone(), value.to_string()))
@@ -139,7 +148,7 @@ impl Script<'_> {
 
     pub(super) fn check_level(&self, level: usize) -> Result<()> {
         let depth = self.depth();
-        if level > depth && self.schedule().all().any(|at| self.has_hidden_loop(at)) {
+        if level > depth && self.storage().is_none() && self.schedule().all().any(|at| self.has_hidden_loop(at)) {
             refuse!(
                 "level {level} is, or lies in, a loop whose bounds come from data; use `make_dense` or `coalesce` first"
             );

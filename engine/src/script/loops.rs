@@ -40,6 +40,11 @@ impl Tiling {
 
 impl Script<'_> {
     pub(super) fn known(&mut self, conditions: &[String]) -> Result<()> {
+        // The inspector measures `lb` and `ub`, which needs no word of the user's.
+        let is_measured = |text: &&String| {
+            self.storage().is_some() && isl::read_condition(text).is_ok_and(|it| it.mentions("lb") || it.mentions("ub"))
+        };
+        let conditions: Vec<&String> = conditions.iter().filter(|text| !is_measured(text)).collect();
         conditions.iter().try_for_each(|text| self.apply(Action::Known(text.trim().to_owned()), self.schedule().all()))
     }
 
@@ -75,6 +80,10 @@ impl Script<'_> {
         }
         self.done.push(self.line, step)?;
         self.placed.clear();
+        if matches!(step.action, Action::Sparse(_)) {
+            self.count = 0;
+            self.number_statements();
+        }
         self.adopt_pieces();
         self.relabel();
         Ok(())
@@ -329,6 +338,10 @@ impl Script<'_> {
         cleanup: usize,
         extra: bool,
     ) -> Result<()> {
+        // The levels of a block are unrolled already.
+        if level > self.depth() && self.storage() == Some(crate::recipe::Format::Bcsr) {
+            return Ok(());
+        }
         self.check_level(level)?;
         if self.has_named_levels {
             level += self.labels(number)?.iter().skip(level - 1).position(|label| !label.is_empty()).unwrap_or(0);

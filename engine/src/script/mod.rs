@@ -13,6 +13,7 @@ mod levels;
 mod listing;
 mod loops;
 mod objects;
+mod sparse;
 mod spelling;
 
 pub use arguments::Arguments;
@@ -48,6 +49,8 @@ pub struct Script<'a> {
     /// Why the schedule has been illegal since some line, whose number is the error's `step`.
     illegal: Option<Error>,
     line: usize,
+    /// How many of the steps are those for other regions.
+    inherited_steps: usize,
     /// The script is for CUDA-CHiLL.
     pub has_named_levels: bool,
     /// A `step` that names no statement is for this region alone.
@@ -120,6 +123,7 @@ impl<'a> Script<'a> {
                 has_inner_threads,
                 illegal: None,
                 line: 0,
+                inherited_steps: earlier.len(),
                 has_named_levels,
                 is_selected,
                 output,

@@ -181,6 +181,7 @@ impl Action {
             | Action::Order(_)
             | Action::SetSchedule(_)
             | Action::Known(_)
+            | Action::Sparse(_)
             | Action::RemoveDep { .. } => Vec::new(),
             Action::Schedule { .. } | Action::Place(_) | Action::Plan(_) => Vec::new(),
         }

@@ -13,7 +13,7 @@ use crate::scratch::Scratch;
 use crate::script::is_script;
 use crate::space::{Part, Scripted, Space, automatic};
 use crate::store::Environment;
-use crate::workload::{Input, sizes};
+use crate::workload::{Input, add_matrix, sizes};
 use crate::yaml::Node;
 use crate::{host, yaml};
 use anyhow::Result;
@@ -87,7 +87,10 @@ impl Setup {
         if (target == Target::Cuda || arguments.check_only) && std::ptr::eq(root, &automatic) {
             automatic::order_starts(&mut space, &regions);
         }
-        let inputs = given_inputs(&space, &regions)?;
+        let mut inputs = given_inputs(&space, &regions)?;
+        if let Some(path) = &arguments.matrix {
+            add_matrix(path, &program, &regions, &scratch.path, &mut space.known, &mut inputs)?;
+        }
         let captures = program.has_main && space.known.is_empty() && inputs.is_empty();
         if !captures {
             regions.iter().try_for_each(|region| sizes::full(region, &space.known).map(drop))?;

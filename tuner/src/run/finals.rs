@@ -164,9 +164,11 @@ impl Run<'_> {
             }
         }
         if original.timings.is_empty() && !self.job.check_only {
-            original
-                .timings
-                .extend(self.preparation.original_seconds.map(|seconds| Timing { seconds, call_seconds: seconds }));
+            original.timings.extend(self.preparation.original_seconds.map(|seconds| Timing {
+                seconds,
+                call_seconds: seconds,
+                inspector_seconds: 0.0,
+            }));
         }
         let median =
             |finalist: &Finalist| finalist.spread(|timing| timing.seconds).map_or(f64::MAX, |spread| spread.median);
@@ -188,6 +190,11 @@ impl Run<'_> {
         );
         let (at, best) = (winner.entry.as_ref().map(|(at, _)| *at), winner.spread(|timing| timing.seconds));
         let mut summary = self.summary(at, baseline, best, call.map(|spread| spread.median))?;
+        summary.inspector_seconds =
+            winner.spread(|timing| timing.inspector_seconds).map(|it| it.median).filter(|it| *it > 0.0);
+        let saving = baseline.zip(call).map(|(original, call)| original.median - call.median).filter(|it| *it > 0.0);
+        summary.calls_to_repay =
+            summary.inspector_seconds.zip(saving).map(|(cost, saving)| (cost / saving).ceil() as u64);
         summary.notes.extend(notes);
         summary.peers = self.measure_peers()?;
         let roster = Roster::lock(&self.directory.path)?;

@@ -31,6 +31,11 @@ pub struct Summary {
     pub baseline_seconds: Option<f64>,
     pub best_seconds: Option<f64>,
     pub best_call_seconds: Option<f64>,
+    /// For a sparse format: the time that the others leave out, and after how many calls the gain has made up for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inspector_seconds: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls_to_repay: Option<u64>,
     pub baseline_spread: Option<Spread>,
     pub best_spread: Option<Spread>,
     /// For a winner that ran in the emulator.
@@ -133,6 +138,15 @@ impl fmt::Display for Summary {
         }
         if let (Some(call), Target::Cuda, Some(_)) = (self.best_call_seconds, self.target, self.winner) {
             writeln!(out, "call      {} with transfers", duration(call))?;
+        }
+        if let Some(seconds) = self.inspector_seconds {
+            let repaid =
+                self.calls_to_repay.map_or("never repaid".to_owned(), |calls| format!("repaid after {calls} calls"));
+            writeln!(
+                out,
+                "inspector {}, {repaid}; it runs in every call unless you call the export's `…_keep(1)`",
+                duration(seconds)
+            )?;
         }
         match (self.winner, self.best_seconds) {
             (Some(trial), Some(_)) => {

@@ -28,6 +28,11 @@ return function(call, locate, line, offered)
   Object.__eq, Object.__le, Object.__lt = methods.is_equal, methods.is_subset, methods.is_strict_subset
   Object.__bor, Object.__band, Object.__sub = methods.union, methods.intersect, methods.subtract
 
+  function setup_for_segreduce(...)
+    local second, out = send("setup_for_segreduce", ...), select(-1, ...)
+    if second and type(out) == "table" then out[1] = second - 1 end
+    return second
+  end
   function list_to_string(list) return table.concat(list, ", ") end
   function exit() error(ended) end
   -- Lua 5.1, which CUDA-CHiLL has, knows these.

@@ -89,7 +89,7 @@ def _unroll_to_depth(depth: int) -> None:
 
 def _run_file(path: str, names: dict[str, Any]) -> None:
     with open(path, "rb") as file:
-        exec(compile(file.read(), path, "exec"), names)
+        exec(compile(file.read(), path, "exec"), names)  # noqa: S102 (running the script is the job)
 
 
 def execfile(path: str, names: dict[str, Any] | None = None) -> None:
@@ -155,7 +155,7 @@ def _main(descriptor: int, arguments: list[str]) -> None:
             with contextlib.suppress(ImportError):
                 __import__("readline")
             _Prompt(names, _PROMPT).interact("CHiLL's commands, in Python. exit() writes the result.", "")
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001 (`tune` reports it, with its line)
         ending = _ending(error)
     sys.stdout.flush()
     _send(ending)

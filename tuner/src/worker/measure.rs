@@ -104,6 +104,7 @@ impl<'a> Bench<'a> {
                 let start = Instant::now();
                 let own = if job.check_only { first } else { subject.time(full, call, first, request)? };
                 total.timing_seconds += start.elapsed().as_secs_f64();
+                total.timing.inspector_seconds += own.inspector_seconds;
                 total.timing.seconds += own.seconds;
                 total.timing.call_seconds += own.call_seconds;
                 total.region_seconds.insert(interface.name.clone(), own.seconds);
@@ -131,6 +132,17 @@ impl<'a> Bench<'a> {
 }
 
 impl Subject<'_> {
+    /// The function that has a sparse matrix's inspection kept, if the candidate has an inspector.
+    fn keeper(&self) -> Option<unsafe extern "C" fn(std::ffi::c_int)> {
+        let name = loopsmith_engine::keep_point(&self.interface.function, &self.interface.name);
+        unsafe { self.library?.get(name.as_bytes()) }.ok().map(|symbol| *symbol)
+    }
+
+    /// Drops any earlier inspection, and says whether to keep the next.
+    fn keep_inspection(&self, keeps: bool) {
+        self.keeper().into_iter().for_each(|keep| unsafe { keep(keeps.into()) });
+    }
+
     /// One call on fresh inputs; `None` if the guard fell back.
     fn run(&self, workload: &Workload, call: &mut Call, limit_seconds: f64) -> Result<Option<Timing>, Failure> {
         let on_gpu = self.library.is_some() && self.job.processor == Processor::Gpu;
@@ -146,7 +158,11 @@ impl Subject<'_> {
             .transpose()
             .map_err(runtime)?
             .filter(|_| self.job.objective == Objective::Kernel);
-        Ok(call_seconds.map(|call_seconds| Timing { seconds: kernel_seconds.unwrap_or(call_seconds), call_seconds }))
+        Ok(call_seconds.map(|call_seconds| Timing {
+            seconds: kernel_seconds.unwrap_or(call_seconds),
+            call_seconds,
+            inspector_seconds: 0.0,
+        }))
     }
 
     fn verify(&self, workload: &Workload, call: &Call) -> Result<(), Failure> {
@@ -157,6 +173,7 @@ impl Subject<'_> {
 
     /// Runs and compares.
     fn check(&self, workload: &Workload, call: &mut Call, limit_seconds: f64) -> Result<Option<Timing>, Failure> {
+        self.keep_inspection(true);
         let timing = self.run(workload, call, limit_seconds)?;
         timing.map_or(Ok(()), |_| self.verify(workload, call))?;
         Ok(timing)
@@ -172,10 +189,11 @@ impl Subject<'_> {
         request: &Measurement,
     ) -> Result<Timing, Failure> {
         let losing = request.best_seconds.get(&self.interface.name).map_or(f64::INFINITY, |best| LOSING * best);
-        if first.seconds > LONG_SECONDS.min(COLD_FACTOR * losing + COLD_SECONDS) {
+        if self.keeper().is_none() && first.seconds > LONG_SECONDS.min(COLD_FACTOR * losing + COLD_SECONDS) {
             return Ok(first);
         }
-        let (start, mut best) = (Instant::now(), Timing { seconds: f64::INFINITY, call_seconds: f64::INFINITY });
+        let (start, mut best) =
+            (Instant::now(), Timing { seconds: f64::INFINITY, call_seconds: f64::INFINITY, ..first });
         for calls in 1..=MOST_CALLS {
             let own = self
                 .run(workload, call, request.limit_seconds)?
@@ -183,12 +201,20 @@ impl Subject<'_> {
             best = Timing {
                 seconds: best.seconds.min(own.seconds),
                 call_seconds: best.call_seconds.min(own.call_seconds),
+                ..best
             };
             let (needed, seconds) =
                 if best.seconds > losing { (1, BRIEF_SECONDS) } else { (ENOUGH_CALLS, ENOUGH_SECONDS) };
             if calls >= needed && start.elapsed().as_secs_f64() > seconds {
                 break;
             }
+        }
+        if self.keeper().is_some() {
+            self.verify(workload, call)?;
+            self.keep_inspection(false);
+            let whole =
+                self.run(workload, call, request.limit_seconds)?.unwrap_or(first).call_seconds.min(first.call_seconds);
+            best.inspector_seconds = (whole - best.call_seconds).max(0.0);
         }
         // A race may spoil only some calls.
         self.verify(workload, call).map(|()| best)

@@ -111,6 +111,8 @@ pub struct Preparation {
 pub struct Timing {
     pub seconds: f64,
     pub call_seconds: f64,
+    /// What a call takes beyond that if it has to inspect a sparse matrix.
+    pub inspector_seconds: f64,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod capture;
 mod compare;
 mod data;
 mod input;
+mod matrix_market;
 mod memory;
 mod reference;
 pub mod sizes;
@@ -12,6 +13,7 @@ pub mod sizes;
 pub use call::{Call, Entry};
 pub use capture::capture;
 pub use input::Input;
+pub use matrix_market::add_matrix;
 pub use reference::{Workloads, falls_back, regions_without_small_checks};
 
 use anyhow::Result;

@@ -16,7 +16,7 @@ pub fn text(region: &Region, assumed: &crate::math::Cond, queue: &Queue, is_alon
     let (mut out, inspector) = (Printer::new(&model.arrays, Dialect::C), model.inspector.as_ref());
     let has_rows = queue.arrays.iter().any(|name| model.arrays[name].storage == Storage::RowPointers);
     let is_measured = inspector.is_some_and(|it| it.results.iter().any(|name| queue.integers.contains(name)));
-    if has_rows || is_measured || !print_size_tests(&mut out, model).is_empty() {
+    if has_rows || region.is_executor || is_measured || !print_size_tests(&mut out, model).is_empty() {
         return None;
     }
     crate::emit::guard::require(&mut out, assumed);

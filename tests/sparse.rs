@@ -1,0 +1,34 @@
+//! Sparse formats: Matrix Market files, and inspecting once.
+
+use crate::support::Folder;
+
+const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\r\n% A comment.\r\n4 4 4\r\n1 1 2.0\r\n3 1 -1\r\n4 2 5e-1\r\n4 4 1\r\n";
+const SEARCH: &str = "kernels/sparse/spmv.c --space kernels/sparse/spmv.yaml --target cpu --matrix m.mtx";
+
+#[test]
+fn formats_are_searched_on_a_matrix_market_file() {
+    let folder = Folder::with(&[("m.mtx", MATRIX)]);
+    assert_eq!(folder.check(&format!("{SEARCH} --trials 6")), 6);
+    assert_eq!(folder.summary("checked")["sizes"]["R0"]["n"], 4);
+    folder.write("m.mtx", MATRIX.replace("4 2 5", "4 5 5"));
+    folder.fails(&format!("tune {SEARCH}"), 2, &["m.mtx:6: an entry is a row from 1 to 4"]);
+    folder.write("m.mtx", MATRIX.replace("4 4 4", "4 4 5"));
+    folder.fails(&format!("tune {SEARCH}"), 2, &["m.mtx:3: this line says 5 entries"]);
+}
+
+#[test]
+fn a_caller_can_keep_the_inspection() {
+    let main = "#include <stdio.h>\n#include \"out.c\"\nint main(void) {
+      int start[] = {0, 1, 2}, column[] = {0, 1};
+      double value[] = {1, 1}, x[] = {1, 1}, y[2];
+      for (int call = 0; call < 6; call++, value[0] += 1, x[1] += 1) {
+        if (call == 2 || call == 5) loopsmith_spmv_R0_keep(call == 2);
+        spmv(2, start, column, value, x, y);
+        printf(\"%g,%g \", y[0], y[1]);
+      }
+    }";
+    let folder = Folder::with(&[("main.c", main), ("r.yaml", "recipe: [sparse: {format: bcsr, block: [2, 2]}]")]);
+    folder.run("tune apply kernels/sparse/spmv.c --recipe r.yaml -o out.c");
+    folder.run("cc -fsanitize=address main.c -o main");
+    assert_eq!(folder.run("./main"), "1,1 2,2 3,3 3,4 3,5 6,6 ");
+}
