@@ -45,6 +45,8 @@ pub struct Use {
     pub domain: Cond,
     /// The loops between the subtree's root and the reference, those of its own statement included.
     pub loops: Vec<Loop>,
+    /// The addresses of those that are nodes, since two loops that are no neighbours may be equal and yet two.
+    nodes: Vec<*const Loop>,
     pub purpose: Purpose,
 }
 
@@ -63,13 +65,15 @@ impl Use {
         Set::new(&(self.domain.clone() & touches)).exists(self.loop_names())
     }
 
-    /// Whether it may touch an element before `other` does. `wins_tie` says that it comes first in the text.
+    /// Whether it may touch an element before `other`, of the same subtree, does.
+    /// `wins_tie` says that it comes first in the text.
     pub fn may_precede(&self, other: &Use, wins_tie: bool) -> bool {
         let prime: Substitution = other.loop_names().map(|name| (name.clone(), Index::var(&primed(name)))).collect();
         let theirs = other.access().affine().unwrap_or_default().into_iter().map(|it| it.substitute(&prime));
         let mut pairs =
             Set::new(&(self.domain.clone() & other.domain.substitute(&prime) & self.reference.touches(theirs)));
-        for (each, _) in self.loops.iter().zip(&other.loops).take_while(|(own, theirs)| own == theirs) {
+        let shared = self.nodes.iter().zip(&other.nodes).take_while(|(own, theirs)| own == theirs).count();
+        for each in &self.loops[..shared] {
             let (own, theirs) = (Index::var(&each.name), Index::var(&primed(&each.name)));
             if !pairs.and(&Cond::less(own.clone(), theirs.clone())).is_empty() {
                 return true;
@@ -189,6 +193,7 @@ pub fn uses(nodes: &[Node], wanted: &dyn Fn(&str) -> bool) -> Vec<Use> {
                 domain: leaf.domain.clone() & reference.when.clone(),
                 reference,
                 loops,
+                nodes: path.iter().map(|each| std::ptr::from_ref(*each)).collect(),
                 purpose: leaf.purpose,
             });
         }

@@ -192,8 +192,11 @@ impl Stager<'_> {
         let is_private = |temporary: &Name| {
             let inside = uses(body, &|it| it == temporary);
             let is_private_at = |depth: usize| {
-                let with_loops =
-                    |each: &Use| Use { loops: [&loops[depth + 1..], &each.loops].concat(), ..each.clone() };
+                let with_loops = |each: &Use| {
+                    let mut own = each.clone();
+                    own.loops.splice(0..0, loops[depth + 1..].iter().cloned());
+                    own
+                };
                 is_private_to(&loops[depth].name, &inside.iter().map(with_loops).collect::<Vec<_>>())
             };
             self.arrays[temporary].storage == Storage::Temporary

@@ -20,14 +20,19 @@ const SAMPLED_LOOPS: usize = 3;
 
 impl Instances {
     pub fn of(statement: &Statement) -> Instances {
-        fn count(expr: &Expr) -> usize {
-            let is_operation = matches!(expr, Expr::Binary(..) | Expr::Call(..));
-            if let Expr::Load(_) = expr {
-                0
-            } else {
-                expr.operands().into_iter().map(count).sum::<usize>() + usize::from(is_operation)
+        /// What stays the same along one of the loops `moving` need not be computed for each instance.
+        fn count(expr: &Expr, moving: &[&Name]) -> usize {
+            match expr {
+                _ if !moving.iter().all(|name| expr.mentions(name)) => 0,
+                Expr::Load(_) => 0,
+                _ => {
+                    let inside = expr.operands().into_iter().map(|operand| count(operand, moving));
+                    inside.sum::<usize>() + usize::from(matches!(expr, Expr::Binary(..) | Expr::Call(..)))
+                }
             }
         }
+        let count =
+            |expr: &Expr| count(expr, &statement.counters.iter().filter(|it| expr.mentions(it)).collect::<Vec<_>>());
         let mut operations = 0;
         for_each_stmt(&statement.body, &mut |stmt| {
             operations += match stmt {

@@ -35,7 +35,8 @@ pub struct Call {
 }
 
 impl Call {
-    /// With `is_tight`, each array ends right at its fence; otherwise element zero starts a cache line.
+    /// With `is_tight`, each array ends right at its fence; otherwise element zero starts a cache line, and a line
+    /// is left free at the end, since a masked vector that reaches into a fence takes hundreds of cycles.
     pub fn new(interface: &Interface, workload: &Workload, is_tight: bool) -> Result<Call> {
         let written =
             interface.arrays.iter().filter(|(_, array)| array.is_written).map(|(name, _)| name.clone()).collect();
@@ -60,8 +61,12 @@ impl Call {
                     } else {
                         64
                     };
-                    let mut buffer =
-                        Fenced::new(shape.bytes(), alignment as usize, skipped.rem_euclid(alignment) as usize)?;
+                    let mut buffer = Fenced::new(
+                        shape.bytes(),
+                        alignment as usize,
+                        skipped.rem_euclid(alignment) as usize,
+                        if is_tight { 0 } else { 64 },
+                    )?;
                     buffer.data_mut()[..array.input.len()].copy_from_slice(&array.input);
                     let zero = (buffer.data_mut().as_mut_ptr() as u64).wrapping_sub(skipped as u64);
                     call.buffers.insert(argument.name.clone(), buffer);

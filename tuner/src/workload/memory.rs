@@ -84,11 +84,12 @@ pub struct Fenced {
 }
 
 impl Fenced {
-    /// The data ends as near the upper fence as it can with its start `phase` bytes past a multiple of `alignment`.
-    pub fn new(length: usize, alignment: usize, phase: usize) -> Result<Fenced> {
-        let inside = (length + alignment).next_multiple_of(FENCE_BYTES);
+    /// The data ends as near the upper fence as it can with its start `phase` bytes past a multiple of `alignment`, and
+    /// at least `gap` bytes before it.
+    pub fn new(length: usize, alignment: usize, phase: usize, gap: usize) -> Result<Fenced> {
+        let inside = (length + gap + alignment).next_multiple_of(FENCE_BYTES);
         let mut map = MmapMut::map_anon(inside + 2 * FENCE_BYTES)?;
-        let start = (FENCE_BYTES + inside - length - phase) / alignment * alignment + phase;
+        let start = (FENCE_BYTES + inside - gap - length - phase) / alignment * alignment + phase;
         map[FENCE_BYTES..start].fill(CANARY);
         map[start + length..FENCE_BYTES + inside].fill(CANARY);
         for fence in [0, FENCE_BYTES + inside] {
