@@ -48,7 +48,8 @@ pub struct Generated {
     /// The same recipe in plain steps, which gives the same code on any machine.
     pub recipe: Recipe,
     pub code: Code,
-    /// For each region and size, the most iterations that a tile spans along a loop that the size bounds.
+    /// For each region and size, the most iterations that a tile spans along a loop that the size bounds; 0
+    /// if the code is for one value of it.
     pub tile_spans: Vec<Values>,
 }
 
@@ -62,7 +63,7 @@ impl Program {
         Ok(Generated {
             recipe: transformation.resolved(),
             code,
-            tile_spans: regions.map(|region| transformation.tile_spans(region)).collect(),
+            tile_spans: isl::limited(|| Ok(regions.map(|region| transformation.tile_spans(region)).collect()))?,
         })
     }
 

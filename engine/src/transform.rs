@@ -297,7 +297,8 @@ impl<'a> Transformation<'a> {
         (0..self.resolved.len()).rev().find(is_legal_before).unwrap_or(0)
     }
 
-    /// For each size of a region, the most iterations that a tile spans along a loop that it bounds.
+    /// For each size of a region, the most iterations that a tile spans along a loop that it bounds; 0 if
+    /// `known` allows only one value.
     pub fn tile_spans(&self, region: usize) -> Values {
         let (model, mut spans) = (self.rules(region).model, Values::new());
         for leaf in &self.schedules[region].leaves {
@@ -313,6 +314,10 @@ impl<'a> Transformation<'a> {
                 }
             }
         }
+        let assumed = isl::Set::new(&self.assumed[region]);
+        let is_fixed =
+            |name: &Name| assumed.constant_range(&crate::math::Index::var(name)).is_some_and(|(low, high)| low == high);
+        spans.extend(self.assumed[region].vars().into_iter().filter(is_fixed).map(|name| (name, 0)));
         spans
     }
 }

@@ -3,6 +3,12 @@
 // python: remove_dep(0, 1); remove_dep(1, 0); omp_for(0, 2) => no such dependence: remove_dep: {from: S0, to: S1}
 // python: find_stencil_shape(0); reverse([0], 2) => a: (-1) (1)
 // cuda python: cudaize(0, "sweep", {}, [], ["i"], []); add_sync(0, "tx")
+// python: datacopy_privitized(0, 1, "b", [1]); print_dep_ufs("pairs"); print(open("pairs").read()); print_ri() => b:flow { s0[L1, L2] -> s1[L1', L2'] :
+// refused cuda python: tile_by_index(["i"], [8], {"l1_control": "ii"}, ["ii", "t", "i"], None) => would swap
+// refused cuda python: tile7(0, 2, 8, 1, "i", "ii", counted) => would swap
+// refused cuda python: tile3(0, 2, 1) => would swap
+// refused cuda lua: distribute_by_index({0, 1}, "t") => in a cycle
+// refused python: stencil_temp(0) => not supported
 // refused python: fuse([0, 1], 2) => would swap
 // refused python: distribute([0, 1], 1) => in a cycle
 // refused python: permute([2, 1]) => would swap

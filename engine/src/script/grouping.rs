@@ -174,7 +174,6 @@ impl Script<'_> {
                 );
             }
             let others = self.leaves_of(numbers)?.iter().any(|it| !groups.iter().flatten().any(|own| own == it));
-            // An unlisted statement may have to go before an earlier one of its loop, which then cannot share more.
             self.arrange(self.as_loops(groups, depth), depth)?;
             return if others { self.distribute_rest(numbers, level) } else { Ok(()) };
         }

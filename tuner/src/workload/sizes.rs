@@ -117,11 +117,13 @@ fn complete(interface: &Interface, sizes: &mut Values, as_declared: bool) {
 }
 
 /// Sizes with a few whole tiles and a remainder, at which the region runs at most `most_work` statements.
-/// `spans` are those of the tiles. Sizes keep their order, and equal ones stay equal, which a region may rely on.
+/// `spans` are those of the tiles, and a size whose span is 0 stays as it is.
+/// Sizes keep their order, and equal ones stay equal, which a region may rely on.
 /// With `is_aligned`, sizes and rows are multiples of [`ALIGNMENT`] where they can be.
 pub fn small(interface: &Interface, full: &Values, spans: &Values, most_work: f64, is_aligned: bool) -> Values {
     let mut ranked: Vec<(i64, &String)> =
         interface.loop_sizes.iter().filter_map(|name| Some((*full.get(name)?, name))).collect();
+    ranked.retain(|(_, name)| spans.get(*name) != Some(&0));
     ranked.sort();
     let mut ceiling = i64::MAX;
     loop {
