@@ -61,12 +61,9 @@ impl Call {
                     } else {
                         64
                     };
-                    let mut buffer = Fenced::new(
-                        shape.bytes(),
-                        alignment as usize,
-                        skipped.rem_euclid(alignment) as usize,
-                        if is_tight { 0 } else { 64 },
-                    )?;
+                    let gap = if is_tight { 0 } else { 64 };
+                    let mut buffer =
+                        Fenced::new(shape.bytes(), alignment as usize, skipped.rem_euclid(alignment) as usize, gap)?;
                     buffer.data_mut()[..array.input.len()].copy_from_slice(&array.input);
                     let zero = (buffer.data_mut().as_mut_ptr() as u64).wrapping_sub(skipped as u64);
                     call.buffers.insert(argument.name.clone(), buffer);
