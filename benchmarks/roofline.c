@@ -6,7 +6,9 @@
 #include <string.h>
 
 typedef double vector __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
-enum { CHAINS = 12, STEPS = 1 << 20, STREAMS = 4, ROUNDS = 9 };
+enum { CHAINS = 12, STEPS = 1 << 20, STREAMS = 4 };
+// New threads may share a core for a while.
+const double SECONDS = 0.3;
 volatile double sink;
 
 static double compute(void) {
@@ -43,7 +45,7 @@ int main(int count, char **sizes) {
     const long length = at ? atol(sizes[at]) / sizeof(vector) / STREAMS + 1 : 1, bytes = length * STREAMS * sizeof(vector);
     vector *data = memset(aligned_alloc(sizeof(vector), bytes), 0, bytes);
     double best = 0;
-    for (int round = 0; round < ROUNDS; round++) {
+    for (const double end = omp_get_wtime() + SECONDS; omp_get_wtime() < end;) {
       const double start = omp_get_wtime(), done = at ? read_all(data, length) : compute(), rate = done / (omp_get_wtime() - start);
       best = rate > best ? rate : best;
     }
