@@ -43,7 +43,7 @@ def main() -> None:
         for other in (size // 2, 2 * size, power):
             there = space.replace("N", str(other))
             own, _ = tune(binary, kernel, there, budget)
-            carried, _ = tune(binary, kernel, there + steps, [*budget, "--trials", "1"])
+            carried, _ = tune(binary, kernel, there + steps, ["--trials", "1"])
             shares.append(f"{own / carried:.0%}")
         print(f"| {kernel} | {size} | {' | '.join(shares)} at {power} |", flush=True)
 
