@@ -4,16 +4,18 @@
 set -euo pipefail
 purpose=${1:-build}
 cuda=$HOME/.cache/loopsmith/cuda
+python=$HOME/.cache/loopsmith/python
 export PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 
 packages=(gcc g++ libc6-dev make xz-utils autoconf automake libtool)
 case $purpose in
   build) ;;
-  test) packages+=(clang libomp-dev python3-pip slurmctld slurmd slurm-client munge) ;;
+  test) packages+=(clang libomp-dev cmake python3-pip slurmctld slurmd slurm-client munge) ;;
   benchmark) packages+=(libopenblas-dev) ;;
   *) echo "usage: $0 build|test|benchmark" >&2 && exit 2 ;;
 esac
 command -v cargo >/dev/null || packages+=(curl ca-certificates)
+[ "$purpose" != test ] || command -v chromium >/dev/null || packages+=(chromium)
 
 missing=()
 for package in "${packages[@]}"; do
@@ -39,4 +41,10 @@ fi
 # nvcc links against lib64, which the wheels call lib.
 if [ "$purpose" = test ] && [ ! -e "$cuda/nvidia/cu13/lib64" ]; then
   ln -s lib "$cuda/nvidia/cu13/lib64"
+fi
+
+# The tests read exports with these. Of Kernel Tuner they need only the schemas.
+if [ "$purpose" = test ] && [ ! -d "$python/kernel_tuner/schema" ]; then
+  python3 -m pip install --quiet --upgrade --target "$python" numpy pyarrow jsonschema PyYAML
+  python3 -m pip install --quiet --upgrade --target "$python" --no-deps kernel_tuner==1.5.0
 fi

@@ -115,6 +115,13 @@ impl Folder {
         command
     }
 
+    /// `python3` with `arguments`, and with the packages that `scripts/install-deps.sh test` has installed.
+    pub fn python(&self, arguments: &str) -> Command {
+        let mut command = self.command(&format!("python3 {arguments}"));
+        command.env("PYTHONPATH", std::env::home_dir().unwrap().join(".cache/loopsmith/python"));
+        command
+    }
+
     /// With the mock driver, which has a device for each letter of `models`.
     pub fn on_mock_gpus(&self, models: &str, line: &str) -> Command {
         static DRIVER: OnceLock<Vec<u8>> = OnceLock::new();
