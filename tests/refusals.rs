@@ -7,12 +7,12 @@ fn a_bad_space_is_refused_at_its_line() {
     let spaces = [
         ("tiles: [[4]]", "2: unknown key `tiles`; did you mean `tile`?"),
         ("recipe:\n  - tile: {i: 4}\n  - unroll: {q: 2}", "4: step 2 (unroll: {q: 2}): unknown loop `q`"),
-        ("recipe:\n  - tlie: {i: 4}", "3: in `tlie`: unknown name `tlie`"),
-        ("recipe:\n  - copy: {array: w, att: i}", "3: in `copy`: unknown field `att`"),
+        ("recipe:\n  - tlie: {i: 4}", "3: in `tlie`: unknown name `tlie`; did you mean `tile`?"),
+        ("recipe:\n  - copy: {array: w, att: i}", "3: in `copy`: unknown key `att`; did you mean `at`?"),
         ("recipe:\n  - copy: {array: z, at: i}", "unknown array `z`; choose from a, w"),
         ("tile: [[4]]\nplacement: {z: [shared]}", "3: step 1"),
         ("tile: [4, [8, 16], 2]", "2: step 1 (plan): `tile` has more entries than the 2 loops"),
-        ("placement:\n  a: [global, cache]", "3: the memory: unknown variant `cache`"),
+        ("placement:\n  a: [global, cache]", "3: the memory: unknown name `cache`"),
         (
             "parameters: {T: [4, 8]}\nconstraints:\n  - T > 2\n  - T > 9\nrecipe: [tile: {i: T}]",
             "5: the space is empty",

@@ -58,6 +58,18 @@ impl Error {
         Error::new(Cause::UnknownName, format!("unknown {what} `{name}`; {advice}"))
     }
 
+    /// A value is not what `what` must be. A key or a choice that serde does not know gets the nearest that it does.
+    pub fn misread(what: &str, error: &serde_json::Error) -> Self {
+        let text = error.to_string();
+        let kinds = [("unknown field ", "key"), ("unknown variant ", "name")];
+        let mut quoted = text.split('`').skip(1).step_by(2);
+        let cause = match (kinds.iter().find(|(start, _)| text.starts_with(start)), quoted.next()) {
+            (Some((_, kind)), Some(name)) => Error::unknown(kind, name, quoted).message,
+            _ => text.clone(),
+        };
+        Error::refused(format!("{what}: {cause}"))
+    }
+
     /// Sets the place, unless a more exact one is known already.
     pub fn at(mut self, place: Place) -> Self {
         self.place.get_or_insert(place);

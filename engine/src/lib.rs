@@ -35,7 +35,7 @@ pub use machine::{Gpu, Machine};
 pub use math::{Cond, Index, Values};
 pub use model::{Argument, Contents, Role};
 pub use ppcg::ppcg_sizes;
-pub use recipe::{Action, Memory, Plan, Precision, Recipe, Step, Target};
+pub use recipe::{Action, Memory, Plan, Precision, Recipe, Step, Target, step_schema};
 pub use sparse::MatrixNames;
 pub use steps::check_isl_options;
 

@@ -1,12 +1,18 @@
-//! A recipe: plain, serialisable steps. `docs/recipes.md` describes each for users.
+//! A recipe: plain, serialisable steps. Editors show the comments on them, through the JSON Schema.
+
+mod notation;
+mod plan;
+
+pub use notation::step_schema;
+pub use plan::Plan;
 
 use crate::math::Name;
-use crate::{Error, Result, refuse};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use std::collections::BTreeMap;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Target {
     #[default]
@@ -15,7 +21,7 @@ pub enum Target {
 }
 
 /// What tensor cores may round `float` operands to.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
     Tf32,
@@ -48,7 +54,7 @@ pub struct Step {
 /// A factor for each of some loops.
 pub type Factors = BTreeMap<Name, i64>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
     /// Replaces the loops by those of an isl schedule tree, which isl computes under `isl` if there is none yet.
@@ -63,62 +69,53 @@ pub enum Action {
     /// A condition on the sizes, which the guard tests.
     Known(String),
     /// Discards the dependences between two statements, on the user's word.
-    RemoveDep {
-        from: String,
-        to: String,
-    },
+    RemoveDep { from: String, to: String },
     /// Stores a matrix of compressed rows in another way, and replaces the loops by those for that.
     Sparse(Sparse),
+    /// Puts these loops in this order, outermost first.
     Permute(Vec<Name>),
+    /// Tiles each loop by its size, and adds `NAME_tile` loops around them.
     Tile(Factors),
+    /// Adds a multiple of an outer loop to a loop.
     Skew {
         r#loop: Name,
         by: Name,
         #[serde(default = "one")]
         factor: i64,
     },
-    Shift {
-        r#loop: Name,
-        by: i64,
-    },
+    /// Adds a constant to a loop.
+    Shift { r#loop: Name, by: i64 },
+    /// Runs a loop backwards.
     Reverse(Name),
-    Scale {
-        r#loop: Name,
-        by: i64,
-    },
-    ShiftTo {
-        r#loop: Name,
-        start: i64,
-    },
-    Nonsingular {
-        loops: Vec<Name>,
-        matrix: Vec<Vec<i64>>,
-    },
+    /// Multiplies a loop by a constant.
+    Scale { r#loop: Name, by: i64 },
+    /// Shifts a loop so that it begins at `start`.
+    ShiftTo { r#loop: Name, start: i64 },
+    /// The loops become the matrix times the old ones.
+    Nonsingular { loops: Vec<Name>, matrix: Vec<Vec<i64>> },
     /// For each of some loops, its new value as an expression of the old ones.
     Remap(BTreeMap<Name, String>),
     /// Has a loop count from 0 in steps of 1.
     Normalize(Name),
     /// Makes two loops of one, of which the `first` has the iterations that meet this condition.
-    Cut {
-        r#loop: Name,
-        first: String,
-    },
+    Cut { r#loop: Name, first: String },
     /// Takes the first iterations out of a loop, or the last if `count` is negative.
     Peel {
         r#loop: Name,
         #[serde(default = "one")]
         count: i64,
     },
-    Pragma {
-        r#loop: Name,
-        text: String,
-    },
+    /// Puts `#pragma TEXT` before a loop.
+    Pragma { r#loop: Name, text: String },
+    /// Merges the loops of these names.
     Fuse(Vec<Name>),
+    /// Gives each statement a loop of its own, or those under `in` one together.
     Distribute(Name),
     /// Makes two pieces of a statement, by a condition on its loops.
     Split(String),
     /// Reorders statements.
     Order(Vec<String>),
+    /// Gives loops new names.
     Rename(BTreeMap<Name, Name>),
     /// Adds a loop of one iteration.
     Wrap {
@@ -129,12 +126,8 @@ pub enum Action {
         value: i64,
     },
     /// Adds a loop over blocks of the values of an affine expression.
-    Block {
-        r#loop: Name,
-        of: String,
-        size: i64,
-        around: Name,
-    },
+    Block { r#loop: Name, of: String, size: i64, around: Name },
+    /// Tiles a time loop and a space loop by diamonds, which can run at once.
     Diamond {
         time: Name,
         space: Name,
@@ -144,15 +137,18 @@ pub enum Action {
         #[serde(default)]
         lag: i64,
     },
+    /// Unrolls each loop by its factor.
     Unroll(Factors),
+    /// Unrolls each loop by its factor, and merges the copies of the loops inside.
     UnrollAndJam(Factors),
-    #[serde(alias = "vectorise")]
+    /// Runs neighbouring iterations of a loop in the lanes of vectors, innermost.
     Vectorize {
         r#loop: Name,
         /// In lanes. Left out, it is the machine's.
         #[serde(default)]
         width: Option<i64>,
     },
+    /// Runs an innermost loop on vectors that start where its first store is aligned.
     Simd {
         r#loop: Name,
         #[serde(default)]
@@ -161,12 +157,13 @@ pub enum Action {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         stream: bool,
     },
-    #[serde(alias = "parallelize", alias = "parallelise")]
+    /// Makes an OpenMP loop.
     Parallel {
         r#loop: Name,
         #[serde(default)]
         dynamic: bool,
     },
+    /// Copies what each iteration of the loop `at` uses of an array into other memory.
     Copy {
         array: Name,
         at: Name,
@@ -194,6 +191,7 @@ pub enum Action {
         #[serde(default = "one")]
         align: i64,
     },
+    /// Fetches what a later iteration of the loop `at` uses of an array.
     Prefetch {
         array: Name,
         at: Name,
@@ -201,21 +199,22 @@ pub enum Action {
         #[serde(default = "one")]
         ahead: i64,
     },
+    /// Makes a CUDA kernel, with these loops as blocks and threads.
     Map(Mapping),
-    Graph {
-        r#loop: Name,
-        iterations: i64,
-    },
+    /// Launches so many iterations of a host loop as one CUDA graph.
+    Graph { r#loop: Name, iterations: i64 },
     /// Resolves to `copy` steps, at loops chosen by reuse.
     Place(BTreeMap<Name, Memory>),
     /// Resolves to whole sequences of the other steps, chosen by analysis.
     Plan(Box<Plan>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mapping {
+    /// The loops that become blocks, x last.
     pub grid: Vec<Name>,
+    /// The loops that become threads, and how many threads each gets.
     pub block: Factors,
     /// The blocks along each grid loop; one for each iteration if left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -236,7 +235,7 @@ pub struct Mapping {
     pub tensor_cores: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sparse {
     pub format: Format,
@@ -254,7 +253,7 @@ pub struct Sparse {
     pub index: Option<Name>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Csr,
@@ -282,7 +281,7 @@ impl Action {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Memory {
     /// No copy.
@@ -300,168 +299,6 @@ pub enum Memory {
     Constant,
 }
 
-/// The choices left open when each nest is tiled, parallelised and vectorised or mapped by analysis.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Plan {
-    /// Split loops around several inner loops where that is legal.
-    pub distribute: bool,
-    /// Which loop gets the vector lanes or the x threads: 0 is the one with the best strides, 1 the next.
-    pub inner: usize,
-    /// A size for each tiled loop, outermost first. If it is given, the three sizes by role are not used.
-    pub tile: Vec<i64>,
-    pub tile_inner: i64,
-    pub tile_outer: i64,
-    /// For the loops that a sum runs over.
-    pub tile_sum: i64,
-    /// For the further loops of a contraction in many dimensions.
-    pub tile_other: i64,
-    /// The register tile: iterations of the outer loop, and vectors or elements along the inner one.
-    pub rows: i64,
-    pub columns: i64,
-    pub unroll: i64,
-    pub vectorize: bool,
-    pub parallel: bool,
-    /// Copy reused operands into packed buffers or shared memory.
-    pub pack: bool,
-    /// Put the tiles of the outer loop outermost, so that each thread packs its own operands.
-    pub outer_first: bool,
-    pub block: Vec<i64>,
-    pub grid: Vec<i64>,
-    /// As in `map`; 0 leaves them out.
-    pub warp: i64,
-    pub resident: i64,
-    /// Of the pipeline that fills shared memory.
-    pub stages: i64,
-    /// Spread sums over threads and blocks where the other loops offer too few.
-    pub reduce: bool,
-    /// Above 0, each block of a contraction takes only so many iterations of the sum.
-    pub split_sum: i64,
-    /// The consecutive rows that a thread takes where there is no sum, which share their neighbours in registers.
-    pub stream: i64,
-    pub tensor_cores: bool,
-    /// Where read-only arrays go that all threads read alike.
-    pub broadcast: Memory,
-    /// Above 0, the iterations of a host loop in one CUDA graph.
-    pub graph: i64,
-    /// Above 0, the width of diamond tiles over the time loop of a stencil.
-    pub diamond: i64,
-    /// Above 0, the side of the blocks of results in a factorisation or a table.
-    pub block_side: i64,
-    /// Keep or put in one loop the statements that stream through the same array.
-    pub fuse: bool,
-    /// How many rows of a recurrence run interleaved.
-    pub chains: i64,
-    /// Above 0, the vectors side by side that take the rows of a recurrence through a transposed tile.
-    pub transpose: i64,
-    /// Compute temporaries in the tiles that read them.
-    pub recompute: bool,
-    /// Fetch the results of a register tile while its sum runs.
-    pub prefetch: bool,
-    /// Store past the caches where a nest only writes an array.
-    pub bypass: bool,
-    /// Split off the rows and columns that keep the rest of a nest from running at once.
-    pub split: bool,
-    /// Overrides the choice for these arrays.
-    pub placement: BTreeMap<Name, Memory>,
-}
-
-impl Default for Plan {
-    fn default() -> Plan {
-        Plan {
-            distribute: true,
-            inner: 0,
-            tile: Vec::new(),
-            tile_inner: 512,
-            tile_outer: 48,
-            tile_sum: 256,
-            tile_other: 8,
-            rows: 4,
-            columns: 2,
-            unroll: 1,
-            vectorize: true,
-            parallel: true,
-            pack: true,
-            outer_first: false,
-            block: vec![8, 32],
-            grid: Vec::new(),
-            warp: 0,
-            resident: 0,
-            stages: 1,
-            reduce: true,
-            split_sum: 0,
-            stream: 1,
-            tensor_cores: true,
-            broadcast: Memory::Global,
-            graph: 0,
-            diamond: 0,
-            block_side: 0,
-            fuse: true,
-            chains: 8,
-            transpose: 0,
-            recompute: true,
-            prefetch: false,
-            bypass: false,
-            split: true,
-            placement: BTreeMap::new(),
-        }
-    }
-}
-
-impl Plan {
-    /// Refuses a number that is negative or beyond any use.
-    pub fn check_ranges(&self) -> Result<()> {
-        const MOST: u64 = 1 << 20;
-        for (key, value) in serde_json::json!(self).as_object().into_iter().flatten() {
-            let mut items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
-            if let Some(bad) = items.find(|it| it.is_number() && it.as_u64().is_none_or(|number| number > MOST)) {
-                refuse!("`{key}` takes whole numbers from 0 to {MOST}, not {bad}");
-            }
-        }
-        Ok(())
-    }
-}
-
 fn one() -> i64 {
     1
-}
-
-impl Step {
-    /// Reads `{name: arguments}`, perhaps with `in`, where one name may stand for a list or for `{loop: name}`.
-    pub fn from_value(value: Value) -> Result<Step> {
-        let Value::Object(mut entries) = value else {
-            refuse!("a step is a name with its arguments, as in `tile: {{i: 32}}`")
-        };
-        let as_list = |value: Value| if value.is_array() { value } else { Value::Array(vec![value]) };
-        let within = entries.remove("in").map_or(Ok(Vec::new()), |names| from_value("in", as_list(names)))?;
-        let [name] = &entries.keys().cloned().collect::<Vec<_>>()[..] else {
-            let keys = entries.keys().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
-            refuse!("a step has one name, and perhaps `in` and `when`, but this one has the keys {keys}");
-        };
-        let arguments = match entries.remove(name).unwrap_or_default() {
-            only @ Value::String(_) if name.starts_with("vector") || name.starts_with("parallel") || name == "simd" => {
-                Value::Object(Map::from_iter([("loop".to_owned(), only)]))
-            }
-            names if name == "fuse" => as_list(names),
-            other => other,
-        };
-        Ok(Step { action: from_value(name, Value::Object(Map::from_iter([(name.clone(), arguments)])))?, within })
-    }
-}
-
-fn from_value<T: serde::de::DeserializeOwned>(key: &str, value: Value) -> Result<T> {
-    serde_json::from_value(value)
-        .map_err(|error| Error::refused(format!("in `{key}`: {}", error.to_string().replace("variant", "name"))))
-}
-
-impl std::fmt::Display for Step {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let json = serde_json::to_string(&self.action).map_err(|_| std::fmt::Error)?;
-        let plain = json[1..json.len() - 1].replace('"', "").replace(':', ": ").replace(',', ", ");
-        out.write_str(match self.action {
-            Action::Schedule { .. } => "schedule",
-            Action::Plan(_) => "plan",
-            _ => &plain,
-        })
-    }
 }

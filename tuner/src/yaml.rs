@@ -78,7 +78,7 @@ impl Node {
 
     /// The value as a `T`; `what` names it in the error.
     pub fn read<T: DeserializeOwned>(&self, what: &str) -> Result<T> {
-        serde_json::from_value(self.value()).map_err(|error| self.error(format!("{what}: {error}")))
+        serde_json::from_value(self.value()).map_err(|error| Error::misread(what, &error).at(self.place.clone()))
     }
 
     /// The items of a list. Nothing is an empty list, and anything else is its own only item.
