@@ -51,6 +51,8 @@ pub struct Generated {
     /// For each region and size, the most iterations that a tile spans along a loop that the size bounds; 0
     /// if the code is for one value of it.
     pub tile_spans: Vec<Values>,
+    /// The tokens of the regions that the recipe was applied to.
+    pub region_text: String,
 }
 
 impl Program {
@@ -63,6 +65,7 @@ impl Program {
         Ok(Generated {
             recipe: transformation.resolved(),
             code,
+            region_text: self.region_text(),
             tile_spans: isl::limited(|| Ok(regions.map(|region| transformation.tile_spans(region)).collect()))?,
         })
     }

@@ -3,13 +3,13 @@
 use crate::{Result, refuse};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
     pub vector_bytes: i64,
     pub gpu: Gpu,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gpu {
     /// 90 for sm_90.
     pub capability: i64,

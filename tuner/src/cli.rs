@@ -1,27 +1,26 @@
 //! The command line.
 
+mod examples;
+mod values;
+
+pub use values::{Devices, clock_time, duration};
+
 use crate::fault::Fault;
 use crate::job::{Cache, Objective};
 use crate::kernel::Kernel;
+use crate::schema::Schema;
 use crate::strategy::StrategyOptions;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use loopsmith_engine::Target;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
+use values::{Words, devices, memory, pair, words};
 
 pub const DEFAULT_BUDGET: Duration = Duration::from_secs(60);
 
-const EXAMPLES: &str = "\
-Examples:
-  tune kernel.c --size n=1024                      search the automatic space for 60 s
-  tune kernel.c --space space.yaml --budget 10m    search your own space
-  tune kernel.c --size n=4096 --target cuda --check-only --trials 20
-  tune kernel.c --size n=4096 --devices all --until 07:00
-  tune apply kernel.c --recipe best.recipe.yaml -o tuned.c";
-
 /// Searches transformations of a C loop nest, and exports the fastest correct one as C or CUDA.
 #[derive(Parser)]
-#[command(name = "tune", version, after_help = EXAMPLES)]
+#[command(name = "tune", version, after_help = examples::SEARCH)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
 pub struct Cli {
     #[command(subcommand)]
@@ -33,24 +32,31 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Transform a file by a recipe, without running it
+    #[command(after_help = examples::APPLY)]
     Apply(Apply),
     /// Run a CHiLL or CUDA-CHiLL script, in Python or Lua, or without one a prompt
+    #[command(after_help = examples::SCRIPT)]
     Script(ScriptArguments),
     /// Show the regions of a file: loops, accesses, dependences and what is parallel
+    #[command(after_help = examples::INSPECT)]
     Inspect {
         #[command(flatten)]
         source: Source,
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Print the automatic space as YAML, ready to edit
+    #[command(after_help = examples::SPACE)]
     Space {
         #[command(flatten)]
         source: Source,
+        /// `auto` takes the GPU if there is one
         #[arg(long, value_enum, default_value = "auto")]
         target: TargetChoice,
     },
     /// Count the points of a space that meet its constraints
+    #[command(after_help = examples::COUNT)]
     Count {
         /// A space, or a T1 file
         #[arg(value_name = "S.yaml")]
@@ -60,26 +66,25 @@ pub enum Command {
         size: Vec<(String, i64)>,
     },
     /// Run a strategy against recorded times, and print the rows that it visits
+    #[command(after_help = examples::REPLAY)]
     Replay(Replay),
-    /// Print the trials or the winner of a run
-    Export {
-        /// The run directory
-        directory: PathBuf,
-        #[arg(long, value_enum)]
-        format: Format,
-        /// Write to this file instead of standard output
-        #[arg(short)]
-        output: Option<PathBuf>,
-    },
+    /// Print the table of trials, or the code or the recipe of one
+    #[command(after_help = examples::EXPORT)]
+    Export(Export),
     /// Tune the kernels, sizes and targets that a YAML file lists, under one budget
+    #[command(after_help = examples::JOBS)]
     Jobs(Jobs),
     /// Show a running or finished run, or the runs of a job file
+    #[command(after_help = examples::STATUS)]
     Status {
+        /// The directory of a run or a job file
         #[arg(value_name = "DIR")]
         directory: PathBuf,
     },
     /// Take part in the search that a directory was set up for
+    #[command(after_help = examples::WORKER)]
     Worker {
+        /// The directory of a run or a job file
         #[arg(value_name = "DIR")]
         directory: PathBuf,
         /// Use one GPU, and build this many candidates at once
@@ -87,7 +92,18 @@ pub enum Command {
         builders: Option<usize>,
     },
     /// Check the compilers, NVRTC and the GPU, and say how to install what is missing
-    Doctor,
+    #[command(after_help = examples::DOCTOR)]
+    Doctor {
+        /// The C compiler
+        #[arg(long, default_value = "cc")]
+        cc: String,
+    },
+    /// Print the JSON Schema of spaces, recipes or job files, for an editor
+    #[command(after_help = examples::SCHEMA)]
+    Schema { file: Schema },
+    /// Print the completions for a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
     /// Serve a coordinator on standard input and output
     #[command(hide = true)]
     Serve,
@@ -225,17 +241,9 @@ pub struct Placement {
     pub prepare: bool,
 }
 
-#[derive(Clone)]
-pub enum Devices {
-    All,
-    Listed(Vec<usize>),
-}
-
-#[derive(Clone)]
-pub struct Words(pub Vec<String>);
-
 #[derive(Args)]
 pub struct Jobs {
+    /// The job file
     #[arg(value_name = "JOBS.yaml")]
     pub file: PathBuf,
     /// The total time, in place of the file's
@@ -268,6 +276,7 @@ pub struct Apply {
     pub source: Source,
     #[command(flatten)]
     pub generation: Generation,
+    /// The recipe, such as the best.recipe.yaml of a run
     #[arg(long, value_name = "R.yaml", required_unless_present = "random", conflicts_with = "random")]
     pub recipe: Option<PathBuf>,
     /// Draw a legal recipe from the automatic space
@@ -276,6 +285,28 @@ pub struct Apply {
     /// The C file to write; for CUDA a .cu file is written beside it
     #[arg(short, value_name = "OUT.c")]
     pub output: PathBuf,
+    /// Also write a header for callers in C and C++
+    #[arg(long, value_name = "OUT.h")]
+    pub header: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The run directory
+    #[arg(value_name = "DIR")]
+    pub directory: PathBuf,
+    /// What to print
+    #[arg(long, value_enum)]
+    pub format: Format,
+    /// Take this trial, as numbered in the tables, instead of the winner
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub trial: Option<u32>,
+    /// Write to this file instead of standard output
+    #[arg(short, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Also write a header for callers in C and C++
+    #[arg(long, value_name = "OUT.h")]
+    pub header: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -315,9 +346,15 @@ pub enum TargetChoice {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
+    /// A row for each trial
     Csv,
+    /// The drop-in for your file
     C,
+    /// The kernels that the drop-in of a CUDA run calls
     Cuda,
+    /// The declarations of both
+    Header,
+    /// The steps, for `tune apply`
     Recipe,
     /// A Python script for `tune script`
     Chill,
@@ -345,17 +382,6 @@ impl Placement {
     }
 }
 
-impl std::fmt::Display for Devices {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Devices::All => out.write_str("all"),
-            Devices::Listed(numbers) => {
-                out.write_str(&numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
-            }
-        }
-    }
-}
-
 impl Source {
     pub fn kernel(&self) -> anyhow::Result<Kernel> {
         self.compiler.kernel(&self.files, self.function.clone())
@@ -379,54 +405,5 @@ impl Compiler {
             flags: [prefixed("-D", &self.defines), prefixed("-I", &self.includes), cflags].concat(),
             libraries: prefixed("-l", &self.libraries),
         })
-    }
-}
-
-fn pair<T: std::str::FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
-    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-    Ok((name.trim().to_owned(), value.trim().parse().map_err(|error| format!("`{value}`: {error}"))?))
-}
-
-fn words(text: &str) -> Result<Words, &'static str> {
-    shlex::split(text).map(Words).ok_or("a quote is never closed")
-}
-
-fn devices(text: &str) -> Result<Devices, &'static str> {
-    if text == "all" {
-        return Ok(Devices::All);
-    }
-    let numbers: Result<Vec<usize>, _> = text.split(',').map(|number| number.trim().parse()).collect();
-    let numbers = numbers.map_err(|_| "write `all`, or numbers with commas between them")?;
-    let has_repeat = numbers.iter().enumerate().any(|(at, number)| numbers[..at].contains(number));
-    if has_repeat { Err("a device is listed twice") } else { Ok(Devices::Listed(numbers)) }
-}
-
-/// `8G` is 8 GiB, as for Slurm.
-fn memory(text: &str) -> Result<u64, String> {
-    match parse_size::Config::new().with_binary().parse_size(text) {
-        Ok(bytes) if bytes >= 64 << 20 => Ok(bytes),
-        _ => Err("write at least 64M, as in 512M or 8G".to_owned()),
-    }
-}
-
-/// The next moment at which the local clock shows `text`.
-pub fn clock_time(text: &str) -> Result<SystemTime, String> {
-    let time = ["%H:%M", "%H:%M:%S"].iter().find_map(|format| jiff::civil::Time::strptime(format, text).ok());
-    let (time, now) = (time.ok_or("write a time of day, as in 07:00 or 23:30")?, jiff::ZonedDateTime::now());
-    let day = if time > now.time() { Ok(now.date()) } else { now.date().tomorrow() };
-    let moment = day.and_then(|day| day.to_datetime(time).to_zoned_datetime(now.time_zone().clone()));
-    moment.and_then(|moment| moment.timestamp().try_into()).map_err(|error| error.to_string())
-}
-
-/// A bare number is in seconds.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = match text.parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())?,
-        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string())?,
-    };
-    if parsed.is_zero() || parsed.as_secs() > 1 << 30 {
-        Err("it must be above zero and under 30 years".to_owned())
-    } else {
-        Ok(parsed)
     }
 }

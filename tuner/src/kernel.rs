@@ -60,7 +60,16 @@ pub fn optimization_flags(exact: bool) -> [&'static str; 6] {
     ]
 }
 
+/// The flags that a recipe may carry: they change what the kernel's text means, and cannot make the compiler run anything.
+pub fn affects_text(flag: &str) -> bool {
+    ["-D", "-U", "-I", "-std="].iter().any(|prefix| flag.len() > prefix.len() && flag.starts_with(prefix))
+}
+
 impl Kernel {
+    pub fn text_flags(&self) -> Vec<&String> {
+        self.flags.iter().filter(|flag| affects_text(flag)).collect()
+    }
+
     /// The compiler with `own` flags and then the user's, finding quoted headers as if it read the user's file.
     pub fn compiler(&self, own: &[&str]) -> Command {
         let mut command = Command::new(&self.cc);

@@ -16,6 +16,7 @@ mod machine;
 mod recipe_file;
 mod recorded;
 mod run;
+mod schema;
 mod scratch;
 mod script;
 mod space;

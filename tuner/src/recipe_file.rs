@@ -1,8 +1,11 @@
 //! The stored form of a recipe. Later releases must go on reading each version of it.
 
-use crate::kernel::Kernel;
+use crate::files::hash;
+use crate::kernel::{Kernel, affects_text};
+use crate::schema::Schema;
+use crate::space::at_step;
 use crate::yaml::{self, flow};
-use loopsmith_engine::{Place, Precision, Recipe, Result, Step, Target};
+use loopsmith_engine::{Action, Error, Generated, Machine, Place, Precision, Program, Recipe, Result, Step, Target};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -19,16 +22,15 @@ pub struct RecipeFile {
     /// The `-D` and `-I` flags under which the kernel was read.
     pub flags: Vec<String>,
     pub build: Option<String>,
+    /// The hash of the text of the regions that it was stored for.
+    pub regions: Option<String>,
     pub steps: Vec<Step>,
     pub places: Vec<Place>,
 }
 
 pub fn load(path: &Path) -> Result<RecipeFile> {
     let root = yaml::load(path)?;
-    root.with_keys(
-        "a recipe",
-        &["format", "target", "exact", "precision", "context", "function", "loops", "flags", "build", "recipe"],
-    )?;
+    root.with_keys("a recipe", &Schema::Recipe.keys())?;
     if let Some(format) = root.get("format").filter(|format| format.value() != FORMAT) {
         return Err(format
             .error(format!("this recipe has format {}, and this `tune` reads {FORMAT}; upgrade it", format.value())));
@@ -47,6 +49,7 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
         loops: root.get("loops").map_or(Ok(Vec::new()), |node| node.read("loops"))?,
         flags,
         build: root.get("build").map(|node| node.read("build")).transpose()?,
+        regions: root.get("regions").map(|node| node.read("regions")).transpose()?,
         steps: items
             .iter()
             .map(|item| Step::from_value(item.value()).map_err(|error| error.at(item.place.clone())))
@@ -55,17 +58,63 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
     })
 }
 
-/// The flags that a recipe may carry: they change what the kernel's text means, and cannot make the compiler run anything.
-pub fn affects_text(flag: &str) -> bool {
-    ["-D", "-U", "-I", "-std="].iter().any(|prefix| flag.len() > prefix.len() && flag.starts_with(prefix))
+impl RecipeFile {
+    /// With the target that its steps imply, if it names none.
+    pub fn recipe(&self) -> Recipe {
+        let maps = self.steps.iter().any(|step| matches!(step.action, Action::Map { .. }));
+        Recipe {
+            target: self.target.unwrap_or(if maps { Target::Cuda } else { Target::Cpu }),
+            exact: self.exact,
+            precision: self.precision,
+            context: self.context.clone(),
+            sizes: None,
+            build: self.build.clone().unwrap_or_default(),
+            steps: self.steps.clone(),
+        }
+    }
+
+    /// `kernel` as it was read for this recipe, unless it says otherwise.
+    pub fn adopt(&self, kernel: Kernel) -> Kernel {
+        let stored = self.flags.iter().filter(|flag| !kernel.flags.contains(flag));
+        let flags = stored.chain(&kernel.flags).cloned().collect();
+        Kernel { flags, function: kernel.function.or(self.function.clone()), loops: self.loops.clone(), ..kernel }
+    }
+
+    /// Applies `recipe`, which has this file's steps. All is checked again, so on loops that have changed only the
+    /// user's word about a dependence has to be refused.
+    pub fn generate(&self, program: &Program, recipe: &Recipe, machine: Machine) -> Result<Generated> {
+        let generate = || program.generate(recipe, machine).map_err(|error| at_step(error, &self.places));
+        if self.regions.as_ref().is_none_or(|stored| *stored == regions_hash(&program.region_text())) {
+            return generate();
+        }
+        let changed =
+            format!("the loops of {} have changed since the recipe was stored", program.regions[0].place.file);
+        if let Some(at) = self.steps.iter().position(|step| matches!(step.action, Action::RemoveDep { .. })) {
+            let remedy = "if there is still no such dependence, delete the line `regions:`";
+            let message = format!("{changed}, and nothing can check `remove_dep`; {remedy}");
+            return Err(Error::refused(message).at(self.places[at].clone()));
+        }
+        let explain =
+            |error: Error| Error { message: format!("{}\n{changed}; tune them again", error.message), ..error };
+        generate()
+            .map_err(explain)
+            .inspect(|_| eprintln!("note: {changed}; it is still legal, but may not be the fastest"))
+    }
 }
 
-pub fn to_text(recipe: &Recipe, kernel: &Kernel) -> String {
-    let flags: Vec<&String> = kernel.flags.iter().filter(|flag| affects_text(flag)).collect();
+/// Part of the stored format.
+fn regions_hash(text: &str) -> String {
+    hash(&[text.as_bytes()])
+}
+
+pub fn to_text(generated: &Generated, kernel: &Kernel) -> String {
+    let recipe = &generated.recipe;
+
     let head = json!({
         "format": FORMAT, "target": recipe.target, "exact": recipe.exact, "precision": recipe.precision,
         "context": recipe.context, "function": kernel.function,
-        "loops": Some(&kernel.loops).filter(|it| !it.is_empty()), "flags": flags, "build": recipe.build,
+        "loops": Some(&kernel.loops).filter(|it| !it.is_empty()), "flags": kernel.text_flags(), "build": recipe.build,
+        "regions": regions_hash(&generated.region_text),
     });
     let entries = |value: &Value| -> Vec<String> {
         let all = value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 #[derive(Args)]
 pub struct StrategyOptions {
+    /// How the next candidate is chosen
     #[arg(long, value_enum, default_value = "model")]
     pub strategy: StrategyName,
+    /// Fixes the random choices
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
     /// Learn first from a run directory or a table of times, from another device or size

@@ -99,8 +99,8 @@ impl Node {
     }
 
     /// Checks that this is a mapping with no keys but `known`.
-    pub fn with_keys(&self, what: &str, known: &[&str]) -> Result<&Node> {
-        match self.entries(what)?.iter().find(|(key, _)| !known.contains(&key.as_str())) {
+    pub fn with_keys(&self, what: &str, known: &[impl AsRef<str>]) -> Result<&Node> {
+        match self.entries(what)?.iter().find(|(key, _)| !known.iter().any(|it| it.as_ref() == key)) {
             Some((key, node)) => Err(Error::unknown("key", key, known).at(node.place.clone())),
             None => Ok(self),
         }

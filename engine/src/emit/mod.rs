@@ -5,6 +5,7 @@ mod cuda;
 mod drop_in;
 mod guard;
 mod harness;
+mod header;
 mod outline;
 mod printer;
 mod sparse;
@@ -25,6 +26,8 @@ use std::rc::Rc;
 pub struct Code {
     /// The user's file with its regions replaced; for a recipe without steps, as it is.
     pub drop_in: Vec<u8>,
+    /// Declares the external functions of `drop_in` and of the CUDA file.
+    pub header: String,
     /// The functions that `drop_in` adds, alone, with an entry point for each region: `int NAME(void **arguments)`.
     pub harness: String,
     pub cuda: Option<CudaCode>,
@@ -97,9 +100,10 @@ pub fn emit(
         functions.extend(executor.iter().map(|executor| sparse::functions(written, executor)));
     }
     let helpers = guard::with_support(&functions, recipe.exact);
+    let header = header::text(program, recipe, executors, &device.prototypes);
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
     let harness = helpers.clone() + &program.regions.iter().map(harness::entry).collect::<String>();
     let drop_in =
         if recipe.steps.is_empty() { program.source.clone() } else { drop_in::rewrite(program, recipe, &helpers) };
-    Ok(Code { drop_in, harness, cuda })
+    Ok(Code { drop_in, header, harness, cuda })
 }

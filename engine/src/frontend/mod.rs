@@ -11,6 +11,7 @@ mod lower;
 mod macros;
 mod original;
 mod parse;
+mod prototypes;
 mod raise;
 mod region;
 mod regions;
@@ -38,6 +39,7 @@ pub struct Program {
     /// The loops that are left as they are, each with its place and the reason.
     pub notes: Vec<String>,
     pub has_main: bool,
+    pub(crate) prototypes: prototypes::Prototypes,
 }
 
 pub struct Region {
@@ -108,6 +110,13 @@ impl Program {
         source::Source::new(file, bytes.to_vec()).map(drop)
     }
 
+    /// The tokens of the regions as they are written, which comments and layout do not change.
+    pub fn region_text(&self) -> String {
+        let spelt = |text: &[u8]| Vec::from_iter(tokens::tokenize(text).iter().map(|it| it.text(text).into_owned()));
+        let all = self.regions.iter().flat_map(|region| spelt(&self.source[region.span.clone()]));
+        all.collect::<Vec<_>>().join(" ").split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     /// `bytes` must be valid C. `function` narrows the search for regions to one function.
     /// Each of `loops`, if there are any, is a region instead: the first and the last of its outermost loops, from 0.
     pub fn parse(
@@ -125,6 +134,7 @@ impl Program {
             _ => regions::select(&source, &unit, &tree, unread, function.unwrap_or("main"), loops)?,
         };
         Ok(Program {
+            prototypes: prototypes::of(&source, &unit, &tree),
             source: source.bytes,
             expanded: unit.text,
             regions: found.regions,

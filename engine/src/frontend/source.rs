@@ -90,6 +90,13 @@ impl Source {
         if *kind == Kind::Directive { words(&self.bytes[span.start + 1..span.end]) } else { Vec::new() }
     }
 
+    /// The last `#include` before `line`, as it is written.
+    pub fn include_before(&self, line: usize) -> Option<String> {
+        let mut earlier = 0..self.tokens.partition_point(|token| token.line < line);
+        let found = earlier.rfind(|token| self.directive(*token).first().is_some_and(|word| word == "include"));
+        found.map(|token| self.tokens[token].text(&self.bytes).into_owned())
+    }
+
     /// The macros that the conditional directives among `tokens` test.
     pub fn tested_macros(&self, tokens: Range<usize>) -> Vec<String> {
         let directives = tokens.map(|token| self.directive(token));

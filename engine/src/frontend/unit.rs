@@ -15,6 +15,8 @@ pub struct Unit {
     pub text: String,
     pub tokens: Vec<UnitToken>,
     files: Vec<File>,
+    /// At each return to the user's file, the next token and its line.
+    returns: Vec<(usize, usize)>,
     pub macros: Macros,
 }
 
@@ -70,7 +72,13 @@ impl Unit {
 
     fn read(source: &Source, output: &[u8]) -> Unit {
         let files = vec![File { name: source.file.clone(), is_system: false }];
-        let mut unit = Unit { text: BUILT_IN_TYPES.to_owned(), tokens: Vec::new(), files, macros: Macros::default() };
+        let mut unit = Unit {
+            text: BUILT_IN_TYPES.to_owned(),
+            tokens: Vec::new(),
+            files,
+            returns: Vec::new(),
+            macros: Macros::default(),
+        };
         let (mut file, mut line_shift) = (MAIN_FILE, 0isize);
         let (mut starts, mut reached, mut previous_end) = (None, 0, 0);
         for token in tokenize(output) {
@@ -88,6 +96,7 @@ impl Unit {
                     unit.files.push(File { is_system: is_system || name == "<built-in>", name });
                     unit.files.len() - 1
                 });
+                unit.returns.extend((file == MAIN_FILE).then_some((unit.tokens.len(), line as usize)));
             } else if token.kind == Kind::Directive && !text.starts_with("#pragma") {
                 unit.macros.record(&text, reached, unit.files[file].is_system);
             } else {
@@ -139,6 +148,12 @@ impl Unit {
 
     pub fn in_main_file(&self, offset: usize) -> bool {
         self.token_at(offset).file == MAIN_FILE
+    }
+
+    /// For a token of a header, the line of the user's file after the `#include` that it has come by.
+    pub fn including_line(&self, token: usize) -> Option<usize> {
+        let after = self.returns.iter().find(|(next, _)| *next > token);
+        after.filter(|_| self.tokens[token].file != MAIN_FILE).map(|(_, line)| *line)
     }
 
     pub fn in_system_header(&self, offset: usize) -> bool {

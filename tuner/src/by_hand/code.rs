@@ -32,7 +32,7 @@ impl HandKernel {
         let writer = Writer { kernel: self, job, values };
         let code = self.launch.as_ref().map_or_else(|| writer.c(), |launch| writer.cuda(launch));
         let code = code.map_err(|error| error.at(self.place.clone()))?;
-        Ok(Generated { recipe: job.blank.clone(), code, tile_spans: Vec::new() })
+        Ok(Generated { recipe: job.blank.clone(), code, tile_spans: Vec::new(), region_text: String::new() })
     }
 }
 
@@ -68,7 +68,7 @@ impl Writer<'_> {
         let HandKernel { name, source, arguments, .. } = self.kernel;
         let arguments = arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>>>()?;
         let harness = self.unit(source) + &self.entry(&format!("{name}({}); return 1;", arguments.join(", ")));
-        Ok(Code { drop_in: (self.macros() + source).into_bytes(), harness, cuda: None })
+        Ok(Code { drop_in: (self.macros() + source).into_bytes(), header: String::new(), harness, cuda: None })
     }
 
     fn extents(&self, what: &str, axes: &[Expression], limits: [f64; 3]) -> Result<[i64; 3]> {
@@ -131,6 +131,6 @@ impl Writer<'_> {
         };
         let harness = "int loopsmith_launcher(void **);\n".to_owned()
             + &self.entry("return loopsmith_launcher(loopsmith_arrays);");
-        Ok(Code { drop_in: Vec::new(), harness, cuda: Some(cuda) })
+        Ok(Code { drop_in: Vec::new(), header: String::new(), harness, cuda: Some(cuda) })
     }
 }

@@ -9,6 +9,7 @@ mod stand_in;
 pub mod t1;
 
 use crate::files::read_text;
+use crate::schema::Schema;
 use crate::space::expression::{Expression, as_number};
 use crate::space::{Space, expression_in};
 use crate::yaml::Node;
@@ -105,7 +106,7 @@ fn identifier(node: &Node) -> Result<String> {
 impl HandKernel {
     /// `node` is the `kernel` of `space`, whose sizes are known.
     pub fn read(file: &Path, node: &Node, space: &Space, defaults: Map<String, Value>) -> Result<HandKernel> {
-        node.with_keys("`kernel`", &["name", "arguments", "block", "grid", "shared_bytes"])?;
+        node.with_keys("`kernel`", &Schema::Space.keys_at("/properties/kernel"))?;
         let axes = |key: &str| {
             let given = required(node, key, "a CUDA kernel")?;
             if !(1..=3).contains(&given.items().len()) {
@@ -174,7 +175,7 @@ fn evaluate(expression: &Expression, values: &Map<String, Value>, sizes: &Values
 
 impl Argument {
     fn read(node: &Node, space: &Space) -> Result<Argument> {
-        node.with_keys("an argument", &["name", "type", "value", "length", "access"])?;
+        node.with_keys("an argument", &Schema::Space.keys_at("/properties/kernel/properties/arguments/items"))?;
         let typed = required(node, "type", "an argument")?;
         let own: String = typed.read("`type`")?;
         let Some((_, c_type)) = TYPES.iter().find(|(name, _)| *name == own) else {

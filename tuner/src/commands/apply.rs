@@ -2,10 +2,10 @@
 
 use super::{automatic_target, load};
 use crate::cli::{Apply, TargetChoice};
-use crate::files::write_atomically;
+use crate::files::{read_input, write_atomically};
 
 use crate::recipe_file;
-use crate::space::{Space, at_step, automatic};
+use crate::space::{Space, automatic};
 use anyhow::Result;
 use loopsmith_engine::{Action, Cause, Code, Generated, Recipe, Target, refuse};
 use loopsmith_search::Random;
@@ -26,7 +26,19 @@ pub fn run(arguments: &Apply) -> Result<()> {
         Some(path) => from_file(arguments, path)?.code,
         None => at_random(arguments, arguments.random.unwrap_or(0))?.code,
     };
+    arguments.header.iter().try_for_each(|path| write_header(code.header.as_bytes(), path))?;
     write_code(&code, output)
+}
+
+/// Refuses to replace a header of the user's own.
+pub fn write_header(text: &[u8], path: &Path) -> Result<()> {
+    let first_line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    if path.is_file()
+        && !read_input(path, first_line.len()).is_ok_and(|old| old.is_empty() || old.starts_with(first_line))
+    {
+        refuse!("{} is not a header that `tune` wrote; give --header another name", path.display());
+    }
+    write_atomically(path, text)
 }
 
 /// Writes the drop-in, and its kernels beside it.
@@ -47,28 +59,23 @@ fn asked_target(arguments: &Apply) -> Result<Option<Target>> {
 }
 
 fn from_file(arguments: &Apply, path: &Path) -> Result<Generated> {
-    let (mut file, mut kernel, generation) =
-        (recipe_file::load(path)?, arguments.source.kernel()?, &arguments.generation);
+    let (file, given, generation) = (recipe_file::load(path)?, arguments.source.kernel()?, &arguments.generation);
     let has_new_flags =
-        kernel.flags.iter().any(|flag| !file.build.as_ref().is_some_and(|build| build.contains(flag.as_str())));
-    file.flags.retain(|flag| !kernel.flags.contains(flag));
-    kernel.flags.splice(0..0, file.flags);
-    (kernel.function, kernel.loops) = (kernel.function.or(file.function), file.loops);
-    let maps = file.steps.iter().any(|step| matches!(step.action, Action::Map { .. }));
-    let target = asked_target(arguments)?.or(file.target).unwrap_or(if maps { Target::Cuda } else { Target::Cpu });
-    let exact = file.exact || generation.exact;
-    let is_as_stored =
-        !has_new_flags && file.target == Some(target) && exact == file.exact && generation.arch.is_none();
-    let build = file.build.filter(|_| is_as_stored).unwrap_or(kernel.build_line(target, exact, generation.arch()?));
-    for step in &mut file.steps {
+        given.flags.iter().any(|flag| !file.build.as_ref().is_some_and(|build| build.contains(flag.as_str())));
+    let (kernel, mut recipe) = (file.adopt(given), file.recipe());
+    recipe.target = asked_target(arguments)?.unwrap_or(recipe.target);
+    recipe.exact |= generation.exact;
+    let is_as_stored = file.target == Some(recipe.target) && recipe.exact == file.exact && generation.arch.is_none();
+    if file.build.is_none() || has_new_flags || !is_as_stored {
+        recipe.build = kernel.build_line(recipe.target, recipe.exact, generation.arch()?);
+    }
+    for step in &mut recipe.steps {
         if let Action::Schedule { isl, .. } = &mut step.action {
             isl.extend(generation.isl_options()?);
         }
     }
-    let (context, sizes) = (generation.ctx.clone().or(file.context), generation.sizes.clone());
-    let recipe = Recipe { target, exact, precision: file.precision, context, sizes, build, steps: file.steps };
-    let generated = load(&kernel)?.generate(&recipe, generation.machine()?);
-    Ok(generated.map_err(|error| at_step(error, &file.places))?)
+    (recipe.context, recipe.sizes) = (generation.ctx.clone().or(recipe.context), generation.sizes.clone());
+    Ok(file.generate(&load(&kernel)?, &recipe, generation.machine()?)?)
 }
 
 fn at_random(arguments: &Apply, seed: u64) -> Result<Generated> {

@@ -8,25 +8,30 @@ use anyhow::{Context, Result, bail};
 use std::path::Path;
 use std::process::Command;
 
-pub fn run() -> Result<()> {
-    let c_compiler = c_compiler();
+const TOOLKIT: &str = "load or install the CUDA toolkit, or run: python3 -m pip install --upgrade --target \
+    ~/.cache/loopsmith/cuda nvidia-cuda-{nvrtc,nvcc,runtime,crt,cccl}=='13.0.*' nvidia-nvvm=='13.0.*' \
+    && ln -sfn lib ~/.cache/loopsmith/cuda/nvidia/cu13/lib64";
+
+pub fn run(cc: &str) -> Result<()> {
+    let c_compiler = c_compiler(cc);
     let is_usable = c_compiler.is_ok();
     let gpu = find_gpu(None)?.map(|gpu| format!("{}, {}", gpu.name, gpu.arch)).map_err(anyhow::Error::msg);
+    let processor = format!("{}, {} cores, {}-bit vectors", processor_name(), cores(), 8 * this_machine().vector_bytes);
+    let program = |name: &str| version_of(Path::new(name), "");
+    let openmp = if cc.contains("clang") {
+        install("clang libomp-dev", "clang libomp-devel")
+    } else {
+        install("gcc libc6-dev", "gcc")
+    };
     let checks = [
-        (
-            "CPU",
-            Ok(format!("{}, {} cores, {}-bit vectors", processor_name(), cores(), 8 * this_machine().vector_bytes)),
-            "",
-        ),
-        ("C compiler with OpenMP", c_compiler, "needed for everything: sudo apt-get install gcc"),
-        ("C++ compiler", version_of(Path::new("c++"), ""), "needed for --target cuda: sudo apt-get install g++"),
-        ("NVRTC", nvrtc_works(), "needed for --target cuda"),
-        (
-            "nvcc",
-            nvcc(),
-            "needed only to build a CUDA export: install the CUDA toolkit, or run scripts/install-deps.sh test",
-        ),
-        ("GPU", gpu, "without one, --target cuda --check-only uses the emulator"),
+        ("CPU", Ok(processor), String::new()),
+        ("C compiler with OpenMP", c_compiler, format!("needed for everything: {openmp}")),
+        ("C++ compiler", program("c++"), format!("needed for --target cuda: {}", install("g++", "gcc-c++"))),
+        ("NVRTC", nvrtc_works(), "needed for --target cuda".to_owned()),
+        ("nvcc", nvcc(), format!("needed only to build a CUDA export: {TOOLKIT}")),
+        ("GPU", gpu, "without one, --target cuda --check-only uses the emulator".to_owned()),
+        ("Python", program("python3"), format!("needed only for scripts in Python: {}", install("python3", "python3"))),
+        ("Slurm", program("sbatch"), format!("needed only for --slurm: {}", install("slurm-client", "slurm"))),
     ];
     for (name, found, advice) in checks {
         print(match found {
@@ -40,13 +45,22 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-fn c_compiler() -> Result<String> {
-    let (version, scratch) = (version_of(Path::new("cc"), "")?, tempfile::tempdir()?);
+/// The command that installs packages, which have one set of names on Debian and another on Red Hat.
+fn install(on_debian: &str, on_red_hat: &str) -> String {
+    match Path::new("/etc/redhat-release").exists() {
+        true => format!("sudo dnf install {on_red_hat}"),
+        false => format!("sudo apt-get install {on_debian}"),
+    }
+}
+
+fn c_compiler(cc: &str) -> Result<String> {
+    let (version, scratch) = (version_of(Path::new(cc), "")?, tempfile::tempdir()?);
     std::fs::write(
         scratch.path().join("probe.c"),
         "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n",
     )?;
-    compile(Command::new("cc").args(optimization_flags(false)).arg("probe.c").current_dir(scratch.path()))?;
+    let (source, program) = (scratch.path().join("probe.c"), scratch.path().join("probe"));
+    compile(Command::new(cc).args(optimization_flags(false)).arg(source).arg("-o").arg(program))?;
     Ok(version)
 }
 

@@ -1,68 +1,92 @@
 //! `tune export`.
 
-use crate::cli::{Cli, Format};
+use super::apply::write_header;
+use super::regenerate::{self, Variant};
+use crate::cli::{Export, Format};
 use crate::files::write_atomically;
-use crate::kernel::Kernel;
-use crate::recipe_file;
-use crate::script;
-use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, Manifest, trials_in};
+use crate::store::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Manifest, trials_in};
+use crate::{recipe_file, script};
 use anyhow::Result;
-use clap::Parser;
-use loopsmith_engine::{Recipe, ppcg_sizes, refuse};
-use std::path::Path;
+use loopsmith_engine::{Target, ppcg_sizes, refuse};
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf, absolute};
 
-pub fn run(directory: &Path, format: Format, output: Option<&Path>) -> Result<()> {
-    let (trials, output) = (trials_in(directory)?, output.map(std::path::absolute).transpose()?);
-    let stored = |name: &str| -> Result<Vec<u8>> {
-        if !directory.join(name).exists() {
-            refuse!(
-                "{} has no {name}: no candidate has passed yet, or the run is for another target",
-                directory.display()
-            );
-        }
-        Ok(std::fs::read(directory.join(name))?)
-    };
-    let bytes = match format {
-        Format::Csv => {
-            let mut table = Vec::new();
-            loopsmith_reports::write_csv(&trials, &mut table)?;
-            table
-        }
-        Format::C => stored(BEST_C)?,
-        Format::Cuda => stored(BEST_CUDA)?,
-        Format::Recipe => stored(BEST_RECIPE)?,
-        Format::Chill => {
-            stored(BEST_RECIPE)?;
-            as_script(directory)?.into_bytes()
-        }
-        Format::Ppcg => {
-            stored(BEST_CUDA)?;
-            (ppcg_sizes(&recipe_file::load(&directory.join(BEST_RECIPE))?.steps)? + "\n").into_bytes()
-        }
-    };
-    output.map_or_else(|| super::print(&bytes), |path| write_atomically(&path, &bytes))
+pub fn run(arguments: &Export) -> Result<()> {
+    Manifest::read(&arguments.directory)?;
+    // Generating code again changes the working directory.
+    let [output, header] = [&arguments.output, &arguments.header].map(|path| path.as_ref().map(absolute).transpose());
+    let (directory, trial) = (absolute(&arguments.directory)?, arguments.trial.map(|number| number as usize));
+    let choice = Choice { directory, trial, variant: OnceCell::new() };
+    let bytes = choice.bytes(arguments.format)?;
+    if let Some(path) = header? {
+        write_header(&choice.bytes(Format::Header)?, &path)?;
+    }
+    output?.map_or_else(|| super::print(&bytes), |path| write_atomically(&path, &bytes))
 }
 
-/// The kernel is read again, from where the run's command had it.
-fn as_script(directory: &Path) -> Result<String> {
-    let file = recipe_file::load(&directory.join(BEST_RECIPE))?;
-    let Some(command) = Manifest::read(directory)?.command else {
-        refuse!("{} does not record its kernel; run its command again, which finds it finished", directory.display());
-    };
-    std::env::set_current_dir(&command.directory)?;
-    let search = Cli::try_parse_from(command.arguments)?.search;
-    let kernel = search.source.kernel()?;
-    let kernel =
-        Kernel { file: std::path::absolute(&kernel.file)?, function: file.function, loops: file.loops, ..kernel };
-    let (target, build) = (file.target.unwrap_or_default(), file.build.unwrap_or_default());
-    let recipe = Recipe {
-        target,
-        exact: file.exact,
-        precision: file.precision,
-        context: file.context,
-        sizes: None,
-        build,
-        steps: file.steps,
-    };
-    script::export::text(&kernel, &file.flags, &recipe, search.generation.machine()?)
+/// A trial of a run, or else its winner.
+struct Choice {
+    directory: PathBuf,
+    trial: Option<usize>,
+    variant: OnceCell<Variant>,
+}
+
+impl Choice {
+    fn bytes(&self, format: Format) -> Result<Vec<u8>> {
+        let has = |name: &str| self.directory.join(name).exists();
+        match (format, self.trial) {
+            (Format::Csv, Some(_)) => refuse!("a table has all trials; leave --trial out"),
+            (Format::Csv, None) => table(&self.directory),
+            (Format::C, None) => self.stored(BEST_C),
+            (Format::Cuda, None) => self.stored(BEST_CUDA),
+            (Format::Recipe, None) => self.stored(BEST_RECIPE),
+            (Format::Header, None) if has(BEST_HEADER) || !has(BEST_RECIPE) => self.stored(BEST_HEADER),
+            (Format::Ppcg, None) => {
+                self.stored(BEST_CUDA)?;
+                Ok((ppcg_sizes(&recipe_file::load(&self.directory.join(BEST_RECIPE))?.steps)? + "\n").into())
+            }
+            _ => self.variant()?.bytes(format),
+        }
+    }
+
+    fn stored(&self, name: &str) -> Result<Vec<u8>> {
+        if !self.directory.join(name).exists() {
+            let causes = "no candidate has passed yet, or the run is for another target or kind of kernel";
+            refuse!("{} has no {name}: {causes}", self.directory.display());
+        }
+        Ok(std::fs::read(self.directory.join(name))?)
+    }
+
+    fn variant(&self) -> Result<&Variant> {
+        if let Some(variant) = self.variant.get() {
+            return Ok(variant);
+        }
+        let variant = match self.trial {
+            Some(number) => regenerate::trial(&self.directory, number)?,
+            None => self.stored(BEST_RECIPE).and_then(|_| regenerate::winner(&self.directory))?,
+        };
+        Ok(self.variant.get_or_init(|| variant))
+    }
+}
+
+fn table(directory: &Path) -> Result<Vec<u8>> {
+    let mut table = Vec::new();
+    loopsmith_reports::write_csv(&trials_in(directory)?, &mut table)?;
+    Ok(table)
+}
+
+impl Variant {
+    fn bytes(&self, format: Format) -> Result<Vec<u8>> {
+        let (code, recipe) = (&self.generated.code, &self.generated.recipe);
+        Ok(match (format, &code.cuda) {
+            (Format::C, _) if !code.drop_in.is_empty() => code.drop_in.clone(),
+            (Format::Cuda, Some(cuda)) => cuda.export.clone().into(),
+            (Format::Cuda | Format::Ppcg, _) if recipe.target == Target::Cpu => refuse!("the run is for the CPU"),
+            _ if self.is_by_hand => refuse!("a kernel that is parameterised by hand has only its own file to export"),
+            (Format::Header, _) => code.header.clone().into(),
+            (Format::Chill, _) => script::export::text(&self.kernel, recipe, self.machine)?.into(),
+            (Format::Ppcg, _) => (ppcg_sizes(&recipe.steps)? + "\n").into(),
+            _ => recipe_file::to_text(&self.generated, &self.kernel).into(),
+        })
+    }
 }

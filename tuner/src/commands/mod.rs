@@ -7,6 +7,7 @@ mod doctor;
 mod export;
 mod inspect;
 mod jobs;
+mod regenerate;
 mod replay;
 mod script;
 mod search;
@@ -21,13 +22,16 @@ use crate::files::is_disk_full;
 use crate::kernel::Kernel;
 use crate::machine::this_machine;
 use crate::space::automatic;
+use crate::store::Invocation;
 use crate::worker::{Reply, Request, Worker, serve};
-use anyhow::Result;
-use loopsmith_engine::{Gpu, Machine, Program, Recipe, Target};
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+use loopsmith_engine::{Error, Gpu, Machine, Program, Recipe, Target};
 use loopsmith_reports::Outcome;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::path::Path;
 
 const GPU_PROBE_SECONDS: f64 = 60.0;
 const INTERRUPTED: &str = "interrupted; the same command goes on from here";
@@ -40,15 +44,17 @@ pub fn run(cli: Cli) -> Result<()> {
 
 fn dispatch(cli: Cli) -> Result<()> {
     match cli.command {
-        None => search::run(&cli.search),
+        None => refuse_misspelt_command(&cli.search.source.files[0]).and_then(|()| search::run(&cli.search)),
         Some(Command::Apply(arguments)) => apply::run(&arguments),
         Some(Command::Script(arguments)) => script::run(&arguments),
         Some(Command::Inspect { source, json }) => inspect::run(&source, json),
         Some(Command::Space { source, target }) => print_space(&source, target),
-        Some(Command::Export { directory, format, output }) => export::run(&directory, format, output.as_deref()),
+        Some(Command::Export(arguments)) => export::run(&arguments),
         Some(Command::Count { space, size }) => count::run(&space, &size),
         Some(Command::Replay(arguments)) => replay::run(&arguments),
-        Some(Command::Doctor) => doctor::run(),
+        Some(Command::Doctor { cc }) => doctor::run(&cc),
+        Some(Command::Schema { file }) => print(format!("{:#}\n", file.whole())),
+        Some(Command::Completions { shell }) => print_completions(shell),
         Some(Command::Jobs(arguments)) => jobs::run(&arguments),
         Some(Command::Status { directory }) => status::run(&directory),
         Some(Command::Worker { directory, builders }) => worker::run(&directory, builders),
@@ -59,6 +65,28 @@ fn dispatch(cli: Cli) -> Result<()> {
 
 fn print(text: impl AsRef<[u8]>) -> Result<()> {
     Ok(std::io::stdout().write_all(text.as_ref())?)
+}
+
+/// A first word that is no file and has no ending was meant as a command.
+fn refuse_misspelt_command(word: &Path) -> Result<()> {
+    let Some(name) = word.to_str().filter(|name| !word.exists() && !name.contains(['.', '/'])) else { return Ok(()) };
+    let command = Cli::command();
+    let shown = command.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| it.get_name());
+    Err(Error::unknown("command", name, shown).into())
+}
+
+/// The command that was given for the directory `path`, read where it was given.
+fn follow(command: &Invocation, path: &Path) -> Result<Cli> {
+    std::env::set_current_dir(&command.directory)
+        .with_context(|| format!("cannot enter {}, where the command was given", command.directory.display()))?;
+    let unreadable = |why| Error::refused(format!("{}: its command cannot be followed: {why}", path.display()));
+    Ok(Cli::try_parse_from(&command.arguments).map_err(unreadable)?)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut text = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tune", &mut text);
+    print(text)
 }
 
 fn print_space(source: &Source, target: TargetChoice) -> Result<()> {

@@ -50,9 +50,12 @@ fn write(arguments: &ScriptArguments, session: &Session) -> Result<()> {
         refuse!("{} is the source; give another `destination`, or -o", output.display());
     }
     write_code(&generated.code, &output)?;
-    let kernels =
-        generated.code.cuda.map_or(String::new(), |_| format!(" and {}", output.with_extension("cu").display()));
+    let kernels = generated
+        .code
+        .cuda
+        .as_ref()
+        .map_or(String::new(), |_| format!(" and {}", output.with_extension("cu").display()));
     eprintln!("wrote {}{kernels}", output.display());
-    let text = recipe_file::to_text(&generated.recipe, &session.kernel);
+    let text = recipe_file::to_text(&generated, &session.kernel);
     arguments.recipe.iter().try_for_each(|path| write_atomically(path, text.as_bytes()))
 }

@@ -12,7 +12,7 @@ use crate::recorded::warm_start;
 use crate::scratch::Scratch;
 use crate::script::is_script;
 use crate::space::{Part, Scripted, Space, automatic};
-use crate::store::Environment;
+use crate::store::{Environment, Tailoring};
 use crate::workload::{Input, add_matrix, sizes};
 use crate::yaml::Node;
 use crate::{host, yaml};
@@ -31,6 +31,8 @@ pub enum Site {
     Gpu(gpu::Description),
     /// On other hosts, so this one needs neither a GPU nor NVRTC.
     Elsewhere,
+    /// They have run, and their code is wanted again.
+    Past(Tailoring),
 }
 
 pub struct Setup {
@@ -62,13 +64,16 @@ impl Setup {
         let of_script =
             |own: &Scripted| if own.target == Some(Target::Cuda) { TargetChoice::Cuda } else { TargetChoice::Cpu };
         let choice = choice.or(script.as_ref().map(of_script));
-        let (processor, gpu) = choose_processor(arguments, choice.or(arguments.generation.target), site)?;
+        let (processor, gpu) = choose_processor(arguments, choice.or(arguments.generation.target), &site)?;
         let target = if processor == Processor::Cpu { Target::Cpu } else { Target::Cuda };
         if target != Target::Cpu && !arguments.peer.is_empty() {
             refuse!("--peer compares compilers for the CPU; add --target cpu");
         }
-        let arch = gpu.as_ref().map_or(arguments.generation.arch()?, |gpu| &gpu.arch).to_owned();
+        let mut arch = gpu.as_ref().map_or(arguments.generation.arch()?, |gpu| &gpu.arch).to_owned();
         machine.gpu = gpu.as_ref().map_or(machine.gpu, |gpu| gpu.limits);
+        if let Site::Past(past) = site {
+            (arch, machine) = (past.arch, past.machine);
+        }
 
         let automatic = automatic::node(&program, target)?;
         let root = written.as_ref().filter(|root| Space::has_recipe(root)).unwrap_or(&automatic);
@@ -136,6 +141,7 @@ impl Setup {
             device: describe_device(arguments, &job, gpu),
             compiler: version_of(Path::new(&job.kernel.cc), "").unwrap_or_else(|_| job.kernel.cc.clone()),
             flags: job.blank.build.clone(),
+            tailoring: Some(Tailoring { target, arch: job.arch.clone(), machine }),
         };
         let identity = identity(&job, &program, &space, &environment.device)?;
         let place = if is_elsewhere { json!("cluster") } else { json!(target) };
@@ -184,7 +190,7 @@ fn hand_kernel(arguments: &Search, root: &Node, kernel: &mut Kernel, scratch: &P
 fn choose_processor(
     arguments: &Search,
     choice: Option<TargetChoice>,
-    site: Site,
+    site: &Site,
 ) -> Result<(Processor, Option<gpu::Description>)> {
     let choice = match (choice.unwrap_or(TargetChoice::Auto), &arguments.placement.devices) {
         (TargetChoice::Cpu, Some(_)) => refuse!("--devices is for GPUs, and this search is for the CPU"),
@@ -194,8 +200,9 @@ fn choose_processor(
     let found = match site {
         _ if choice == TargetChoice::Cpu => return Ok((Processor::Cpu, None)),
         Site::Elsewhere if choice == TargetChoice::Auto => return Ok((Processor::Cpu, None)),
-        Site::Elsewhere => return Ok((Processor::Emulator, None)),
-        Site::Gpu(gpu) => Ok(gpu),
+        Site::Past(past) if past.target == Target::Cpu => return Ok((Processor::Cpu, None)),
+        Site::Elsewhere | Site::Past(_) => return Ok((Processor::Emulator, None)),
+        Site::Gpu(gpu) => Ok(gpu.clone()),
         Site::Here => find_gpu(None)?,
     };
     let chosen = match found {

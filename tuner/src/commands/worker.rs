@@ -2,14 +2,13 @@
 
 use super::setup::{Setup, Site};
 use super::{devices, jobs, search};
-use crate::cli::{Cli, Command};
+use crate::cli::Command;
 use crate::jobs::JobDirectory;
 use crate::machine::cores;
 use crate::scratch::Scratch;
 use crate::store::{Directory, Manifest};
-use anyhow::{Context, Result};
-use clap::Parser;
-use loopsmith_engine::{Error, refuse};
+use anyhow::Result;
+use loopsmith_engine::refuse;
 use std::path::Path;
 use std::time::Instant;
 
@@ -23,14 +22,11 @@ pub fn run(path: &Path, builders: Option<usize>) -> Result<()> {
     let Some(command) = command else {
         refuse!("{} has no command for workers to follow; run that command again with --prepare", path.display());
     };
-    std::env::set_current_dir(&command.directory)
-        .with_context(|| format!("cannot enter {}, where the command was given", command.directory.display()))?;
-    let unreadable = |why: String| Error::refused(format!("{}: its command cannot be followed: {why}", path.display()));
-    let cli = Cli::try_parse_from(&command.arguments).map_err(|error| unreadable(error.to_string()))?;
+    let cli = super::follow(&command, &path)?;
     let arguments = match cli.command {
         None => cli.search,
         Some(Command::Jobs(arguments)) => return jobs::work(&arguments, &path, command.until),
-        Some(_) => return Err(unreadable("it is not a search".to_owned()).into()),
+        Some(_) => refuse!("{}: its command cannot be followed: it is not a search", path.display()),
     };
     if let (Some(wanted), None) = (&arguments.placement.devices, builders) {
         return devices::search_on(&devices::choose(wanted)?, &path);

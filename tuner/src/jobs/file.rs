@@ -2,6 +2,7 @@
 
 use crate::cli::{Cli, Devices, clock_time, duration};
 use crate::files::directory_of;
+use crate::schema::Schema;
 use crate::yaml::{self, Content, Node};
 use clap::Parser;
 use loopsmith_engine::Result;
@@ -77,7 +78,7 @@ fn check_arguments(entry: &Node, arguments: &[String]) -> Result<()> {
 }
 
 fn runs_of(entry: &Node, common: &[String], devices: Option<&Devices>) -> Result<Vec<PlannedRun>> {
-    entry.with_keys("a job", &["kernel", "name", "space", "sizes", "targets", "options"])?;
+    entry.with_keys("a job", &Schema::Jobs.keys_at("/properties/jobs/items"))?;
     let files = entry.get("kernel").map_or(&[][..], Node::items).iter().map(|file| text(file, "kernel"));
     let files: Vec<String> = files.collect::<Result<_>>()?;
     let first = Path::new(files.first().ok_or_else(|| entry.error("this job has no `kernel:` with its C file"))?);
@@ -113,7 +114,7 @@ impl JobFile {
     /// `devices` are for the runs that may use a GPU.
     pub fn load(path: &Path, devices: Option<&Devices>) -> Result<JobFile> {
         let root = yaml::load(path)?;
-        root.with_keys("a job file", &["budget", "until", "options", "jobs"])?;
+        root.with_keys("a job file", &Schema::Jobs.keys())?;
         let (common, mut runs) = (options(&root)?, Vec::<PlannedRun>::new());
         for entry in root.get("jobs").map_or(&[][..], Node::items) {
             let (own, earlier) = (runs_of(entry, &common, devices)?, runs.len());

@@ -7,7 +7,7 @@ use crate::job::Job;
 use crate::space::{Instance, at_step};
 use crate::worker::{Design, Failure, Reply, Request, Worker};
 use anyhow::Result;
-use loopsmith_engine::{Generated, Recipe};
+use loopsmith_engine::{Code, Generated, Recipe};
 use loopsmith_reports::{Costs, Outcome};
 use loopsmith_search::{Facts, Point};
 use rustc_hash::FxHashSet;
@@ -100,22 +100,9 @@ impl Run<'_> {
         Order { instance: self.instance(&point), point, macros, fault, is_final: false }
     }
 
-    /// The steps at `point`, kept off the regions that never run, since nothing could check them there.
     fn instance(&self, point: &Point) -> loopsmith_engine::Result<Instance> {
-        let mut instance = self.space.instantiate(point)?;
         let running: Vec<String> = self.preparation.sizes.keys().cloned().collect();
-        let is_idle =
-            |name: &String| self.job.regions.iter().any(|region| region.name == *name && !running.contains(name));
-        if running.len() < self.job.regions.len() {
-            for step in &mut instance.steps {
-                if step.within.is_empty() {
-                    step.within = running.clone();
-                } else if step.within.iter().all(is_idle) {
-                    step.action = loopsmith_engine::Action::Permute(Vec::new());
-                }
-            }
-        }
-        Ok(instance)
+        Ok(self.space.instantiate(point)?.confined_to(&running, &self.job.regions))
     }
 
     /// The user's file with no loop transformed, or with the default values of its parameters. It is not compiled.
@@ -124,6 +111,12 @@ impl Run<'_> {
         let design = defaults.unwrap_or(Design::Recipe(self.job.blank.clone()));
         Ok(generate(&mut self.runner, &design)?.map_err(|failure| failure.error)?)
     }
+}
+
+/// Stands for what is compiled and timed, in the journal.
+pub fn code_hash(code: &Code, fault: Option<Fault>) -> String {
+    let device_code = code.cuda.as_ref().map_or("", |cuda| &cuda.export);
+    hash(&[code.harness.as_bytes(), device_code.as_bytes(), fault.map(|it| it as u8).as_slice()])
 }
 
 fn generate(worker: &mut Worker, design: &Design) -> Result<Result<Generated, Failure>> {
@@ -171,8 +164,7 @@ pub fn build(worker: &mut Worker, job: &Job, cache: &Cache, order: Order) -> Res
         Ok(generated) => generated,
         Err(failure) => return Ok(Built { point, candidate: Err(failure), costs }),
     };
-    let device_code = generated.code.cuda.as_ref().map_or("", |cuda| &cuda.export);
-    let hash = hash(&[generated.code.harness.as_bytes(), device_code.as_bytes(), fault.map(|it| it as u8).as_slice()]);
+    let hash = code_hash(&generated.code, fault);
     let ((has_had_trial, binary), mut fault_of_ours) = (cache.binary(job, &hash)?, Ok(()));
     if is_final || !has_had_trial {
         binary.compiled.get_or_init(|| {

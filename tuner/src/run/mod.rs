@@ -15,6 +15,7 @@ mod spellings;
 mod summary;
 mod trials;
 
+pub use candidate::code_hash;
 pub use progress::duration;
 pub use proposals::Proposals;
 pub use summary::{Summary, tally_line};

@@ -20,15 +20,15 @@ fn literal(value: &Value) -> String {
     }
 }
 
-/// A script that gives the code of `recipe`. `flags` are those of the kernel that change what its text means.
-pub fn text(kernel: &Kernel, flags: &[String], recipe: &Recipe, machine: Machine) -> Result<String> {
+/// A script that gives the code of `recipe`.
+pub fn text(kernel: &Kernel, recipe: &Recipe, machine: Machine) -> Result<String> {
     let settings = json!({
         "target": recipe.target, "exact": recipe.exact, "precision": recipe.precision, "context": recipe.context,
-        "flags": flags, "build": recipe.build,
+        "flags": kernel.text_flags(), "build": recipe.build,
     });
     let settings = settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let settings: Vec<String> = settings.map(|(key, value)| format!("{key}={}", literal(value))).collect();
-    let mut calls = vec![("source", vec![json!(kernel.file)])];
+    let mut calls = vec![("source", vec![json!(std::path::absolute(&kernel.file)?)])];
     calls.extend(kernel.function.iter().map(|name| ("procedure", vec![json!(name)])));
     calls.extend(kernel.loops.iter().map(|[first, last]| ("loop", vec![json!(first), json!(last)])));
     calls.extend(as_commands(&kernel.load()?, kernel.loops.len().saturating_sub(1), recipe, machine)?);

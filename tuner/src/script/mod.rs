@@ -239,7 +239,7 @@ impl Session {
     fn set(&mut self, given: Arguments) -> Result<()> {
         self.require_no_loops()?;
         let flags: Vec<String> = given.get("flags")?;
-        if let Some(flag) = flags.iter().find(|flag| !crate::recipe_file::affects_text(flag)) {
+        if let Some(flag) = flags.iter().find(|flag| !crate::kernel::affects_text(flag)) {
             refuse!("`{flag}` is not a -D, -U, -I or -std flag; pass it with --cflags");
         }
         let (exact, precision): (bool, Option<Precision>) = (given.get("exact")?, given.get("precision")?);

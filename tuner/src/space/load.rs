@@ -3,6 +3,7 @@
 use super::expression::{Expression, MAX_VALUES};
 use super::{Constraint, Space, Template, at_step};
 use crate::files::directory_of;
+use crate::schema::Schema;
 use crate::workload::Input;
 use crate::yaml::{Content, Node};
 use loopsmith_engine::{Cause, Error, Machine, Place, Program, Recipe, Result, Target};
@@ -12,8 +13,6 @@ use serde_json::{Map, Value, json};
 use std::path::Path;
 
 const SHORT_KEYS: [&str; 4] = ["tile", "block", "grid", "placement"];
-const OTHER_KEYS: [&str; 8] =
-    ["sizes", "inputs", "precision", "parameters", "constraints", "recipe", "kernel", "start"];
 
 /// How many points are tried to tell a misspelt name from one that only some points lack.
 const NAME_CHECKS: usize = 32;
@@ -28,7 +27,7 @@ impl Space {
     /// `data` has the sizes and inputs, and `root` the rest; they differ where the automatic space is searched.
     pub fn read(root: &Node, data: &Node, target: Target) -> Result<Space> {
         for node in [root, data] {
-            node.with_keys("a space", &[&SHORT_KEYS[..], &OTHER_KEYS].concat())?;
+            node.with_keys("a space", &Schema::Space.keys())?;
         }
         let entries = |node: &'_ Node, key: &str| {
             node.get(key).map_or(Ok(Vec::new()), |it| it.entries(&format!("`{key}`")).map(<[_]>::to_vec))

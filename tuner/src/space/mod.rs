@@ -15,7 +15,7 @@ pub use scripted::Scripted;
 
 use crate::workload::Input;
 use expression::Expression;
-use loopsmith_engine::{Action, Error, Place, Precision, Result, Step, Values};
+use loopsmith_engine::{Action, Error, Interface, Place, Precision, Result, Step, Values};
 use loopsmith_search::{Parameter, Point};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -58,6 +58,21 @@ struct Template {
 pub struct Instance {
     pub steps: Vec<Step>,
     pub places: Vec<Place>,
+}
+
+impl Instance {
+    /// Keeps the steps off those of `regions` that never run, since nothing could check them there.
+    pub fn confined_to(mut self, running: &[String], regions: &[Interface]) -> Instance {
+        let is_idle = |name: &String| regions.iter().any(|region| region.name == *name && !running.contains(name));
+        for step in self.steps.iter_mut().filter(|_| running.len() < regions.len()) {
+            if step.within.is_empty() {
+                step.within = running.to_vec();
+            } else if step.within.iter().all(is_idle) {
+                step.action = Action::Permute(Vec::new());
+            }
+        }
+        self
+    }
 }
 
 /// `error`, at the place of the step that it blames.

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 pub const BEST_C: &str = "best.c";
 pub const BEST_CUDA: &str = "best.cu";
+pub const BEST_HEADER: &str = "best.h";
 pub const BEST_RECIPE: &str = "best.recipe.yaml";
 
 /// What the names of the folders for other kinds of device start with.
@@ -159,12 +160,14 @@ impl Directory {
         if !generated.code.drop_in.is_empty() {
             write_atomically(&self.path.join(BEST_C), &generated.code.drop_in)?;
         }
+        if !generated.code.header.is_empty() {
+            write_atomically(&self.path.join(BEST_HEADER), generated.code.header.as_bytes())?;
+        }
         match job.by_hand {
             Some(_) => Ok(()),
-            None => write_atomically(
-                &self.path.join(BEST_RECIPE),
-                recipe_file::to_text(&generated.recipe, &job.kernel).as_bytes(),
-            ),
+            None => {
+                write_atomically(&self.path.join(BEST_RECIPE), recipe_file::to_text(generated, &job.kernel).as_bytes())
+            }
         }
     }
 }

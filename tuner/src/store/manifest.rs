@@ -2,7 +2,7 @@
 
 use crate::files::{read_json, write_json};
 use anyhow::{Context, Result};
-use loopsmith_engine::refuse;
+use loopsmith_engine::{Machine, Target, refuse};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -40,6 +40,16 @@ pub struct Environment {
     pub compiler: String,
     /// The build line.
     pub flags: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tailoring: Option<Tailoring>,
+}
+
+/// What the code of a trial owes to the device, so that it can be generated again on any host.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tailoring {
+    pub target: Target,
+    pub arch: String,
+    pub machine: Machine,
 }
 
 impl Invocation {

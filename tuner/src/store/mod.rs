@@ -9,8 +9,8 @@ mod manifest;
 mod roster;
 mod standings;
 
-pub use directory::{BEST_C, BEST_CUDA, BEST_RECIPE, Directory, unlike_runs};
+pub use directory::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Directory, unlike_runs};
 pub use journal::{Journals, Record, trials_in};
-pub use manifest::{Environment, Invocation, Manifest};
+pub use manifest::{Environment, Invocation, Manifest, Tailoring};
 pub use roster::{Member, Roster};
 pub use standings::{LEADERS, Standings, rank};

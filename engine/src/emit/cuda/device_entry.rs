@@ -10,8 +10,9 @@ use crate::math::Name;
 use crate::model::Role;
 use crate::names;
 
-/// `None` if the host would have to read the data: to follow row pointers, or for sizes that the inspector measures.
-pub fn text(region: &Region, assumed: &crate::math::Cond, queue: &Queue, is_alone: bool) -> Option<String> {
+/// Its prototype and its definition. `None` if the host would have to read the data: to follow row pointers, or for
+/// sizes that the inspector measures.
+pub fn text(region: &Region, assumed: &crate::math::Cond, queue: &Queue, is_alone: bool) -> Option<(String, String)> {
     let model = &region.model;
     let (mut out, inspector) = (Printer::new(&model.arrays, Dialect::C), model.inspector.as_ref());
     let has_rows = queue.arrays.iter().any(|name| model.arrays[name].storage == Storage::RowPointers);
@@ -48,12 +49,14 @@ pub fn text(region: &Region, assumed: &crate::math::Cond, queue: &Queue, is_alon
     let values = parameter_list(parameters.into_iter().map(|(_, name)| name));
     let (tested, suffix) =
         (format!("{}_tested", stem(region)), if is_alone { String::new() } else { format!("_{}", region.name) });
-    Some(format!(
+    let head = format!("cudaError_t {}_on_device{suffix}({declarations})", region.function);
+    let definition = format!(
         "\nstatic int {tested}({declarations}) {{\n{locals}{}  return {};\n}}\n\n\
          /* Queues the loops on the stream, with the arrays in the device's memory. If they overlap, or the sizes are not\n   \
          as the code assumes, it does nothing and returns cudaErrorInvalidValue. */\n\
-         extern \"C\" cudaError_t {}_on_device{suffix}({declarations}) {{\n  \
+         extern \"C\" {head} {{\n  \
          loopsmith_error = cudaErrorInvalidValue;\n  return {tested}({values}) ? cudaSuccess : loopsmith_error;\n}}\n",
-        out.text, queue.call, region.function
-    ))
+        out.text, queue.call
+    );
+    Some((head + ";", definition))
 }

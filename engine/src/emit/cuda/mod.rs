@@ -31,11 +31,14 @@ pub struct File<'a> {
     kernels: String,
     host: String,
     entries: String,
+    /// Those of `entries`.
+    pub prototypes: Vec<String>,
 }
 
 impl<'a> File<'a> {
     pub fn new(program: &'a Program, recipe: &'a Recipe, gpu: Gpu) -> Self {
-        File { program, recipe, gpu, kernels: String::new(), host: String::new(), entries: String::new() }
+        let (kernels, host, entries, prototypes) = Default::default();
+        File { program, recipe, gpu, kernels, host, entries, prototypes }
     }
 
     /// Returns the region's C for the drop-in.
@@ -68,7 +71,10 @@ impl<'a> File<'a> {
         let body = Transfers { model, arrays: &arrays, on_device: &queue.arrays }.around(&queue.call);
         self.host += &format!("{}\nextern \"C\" {signature} {{\n{body}}}\n", queue.text);
         let is_alone = self.program.regions.iter().filter(|other| other.function == region.function).count() == 1;
-        self.entries.extend(device_entry::text(region, &loops.assumed, &queue, is_alone));
+        if let Some((prototype, definition)) = device_entry::text(region, &loops.assumed, &queue, is_alone) {
+            self.prototypes.push(prototype);
+            self.entries += &definition;
+        }
 
         let mut out = Printer::new(&model.arrays, Dialect::C);
         guard::require(&mut out, &loops.assumed);
