@@ -2,7 +2,7 @@
 
 use crate::support::Folder;
 
-const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\r\n% A comment.\r\n4 4 4\r\n1 1 2.0\r\n3 1 -1\r\n4 2 5e-1\r\n4 4 1\r\n";
+pub const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\r\n% A comment.\r\n4 4 4\r\n1 1 2.0\r\n3 1 -1\r\n4 2 5e-1\r\n4 4 1\r\n";
 const SEARCH: &str = "kernels/sparse/spmv.c --space kernels/sparse/spmv.yaml --target cpu --matrix m.mtx";
 
 #[test]

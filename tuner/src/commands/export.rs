@@ -4,6 +4,7 @@ use super::apply::write_header;
 use super::regenerate::{self, Variant};
 use crate::cli::{Export, Format};
 use crate::files::write_atomically;
+use crate::scratch::Scratch;
 use crate::store::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Manifest, trials_in};
 use crate::{recipe_file, script};
 use anyhow::Result;
@@ -15,8 +16,8 @@ pub fn run(arguments: &Export) -> Result<()> {
     Manifest::read(&arguments.directory)?;
     // Generating code again changes the working directory.
     let [output, header] = [&arguments.output, &arguments.header].map(|path| path.as_ref().map(absolute).transpose());
-    let (directory, trial) = (absolute(&arguments.directory)?, arguments.trial.map(|number| number as usize));
-    let choice = Choice { directory, trial, variant: OnceCell::new() };
+    let trial = arguments.trial.map(|number| Scratch::new().map(|scratch| (number as usize, scratch))).transpose()?;
+    let choice = Choice { directory: absolute(&arguments.directory)?, trial, variant: OnceCell::new() };
     let bytes = choice.bytes(arguments.format)?;
     if let Some(path) = header? {
         write_header(&choice.bytes(Format::Header)?, &path)?;
@@ -27,14 +28,15 @@ pub fn run(arguments: &Export) -> Result<()> {
 /// A trial of a run, or else its winner.
 struct Choice {
     directory: PathBuf,
-    trial: Option<usize>,
+    /// With the folder that its setup needs.
+    trial: Option<(usize, Scratch)>,
     variant: OnceCell<Variant>,
 }
 
 impl Choice {
     fn bytes(&self, format: Format) -> Result<Vec<u8>> {
         let has = |name: &str| self.directory.join(name).exists();
-        match (format, self.trial) {
+        match (format, &self.trial) {
             (Format::Csv, Some(_)) => refuse!("a table has all trials; leave --trial out"),
             (Format::Csv, None) => table(&self.directory),
             (Format::C, None) => self.stored(BEST_C),
@@ -61,8 +63,8 @@ impl Choice {
         if let Some(variant) = self.variant.get() {
             return Ok(variant);
         }
-        let variant = match self.trial {
-            Some(number) => regenerate::trial(&self.directory, number)?,
+        let variant = match &self.trial {
+            Some((number, scratch)) => regenerate::trial(&self.directory, *number, scratch)?,
             None => self.stored(BEST_RECIPE).and_then(|_| regenerate::winner(&self.directory))?,
         };
         Ok(self.variant.get_or_init(|| variant))

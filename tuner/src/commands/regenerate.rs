@@ -40,14 +40,14 @@ pub fn winner(directory: &Path) -> Result<Variant> {
 }
 
 /// `directory` is absolute, and trials count from 1. Code that is not what the trial ran is refused.
-pub fn trial(directory: &Path, number: usize) -> Result<Variant> {
+pub fn trial(directory: &Path, number: usize, scratch: &Scratch) -> Result<Variant> {
     let (manifest, trial) = (Manifest::read(directory)?, read_trial(directory, number)?);
     let (outcome, message) = (trial.outcome.name(), trial.message.as_deref().unwrap_or_default());
     let Some(tried) = &trial.code else { refuse!("trial {number} has no code, and ended as `{outcome}`: {message}") };
-    let (mut search, scratch) = (search_of(directory)?, Scratch::new()?);
+    let mut search = search_of(directory)?;
     search.strategy.warm_start = None;
     let tailoring = manifest.environments.into_iter().find_map(|environment| environment.tailoring);
-    let Setup { job, mut space, .. } = Setup::new(&search, &scratch, tailoring.map_or(Site::Here, Site::Past))?;
+    let Setup { job, mut space, .. } = Setup::new(&search, scratch, tailoring.map_or(Site::Here, Site::Past))?;
     // The automatic space has other values on another host.
     for parameter in &mut space.parameters {
         parameter.values.splice(0..0, trial.parameters.get(&parameter.name).cloned());

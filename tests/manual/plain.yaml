@@ -1,0 +1,1 @@
+recipe: [plan: {pack: false, reduce: false, rows: 1, columns: 1}]
