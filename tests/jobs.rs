@@ -42,7 +42,7 @@ fn a_job_goes_on_past_a_bad_kernel_and_exports_one_file_for_several_sizes() {
     let rows: Vec<Vec<&str>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
     assert!(rows[1][0] == "broken-cpu" && table.contains("failed: broken.c:2"), "{table}");
     assert_eq!([&rows[2][..2], &rows[3][..2]], [["scale-cpu-n256", "2"], ["scale-cpu-n1024", "2"]]);
-    assert_eq!(folder.run("tune status jobs.tune"), table);
+    assert_eq!(folder.run("tune status jobs.tune") + "report: jobs.tune/index.html\n", table);
     assert_eq!(folder.start("tune jobs night/jobs.yaml").finish().1, table, "the same command finds it finished");
 
     for compiler in ["gcc", "clang"] {

@@ -49,8 +49,18 @@ fn a_run_killed_at_fifty_random_moments_has_each_finished_trial_once_and_leaves_
     let trials = folder.trials("run");
     assert!(trials.starts_with(&finished) && trials.iter().all(|trial| trial["outcome"] == "correct"));
     assert_eq!([trials.len(), distinct(&trials)], [finished.len() + 2; 2]);
-    let files =
-        ["best.c", "best.recipe.yaml", "finals.lock", "journal.jsonl", "run.json", "summary.json", "workers.json"];
+    let files = [
+        "best.c",
+        "best.h",
+        "best.recipe.yaml",
+        "finals.lock",
+        "journal.jsonl",
+        "report.html",
+        "run.json",
+        "start.json",
+        "summary.json",
+        "workers.json",
+    ];
     assert_eq!(folder.names_in("run"), files);
     folder.assert_nothing_is_left();
 }

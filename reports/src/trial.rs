@@ -23,6 +23,9 @@ pub enum Outcome {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trial<Parameters = Map<String, Value>> {
     pub parameters: Parameters,
+    /// Those of them that only fill steps which are off here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inactive: Vec<String>,
     pub outcome: Outcome,
     /// The objective, for a correct candidate that was timed.
     pub seconds: Option<f64>,

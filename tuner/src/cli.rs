@@ -71,6 +71,16 @@ pub enum Command {
     /// Print the table of trials, or the code or the recipe of one
     #[command(after_help = examples::EXPORT)]
     Export(Export),
+    /// Write the page of a run or of a job file's runs, or one that compares several runs
+    #[command(after_help = examples::REPORT)]
+    Report {
+        /// The directory of a run or a job file, or those of several runs
+        #[arg(required = true, value_name = "DIR")]
+        directories: Vec<PathBuf>,
+        /// The page to write [default: DIR/report.html, DIR/index.html for a job file, comparison.html for several]
+        #[arg(short, value_name = "OUT.html")]
+        output: Option<PathBuf>,
+    },
     /// Tune the kernels, sizes and targets that a YAML file lists, under one budget
     #[command(after_help = examples::JOBS)]
     Jobs(Jobs),
@@ -348,6 +358,10 @@ pub enum TargetChoice {
 pub enum Format {
     /// A row for each trial
     Csv,
+    /// The same table, with typed columns
+    Parquet,
+    /// The trials as T4 JSON, which Kernel Tuner and others read
+    T4,
     /// The drop-in for your file
     C,
     /// The kernels that the drop-in of a CUDA run calls

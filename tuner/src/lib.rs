@@ -15,6 +15,7 @@ mod kernel;
 mod machine;
 mod recipe_file;
 mod recorded;
+mod report;
 mod run;
 mod schema;
 mod scratch;

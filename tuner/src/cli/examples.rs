@@ -48,6 +48,12 @@ Examples:
   tune jobs night.yaml --until 07:00
   tune jobs night.yaml --budget 8h --slurm 4 --sbatch '--gres=gpu:1'";
 
+pub const REPORT: &str = "\
+Examples:
+  tune report run.tune
+  tune report night.tune
+  tune report before.tune after.tune -o both.html";
+
 pub const STATUS: &str = "\
 Examples:
   tune status run.tune";

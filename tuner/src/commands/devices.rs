@@ -1,14 +1,13 @@
 //! `--devices`: a worker for each GPU, which sees only that one.
 
-use super::search::describe;
 use super::{INTERRUPTED, ask_driver, find_gpu, print};
 use crate::children::{Search, tune};
 use crate::cli::Devices;
 use crate::device::gpu::Description;
 use crate::interrupt::{interrupted, stop_on_interrupt};
 use crate::machine::cores;
-use crate::run::Summary;
-use crate::store::unlike_runs;
+use crate::report::write_report;
+use crate::store::{summary_in, unlike_runs};
 use crate::worker::{Reply, Request};
 use anyhow::{Result, bail};
 use loopsmith_engine::refuse;
@@ -68,8 +67,8 @@ pub fn search_on(devices: &[Device], path: &Path) -> Result<()> {
         return Err(failures.into_iter().flatten().next().expect("there is a device"));
     }
     for run in [path.to_owned()].into_iter().chain(unlike_runs(path)) {
-        let text = |summary: Summary| format!("device    {}\n{}", summary.device, describe(&summary, &run));
-        Summary::read(&run).map(text).map_or(Ok(()), print)?;
+        let Some(summary) = summary_in(&run) else { continue };
+        print(format!("device    {}\n{}", summary.device, write_report(&run, None)?))?;
     }
     if interrupted() {
         bail!(INTERRUPTED);

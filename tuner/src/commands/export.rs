@@ -4,16 +4,21 @@ use super::apply::write_header;
 use super::regenerate::{self, Variant};
 use crate::cli::{Export, Format};
 use crate::files::write_atomically;
+use crate::report::tables;
 use crate::scratch::Scratch;
-use crate::store::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Manifest, trials_in};
+use crate::store::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Manifest};
 use crate::{recipe_file, script};
 use anyhow::Result;
 use loopsmith_engine::{Target, ppcg_sizes, refuse};
 use std::cell::OnceCell;
-use std::path::{Path, PathBuf, absolute};
+use std::io::IsTerminal;
+use std::path::{PathBuf, absolute};
 
 pub fn run(arguments: &Export) -> Result<()> {
     Manifest::read(&arguments.directory)?;
+    if matches!(arguments.format, Format::Parquet) && arguments.output.is_none() && std::io::stdout().is_terminal() {
+        refuse!("Parquet is binary, and is not written to a terminal; add `-o trials.parquet`, or redirect the output");
+    }
     // Generating code again changes the working directory.
     let [output, header] = [&arguments.output, &arguments.header].map(|path| path.as_ref().map(absolute).transpose());
     let trial = arguments.trial.map(|number| Scratch::new().map(|scratch| (number as usize, scratch))).transpose()?;
@@ -37,8 +42,12 @@ impl Choice {
     fn bytes(&self, format: Format) -> Result<Vec<u8>> {
         let has = |name: &str| self.directory.join(name).exists();
         match (format, &self.trial) {
-            (Format::Csv, Some(_)) => refuse!("a table has all trials; leave --trial out"),
-            (Format::Csv, None) => table(&self.directory),
+            (Format::Csv | Format::Parquet | Format::T4, Some(_)) => {
+                refuse!("a table has all trials; leave --trial out")
+            }
+            (Format::Csv, None) => tables::csv(&self.directory),
+            (Format::Parquet, None) => tables::parquet(&self.directory),
+            (Format::T4, None) => tables::t4(&self.directory),
             (Format::C, None) => self.stored(BEST_C),
             (Format::Cuda, None) => self.stored(BEST_CUDA),
             (Format::Recipe, None) => self.stored(BEST_RECIPE),
@@ -69,12 +78,6 @@ impl Choice {
         };
         Ok(self.variant.get_or_init(|| variant))
     }
-}
-
-fn table(directory: &Path) -> Result<Vec<u8>> {
-    let mut table = Vec::new();
-    loopsmith_reports::write_csv(&trials_in(directory)?, &mut table)?;
-    Ok(table)
 }
 
 impl Variant {

@@ -43,13 +43,13 @@ fn allowance(arguments: &Jobs, file: &JobFile, until: Option<SystemTime>) -> All
     }
 }
 
-/// Takes turns at the runs in `path` until the time is spent, and prints the table.
+/// Takes turns at the runs in `path` until the time is spent, then writes the index and prints its table.
 pub fn work(arguments: &Jobs, path: &Path, until: Option<SystemTime>) -> Result<()> {
     let file = JobFile::load(&arguments.file, arguments.placement.devices.as_ref())?;
     stop_on_interrupt();
     let failures = take_turns(&file, path, allowance(arguments, &file, until))?;
     export_dispatchers(&file, path)?;
-    JobDirectory::read(path)?.map_or(Ok(()), |directory| print(directory.table(path)))?;
+    JobDirectory::read(path)?.map_or(Ok(()), |directory| print(directory.write_index(path, None)?))?;
     if interrupted() {
         bail!(INTERRUPTED);
     } else if failures > 0 {

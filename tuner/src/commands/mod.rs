@@ -9,6 +9,7 @@ mod inspect;
 mod jobs;
 mod regenerate;
 mod replay;
+mod report;
 mod script;
 mod search;
 mod setup;
@@ -50,6 +51,7 @@ fn dispatch(cli: Cli) -> Result<()> {
         Some(Command::Inspect { source, json }) => inspect::run(&source, json),
         Some(Command::Space { source, target }) => print_space(&source, target),
         Some(Command::Export(arguments)) => export::run(&arguments),
+        Some(Command::Report { directories, output }) => report::run(&directories, output.as_deref()),
         Some(Command::Count { space, size }) => count::run(&space, &size),
         Some(Command::Replay(arguments)) => replay::run(&arguments),
         Some(Command::Doctor { cc }) => doctor::run(&cc),

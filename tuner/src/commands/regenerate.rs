@@ -5,10 +5,10 @@ use crate::cli::Search;
 use crate::files::directory_of;
 use crate::kernel::Kernel;
 use crate::recipe_file;
-use crate::run::{Summary, code_hash};
+use crate::run::code_hash;
 use crate::scratch::Scratch;
 use crate::space::at_step;
-use crate::store::{BEST_RECIPE, Journals, Manifest};
+use crate::store::{BEST_RECIPE, Journals, Manifest, summary_in};
 use anyhow::Result;
 use loopsmith_engine::{Generated, Machine, Recipe, refuse};
 use loopsmith_reports::{Outcome, Trial};
@@ -56,7 +56,7 @@ pub fn trial(directory: &Path, number: usize, scratch: &Scratch) -> Result<Varia
     let generated = match &job.by_hand {
         Some(kernel) => kernel.generate(&job, &space.describe(&point))?,
         None => {
-            let running = Summary::read(directory).map(|summary| Vec::from_iter(summary.sizes.into_keys()));
+            let running = summary_in(directory).map(|summary| Vec::from_iter(summary.sizes.into_keys()));
             let timed = Some(Vec::from_iter(trial.region_seconds.keys().cloned())).filter(|all| !all.is_empty());
             let running = running.or(timed).unwrap_or_else(|| job.regions.iter().map(|it| it.name.clone()).collect());
             let instance = space.instantiate(&point)?.confined_to(&running, &job.regions);

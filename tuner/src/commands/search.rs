@@ -3,13 +3,13 @@
 use super::setup::{Setup, Site};
 use super::{INTERRUPTED, devices, print, slurm};
 use crate::cli::Search;
-use crate::interrupt::{interrupted, stop_on_interrupt};
+use crate::interrupt::stop_on_interrupt;
 use crate::machine::cores;
-use crate::run::{Limits, Proposals, Run, Summary};
+use crate::report::write_report;
+use crate::run::{Limits, Proposals, Run};
 use crate::scratch::Scratch;
-use crate::store::{BEST_C, BEST_CUDA, Directory, Invocation};
+use crate::store::{Directory, Invocation, REPORT, Standings};
 use anyhow::{Result, bail};
-use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 pub fn run(arguments: &Search) -> Result<()> {
@@ -54,20 +54,16 @@ pub(super) fn search(
         peers: arguments.peer.clone(),
     };
     let proposals = Proposals::new(&space, &parts, options.strategy(), options.seed ^ directory.salt(), earlier);
-    let summary = Run::new(&job, &space, limits, device, directory, proposals, started)?.complete()?;
-    summary.iter().try_for_each(|summary| print(describe(summary, &path)))?;
-    if summary.is_none_or(|summary| summary.interrupted) && interrupted() {
-        bail!(INTERRUPTED);
+    match Run::new(&job, &space, limits, device, directory, proposals, started)?.complete() {
+        Ok(is_final) => {
+            print(write_report(&path, None)?)?;
+            if is_final { Ok(()) } else { bail!(INTERRUPTED) }
+        }
+        Err(error) => {
+            if Standings::read(&path).is_ok_and(|it| it.trials > 0) && write_report(&path, None).is_ok() {
+                eprintln!("note: the trials so far are in {}", path.join(REPORT).display());
+            }
+            Err(error)
+        }
     }
-    Ok(())
-}
-
-/// The summary of the run in `path`, and where its export is.
-pub(super) fn describe(summary: &Summary, path: &Path) -> String {
-    format!("{summary}{}", export_line(path))
-}
-
-pub(super) fn export_line(path: &Path) -> String {
-    let export = [BEST_C, BEST_CUDA].into_iter().map(|name| path.join(name)).find(|export| export.exists());
-    export.map_or(String::new(), |export| format!("export    {}\n", export.display()))
 }

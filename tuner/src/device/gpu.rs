@@ -101,6 +101,11 @@ pub fn describe() -> Result<Description> {
 
 /// Makes `library` run on the GPU, with the kernels in `cubin` in place of those loaded before.
 pub fn bind(library: &Library, cubin: &Path, flushes_cache: bool) -> Result<()> {
+    load(cubin, flushes_cache)?;
+    Calls { allocate, release, copy, launch, record, replay, wait }.bind(library)
+}
+
+pub(super) fn load(cubin: &Path, flushes_cache: bool) -> Result<()> {
     let image = std::fs::read(cubin)?;
     SESSION.with_borrow_mut(|slot| unsafe {
         let session = match slot {
@@ -127,8 +132,31 @@ pub fn bind(library: &Library, cubin: &Path, flushes_cache: bool) -> Result<()> 
         };
         session.functions.clear();
         session.module = cuda::module::load_data(image.as_ptr().cast())?;
-        Calls { allocate, release, copy, launch, record, replay, wait }.bind(library)
+        Ok(())
     })
+}
+
+/// Memory that stays until the process ends.
+pub(super) fn filled_memory(bytes: usize) -> Result<u64> {
+    let fill = |memory| unsafe { cuda::memset_d8_sync(memory, 1, bytes) }.map(|()| memory);
+    unsafe { cuda::malloc_sync(bytes) }.and_then(fill).map_err(reported)
+}
+
+/// The time of one launch of a loaded kernel, each of whose arguments has 8 bytes.
+pub(super) fn time_kernel(name: &CStr, blocks: u32, threads: u32, arguments: &mut [u64]) -> Result<f64> {
+    let mut addresses: Vec<*mut c_void> = arguments.iter_mut().map(|it| std::ptr::from_mut(it).cast()).collect();
+    launch(&Launch {
+        name: name.as_ptr(),
+        grid: [blocks, 1, 1],
+        block: [threads, 1, 1],
+        shared_bytes: 0,
+        stream: null_mut(),
+        arguments: addresses.as_mut_ptr(),
+        run: None,
+        sizes: std::ptr::null(),
+    });
+    wait();
+    kernel_seconds()
 }
 
 /// The time of the kernels in the last call, or the first error that the driver has reported.

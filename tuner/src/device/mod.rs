@@ -1,9 +1,11 @@
-//! CUDA: compiling kernels with NVRTC, and running their launchers on a GPU or in the emulator.
+//! CUDA: compiling kernels with NVRTC, and running their launchers on a GPU or in the emulator. Also
+//! the peaks of a CPU or a GPU.
 
 mod calls;
 pub mod emulator;
 pub mod gpu;
 pub mod nvrtc;
+pub mod roofline;
 
 use crate::job::{Job, Processor};
 use crate::kernel::compile;

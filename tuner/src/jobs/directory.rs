@@ -1,15 +1,16 @@
-//! The directory of a job file: `jobs.json`, a run directory for each run, and the table that sums them up.
+//! The directory of a job file: `jobs.json`, a run directory for each run, and the index that sums them up.
 
 use super::JobFile;
-use crate::files::{TEMPORARY_PREFIX, read_json, write_json};
-use crate::run::{Summary, duration};
-use crate::store::{BEST_C, BEST_CUDA, Invocation, Roster, Standings};
+use crate::files::{TEMPORARY_PREFIX, read_json, write_atomically, write_json};
+use crate::store::{Invocation, Manifest, REPORT, Roster, Standings, export_in, summary_so_far};
 use anyhow::{Context, Result};
 use loopsmith_engine::refuse;
+use loopsmith_reports::{Index, Listing};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 const FILE: &str = "jobs.json";
+const INDEX: &str = "index.html";
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -60,36 +61,44 @@ impl JobDirectory {
         write_json(&path.join(FILE), self)
     }
 
+    pub fn started_runs(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
+        self.runs.iter().map(|run| path.join(run)).filter(|run| run.join(Manifest::FILE).exists())
+    }
+
     pub fn table(&self, path: &Path) -> String {
-        let header = ["run", "trials", "spent", "original", "best", "speed", "result"].map(str::to_owned);
-        let rows: Vec<[String; 7]> = [header].into_iter().chain(self.runs.iter().map(|run| row(path, run))).collect();
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let line = |row: &[String; 7]| {
-            let figures: String = (1..6).map(|at| format!("  {:>1$}", row[at], width(at))).collect();
-            format!("{:1$}{figures}  {2}\n", row[0], width(0), row[6])
-        };
+        self.index(path, Path::new("")).text()
+    }
+
+    /// Writes the page to the directory, or else to `output`, and returns its table for the terminal.
+    pub fn write_index(&self, path: &Path, output: Option<&Path>) -> Result<String> {
+        let way_here = if output.is_some() { std::path::absolute(path)? } else { PathBuf::new() };
+        let (index, page) = (self.index(path, &way_here), output.map_or(path.join(INDEX), Path::to_owned));
+        write_atomically(&page, index.page().as_bytes())?;
+        Ok(format!("{}report: {}\n", index.text(), page.display()))
+    }
+
+    /// `way_here` leads from the page to the directory.
+    fn index(&self, path: &Path, way_here: &Path) -> Index {
         let dispatchers = self.families.iter().map(|family| path.join(format!("{family}.c"))).filter(|it| it.exists());
-        rows.iter().map(line).chain(dispatchers.map(|file| format!("all sizes: {}\n", file.display()))).collect()
+        Index {
+            name: path.display().to_string(),
+            runs: self.runs.iter().map(|run| listing(path, run, way_here)).collect(),
+            dispatchers: dispatchers.map(|file| file.display().to_string()).collect(),
+        }
     }
 }
 
-fn row(path: &Path, name: &str) -> [String; 7] {
+fn listing(path: &Path, name: &str, way_here: &Path) -> Listing {
     let run = path.join(name);
-    let (standings, summary) = (Standings::read(&run).unwrap_or_default(), Summary::read(&run).unwrap_or_default());
-    let is_final = standings.trials > 0 && summary.is_final(standings.trials);
-    let best = if is_final { summary.best_seconds } else { standings.best().and_then(|trial| trial.seconds) };
+    let summary = summary_so_far(&run, &Standings::read(&run).unwrap_or_default());
     let failure = std::fs::read_to_string(turn_file(path, name)).unwrap_or_default();
-    let export = [BEST_C, BEST_CUDA].into_iter().map(|file| run.join(file)).find(|file| file.exists());
-    let result = match export {
+    let result = match export_in(&run) {
         _ if !Roster::peek(&run).is_empty() => "running".to_owned(),
         _ if !failure.is_empty() => format!("failed: {failure}"),
-        Some(export) if is_final => export.display().to_string(),
+        Some(export) if !summary.interrupted => export.display().to_string(),
         Some(export) => format!("{}, before its finals", export.display()),
         None => "no result yet".to_owned(),
     };
-    let speed = summary.baseline_seconds.zip(best).map(|(original, best)| format!("{:.2}x", original / best));
-    let [original, best, speed] =
-        [summary.baseline_seconds.map(duration), best.map(duration), speed].map(|it| it.unwrap_or("-".to_owned()));
-    let spent = format!("{:.0} s", standings.elapsed_seconds.max(summary.elapsed_seconds));
-    [name.to_owned(), standings.trials.to_string(), spent, original, best, speed, result]
+    let page = run.join(REPORT).exists().then(|| way_here.join(name).join(REPORT));
+    Listing { name: name.to_owned(), page, summary, result }
 }

@@ -6,10 +6,10 @@
 
 use super::JobFile;
 use crate::files::write_atomically;
-use crate::run::Summary;
-use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, Standings};
+use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, Standings, summary_in};
 use anyhow::Result;
 use loopsmith_engine::Values;
+use loopsmith_reports::Summary;
 use std::path::Path;
 
 const FUNCTIONS_START: &[u8] = b"#pragma GCC diagnostic push";
@@ -88,7 +88,7 @@ impl Variant {
     /// `None` unless the run has a result that its summary describes. A kernel that is parameterised by hand has no
     /// recipe, and no guard to choose in.
     fn read(run: &Path) -> Option<Variant> {
-        let (summary, standings) = (Summary::read(run)?, Standings::read(run).ok()?);
+        let (summary, standings) = (summary_in(run)?, Standings::read(run).ok()?);
         standings.leaders.first().filter(|(best, _)| *best < summary.trials && run.join(BEST_RECIPE).exists())?;
         let text = std::fs::read(run.join(BEST_C)).ok()?;
         let start = text.windows(FUNCTIONS_START.len()).rposition(|part| part == FUNCTIONS_START);

@@ -6,8 +6,7 @@ use super::file::{JobFile, PlannedRun};
 use crate::children::{Search, tune};
 use crate::files::{open_for_locking, try_lock};
 use crate::interrupt::interrupted;
-use crate::run::Summary;
-use crate::store::Standings;
+use crate::store::{Standings, summary_in};
 use anyhow::Result;
 use std::fs::File;
 use std::io::Write;
@@ -50,7 +49,7 @@ impl Progress {
 
     fn read(run: &Path) -> Progress {
         let standings = Standings::read(run).unwrap_or_default();
-        let finished = Summary::read(run).map_or(0.0, |summary| summary.elapsed_seconds);
+        let finished = summary_in(run).map_or(0.0, |summary| summary.elapsed_seconds);
         Progress::of(&standings, standings.elapsed_seconds.max(finished))
     }
 
@@ -100,7 +99,7 @@ pub fn take_turns(file: &JobFile, path: &Path, allowance: Allowance) -> Result<u
         if let Some(why) = failure.filter(|_| !interrupted() && !is_late) {
             write!(turn, "{}", why.to_string().lines().next().unwrap_or_default())?;
             (entry.is_over, failures) = (true, failures + 1);
-        } else if Summary::read(&run).is_some_and(|it| it.is_final(after.trials) && it.budget_seconds.is_none()) {
+        } else if summary_in(&run).is_some_and(|it| it.is_final(after.trials) && it.budget_seconds.is_none()) {
             entry.is_over = true;
         } else if after.trials == before.trials {
             (entry.is_over, entry.turn_seconds) = (seconds >= left, 2.0 * seconds);

@@ -3,11 +3,10 @@
 use super::{Row, TIME_COLUMN, Table};
 use crate::space::expression::number;
 use loopsmith_engine::{Error, Place, Result};
+use loopsmith_reports::{FIXED_COLUMNS, parameter_of_column, text_of_cell};
 use serde_json::Value;
 use std::path::Path;
 
-/// The columns of `tune export` that are no parameters.
-const RESULT_COLUMNS: [&str; 6] = [TIME_COLUMN, "trial", "outcome", "call_time_ms", "estimated_cost", "message"];
 /// What data tools write for a missing number.
 const MISSING: [&str; 8] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "inf"];
 
@@ -31,14 +30,15 @@ pub fn read(path: &Path, text: &str) -> Result<Table> {
     };
     let mut records = reader.into_records().flatten().filter(|record| record.iter().any(|cell| !cell.is_empty()));
     let header = records.next().unwrap_or_default();
-    let Some(time) = header.iter().position(|name| name.eq_ignore_ascii_case(TIME_COLUMN)) else {
+    let exact = header.iter().position(|name| name == TIME_COLUMN);
+    let Some(time) = exact.or_else(|| header.iter().position(|name| name.eq_ignore_ascii_case(TIME_COLUMN))) else {
         let message =
             format!("the first row must name the columns, `{TIME_COLUMN}` among them, with commas in between");
         return Err(refusal(&header, message));
     };
-    let is_parameter = |at: &usize| *at != time && !header[*at].is_empty() && !RESULT_COLUMNS.contains(&&header[*at]);
+    let is_parameter = |at: &usize| *at != time && !header[*at].is_empty() && !FIXED_COLUMNS.contains(&&header[*at]);
     let columns: Vec<usize> = (0..header.len()).filter(is_parameter).collect();
-    let names: Vec<String> = columns.iter().map(|at| header[*at].to_owned()).collect();
+    let names: Vec<String> = columns.iter().map(|at| parameter_of_column(&header[*at]).to_owned()).collect();
     let mut seen = std::collections::HashSet::new();
     if let Some(name) = header.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
         return Err(refusal(&header, format!("two columns are named `{name}`")));
@@ -61,7 +61,7 @@ pub fn read(path: &Path, text: &str) -> Result<Table> {
                 })? / 1e3,
             ),
         };
-        let values = columns.iter().map(|at| value(&record[*at])).collect();
+        let values = columns.iter().map(|at| value(text_of_cell(&record[*at]))).collect();
         Ok(Row { values, seconds, trial: None, cells: record.iter().map(str::to_owned).collect() })
     };
     Ok(Table {

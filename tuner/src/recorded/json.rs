@@ -26,6 +26,7 @@ struct Outcome {
     measurements: Vec<Measurement>,
     #[serde(default)]
     times: Times,
+    objectives: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -87,7 +88,8 @@ fn cached(path: &Path, names: &[String], key: &str, entry: &Value) -> Result<Rec
 fn outcome(path: &Path, number: usize, result: Outcome, usual_unit: &str) -> Result<Record> {
     let measured = result.measurements.iter().find(|measurement| measurement.name == "time");
     let time = measured.map_or(&result.times.runtimes, |measurement| &measurement.value);
-    if result.invalidity != "correct" || time.as_str().is_some_and(|it| it.ends_with("Config")) {
+    let was_only_checked = mean(time).is_none() && result.objectives.is_some_and(|all| !all.contains(&"time".into()));
+    if result.invalidity != "correct" || was_only_checked || time.as_str().is_some_and(|it| it.ends_with("Config")) {
         return Ok((result.configuration, None));
     }
     let unit = measured.and_then(|it| it.unit.as_deref()).filter(|unit| !unit.is_empty()).unwrap_or(usual_unit);

@@ -2,13 +2,13 @@
 
 use super::Run;
 use super::candidate::{Candidate, build};
-use super::summary::{Spread, Summary};
 use crate::files::lock;
 use crate::job::Processor;
-use crate::store::{LEADERS, Manifest, Roster, rank};
+use crate::store::{LEADERS, Manifest, Roster, rank, summary_in, write_summary};
 use crate::worker::{Timing, Worker};
 use anyhow::{Result, bail};
 use loopsmith_engine::{Action, Target};
+use loopsmith_reports::{Spread, Summary};
 
 /// Locked by the one worker that holds the finals.
 const FINALS_LOCK: &str = "finals.lock";
@@ -79,7 +79,7 @@ impl Run<'_> {
 
     /// The summary of finals that no trial has come after.
     pub(super) fn final_summary(&self) -> Option<Summary> {
-        Summary::read(&self.directory.path).filter(|summary| summary.is_final(self.standings.trials))
+        summary_in(&self.directory.path).filter(|summary| summary.is_final(self.standings.trials))
     }
 
     /// `winner` is the position of a trial, or `None` for the original.
@@ -92,19 +92,13 @@ impl Run<'_> {
     ) -> Result<Summary> {
         let trial = winner.map(|at| self.journals.trial(at)).transpose()?.unwrap_or_default();
         Ok(Summary {
-            target: self.job.blank.target,
+            target: serde_json::from_value(serde_json::to_value(self.job.blank.target)?)?,
             device: self.device.to_owned(),
             sizes: self.preparation.sizes.clone(),
             operations: self.preparation.operations,
             data_bytes: self.preparation.data_bytes,
-            element_bytes: self
-                .job
-                .regions
-                .iter()
-                .flat_map(|it| it.arrays.values())
-                .map(|it| it.element.bytes())
-                .max()
-                .unwrap_or(0),
+            element_bytes: self.preparation.element_bytes,
+            roofline: self.roofline,
             baseline_seconds: baseline.map(|spread| spread.median),
             best_seconds: best.map(|spread| spread.median),
             best_call_seconds: call,
@@ -118,7 +112,7 @@ impl Run<'_> {
             elapsed_seconds: self.elapsed_seconds(),
             budget_seconds: self.budget_seconds().filter(|_| self.is_out_of_time()),
             notes: self.preparation.notes.clone(),
-            environments: Manifest::read(&self.directory.path)?.environments,
+            environments: Manifest::read(&self.directory.path)?.plain_environments(),
             ..Summary::default()
         })
     }
@@ -135,13 +129,13 @@ impl Run<'_> {
     }
 
     /// Of several workers, the first to come holds the finals, and the others wait for its summary.
-    pub(super) fn finish(&mut self) -> Result<Summary> {
+    pub(super) fn finish(&mut self) -> Result<()> {
         let _finals = lock(&self.directory.path.join(FINALS_LOCK))?;
         self.catch_up()?;
-        self.final_summary().map_or_else(|| self.hold_finals(), Ok)
+        if self.final_summary().is_none() { self.hold_finals() } else { Ok(()) }
     }
 
-    fn hold_finals(&mut self) -> Result<Summary> {
+    fn hold_finals(&mut self) -> Result<()> {
         let (mut field, mut notes) = (self.finalists()?, Vec::new());
         let mut original = Finalist { entry: None, timings: Vec::new(), has_failed: false };
         let (rounds, times_original) =
@@ -199,8 +193,7 @@ impl Run<'_> {
         summary.peers = self.measure_peers()?;
         let roster = Roster::lock(&self.directory.path)?;
         self.directory.export(&generated, self.job, &roster)?;
-        summary.write(&self.directory.path, &roster)?;
-        Ok(summary)
+        write_summary(&self.directory.path, &summary, &roster)
     }
 
     fn device_notes(&self, winner: &Finalist, call_is_slower: bool) -> Vec<String> {

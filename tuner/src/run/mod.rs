@@ -10,20 +10,19 @@ mod measuring;
 mod peers;
 mod progress;
 mod proposals;
+mod roofline;
 mod sharing;
 mod spellings;
-mod summary;
+mod start;
 mod trials;
 
 pub use candidate::code_hash;
-pub use progress::duration;
 pub use proposals::Proposals;
-pub use summary::{Summary, tally_line};
 
 use crate::interrupt::interrupted;
 use crate::job::Job;
 use crate::space::Space;
-use crate::store::{Directory, Journals, Standings};
+use crate::store::{Directory, Journals, Standings, summary_in};
 use crate::worker::{Failure, Preparation, Reply, Request, Worker};
 use crate::workload::regions_without_small_checks;
 use anyhow::Result;
@@ -31,7 +30,7 @@ use builds::Builds;
 use candidate::{Cache, Candidate};
 use drift::Drift;
 use loopsmith_engine::Error;
-use loopsmith_reports::Outcome;
+use loopsmith_reports::{Outcome, Roofline, Summary};
 use loopsmith_search::{Goal, Point, Tally};
 use progress::Progress;
 use spellings::Spellings;
@@ -75,6 +74,7 @@ pub struct Run<'a> {
     cache: Arc<Cache>,
     runner: Worker<'a>,
     preparation: Preparation,
+    roofline: Option<Roofline>,
     /// The builds of those among the leading trials that this process has had, by their positions in the run.
     leading_builds: BTreeMap<usize, Candidate>,
     drift: Drift,
@@ -110,9 +110,10 @@ impl<'a> Run<'a> {
             runner: Worker::new(Some(job), limits.threads),
             drift: Drift::new(false),
             is_export_current: false,
-            resumed: (started, Summary::read(&directory.path).map_or(0.0, |summary| summary.elapsed_seconds)),
+            resumed: (started, summary_in(&directory.path).map_or(0.0, |summary| summary.elapsed_seconds)),
             progress: Progress::new(),
             preparation: Preparation::default(),
+            roofline: None,
             job,
             space,
             limits,
@@ -126,28 +127,29 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
-    /// Searches until a limit is reached, and returns the summary. A run that had reached it before only returns that.
-    /// After an interrupt it has the best so far, if there is one.
-    pub fn complete(mut self) -> Result<Option<Summary>> {
+    /// Searches until a limit is reached, unless it had been before. Returns whether the finals have been held, which
+    /// only an interrupt prevents.
+    pub fn complete(mut self) -> Result<bool> {
         let result = self.search_and_finish();
         self.progress.finish();
         match result {
             Err(_) if interrupted() => self.sum_up_so_far(),
-            result => result.map(Some),
+            result => result.map(|()| true),
         }
     }
 
-    fn search_and_finish(&mut self) -> Result<Summary> {
+    fn search_and_finish(&mut self) -> Result<()> {
         let first = self.next_point()?;
         let is_over = first.is_none() && self.claims_of_others.is_empty();
         let is_spent = |summary: &Summary| summary.has_used(self.budget_seconds());
-        if let Some(summary) = self.final_summary().filter(|summary| is_over || is_spent(summary)) {
-            return Ok(summary);
+        if self.final_summary().is_some_and(|summary| is_over || is_spent(&summary)) {
+            return Ok(());
         }
         if self.standings.trials > 0 {
             eprintln!("going on after trial {}", self.standings.trials);
         }
         self.prepare()?;
+        self.record_start()?;
         self.export_best_so_far()?;
         self.is_export_current = true;
         self.search(first)?;

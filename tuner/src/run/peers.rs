@@ -1,11 +1,10 @@
 //! Builds the original with other compilers, and checks and times it on the same inputs as the candidates.
 
-use super::summary::Peer;
 use super::{Run, SLACK_SECONDS, UNTIMED_LIMIT_SECONDS};
 use crate::job::Job;
 use crate::worker::{Failure, Measurement, Reply, Request, Worker};
 use anyhow::Result;
-use loopsmith_reports::Outcome;
+use loopsmith_reports::{Outcome, Peer};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! Progress on standard error: a bar on a terminal, and elsewhere a line now and then.
 
 use indicatif::{ProgressBar, ProgressStyle};
+use loopsmith_reports::duration;
 use std::time::{Duration, Instant};
 
 const STEPS: f64 = 1000.0;
@@ -10,14 +11,6 @@ pub struct Progress {
     bar: ProgressBar,
     /// When the last plain line was printed, and the best time that it showed.
     printed: Option<(Instant, Option<f64>)>,
-}
-
-pub fn duration(seconds: f64) -> String {
-    match seconds {
-        ..1e-3 => format!("{:.2} µs", seconds * 1e6),
-        ..1.0 => format!("{:.2} ms", seconds * 1e3),
-        _ => format!("{seconds:.2} s"),
-    }
 }
 
 impl Progress {

@@ -100,6 +100,23 @@ impl<'a> Proposals<'a> {
         self.sides.len() > 1
     }
 
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.sides.iter().map(|side| side.part)
+    }
+
+    /// The names of the parameters that only fill steps which are off at `point`.
+    pub fn inactive_at(&self, point: &Point) -> Vec<String> {
+        let mut names = Vec::new();
+        for part in self.parts() {
+            for (at, parameter) in part.points.parameters().iter().enumerate().filter(|(_, it)| it.values.len() > 1) {
+                let mut other = part.of(point);
+                other[at] = 1;
+                names.extend((part.points.canonical(&other)[at] == 0).then(|| parameter.name.clone()));
+            }
+        }
+        names
+    }
+
     fn join(&self, shares: Vec<Point>) -> Point {
         let mut point = vec![0; shares.iter().map(Vec::len).sum()];
         for (side, share) in self.sides.iter().zip(shares) {

@@ -1,7 +1,7 @@
 //! The ways into a run directory, which keep other runs out of it, and the results that are written there.
 
 use super::journal::{self, Journal, is_journal};
-use super::{Environment, Invocation, Manifest, Roster};
+use super::{Environment, Invocation, Manifest, Roster, Start};
 use crate::files::{TEMPORARY_PREFIX, fingerprint, hash, wait_for, write_atomically};
 use crate::job::Job;
 use crate::recipe_file;
@@ -16,6 +16,7 @@ pub const BEST_C: &str = "best.c";
 pub const BEST_CUDA: &str = "best.cu";
 pub const BEST_HEADER: &str = "best.h";
 pub const BEST_RECIPE: &str = "best.recipe.yaml";
+pub const REPORT: &str = "report.html";
 
 /// What the names of the folders for other kinds of device start with.
 const UNLIKE_PREFIX: &str = "on-";
@@ -41,7 +42,7 @@ fn is_temporary(entry: &DirEntry) -> bool {
 fn is_blank(path: &Path) -> Result<bool> {
     let is_unused = |entry: DirEntry| match name_of(&entry).as_str() {
         Manifest::FILE => Manifest::read(path).is_ok_and(|manifest| manifest.submitted.is_none()),
-        Roster::FILE => true,
+        Roster::FILE | Start::FILE | REPORT => true,
         name => is_temporary(&entry) || (is_journal(name) && entry.metadata().is_ok_and(|it| it.len() == 0)),
     };
     Ok(path.read_dir()?.flatten().all(is_unused))
@@ -75,6 +76,7 @@ fn enter_alone(path: &Path, is_own: impl Fn(&Manifest) -> bool) -> Result<(Roste
             refuse!("{} holds a run for another kernel, space, size or device; choose another --out", path.display());
         }
         manifest = Manifest::default();
+        [Start::FILE, REPORT].iter().for_each(|name| _ = std::fs::remove_file(path.join(name)));
     }
     let mut taken = Ok(None);
     wait_for(LINGERING, || {
@@ -94,6 +96,11 @@ pub fn unlike_runs(path: &Path) -> Vec<PathBuf> {
     paths.retain(|path| path.join(Manifest::FILE).exists());
     paths.sort();
     paths
+}
+
+/// The file to ship, once a candidate has passed.
+pub fn export_in(path: &Path) -> Option<PathBuf> {
+    [BEST_C, BEST_CUDA].into_iter().map(|name| path.join(name)).find(|export| export.exists())
 }
 
 impl Directory {

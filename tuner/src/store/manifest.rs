@@ -32,17 +32,7 @@ pub struct Invocation {
     pub until: Option<SystemTime>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Environment {
-    pub host: String,
-    pub device: String,
-    pub driver: Option<String>,
-    pub compiler: String,
-    /// The build line.
-    pub flags: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tailoring: Option<Tailoring>,
-}
+pub type Environment = loopsmith_reports::Environment<Tailoring>;
 
 /// What the code of a trial owes to the device, so that it can be generated again on any host.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -84,6 +74,19 @@ impl Manifest {
 
     pub fn device(&self) -> Option<&str> {
         self.environments.first().map(|environment| environment.device.as_str())
+    }
+
+    /// As a summary lists them.
+    pub fn plain_environments(&self) -> Vec<loopsmith_reports::Environment> {
+        let plain = |Environment { host, device, driver, compiler, flags, .. }| loopsmith_reports::Environment {
+            host,
+            device,
+            driver,
+            compiler,
+            flags,
+            tailoring: None,
+        };
+        self.environments.iter().cloned().map(plain).collect()
     }
 
     pub(super) fn bind(&mut self, identity: &str, environment: &Environment) {

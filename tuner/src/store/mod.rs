@@ -8,9 +8,11 @@ mod journal;
 mod manifest;
 mod roster;
 mod standings;
+mod summary;
 
-pub use directory::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Directory, unlike_runs};
+pub use directory::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Directory, REPORT, export_in, unlike_runs};
 pub use journal::{Journals, Record, trials_in};
 pub use manifest::{Environment, Invocation, Manifest, Tailoring};
 pub use roster::{Member, Roster};
 pub use standings::{LEADERS, Standings, rank};
+pub use summary::{Start, standing_summary, summary_in, summary_so_far, write_summary};

@@ -33,8 +33,14 @@ pub fn rank<Parameters>(trial: &Trial<Parameters>) -> f64 {
 
 impl Standings {
     pub fn read(path: &Path) -> Result<Standings> {
+        Standings::read_with(path, |_| {})
+    }
+
+    /// Shows each trial to `visit` on the way.
+    pub fn read_with(path: &Path, mut visit: impl FnMut(&Record)) -> Result<Standings> {
         let (mut journals, mut standings) = (Journals::open(path)?, Standings::default());
         while let Some(trial) = journals.next_trial()? {
+            visit(&trial);
             standings.add(&trial);
         }
         Ok(standings)

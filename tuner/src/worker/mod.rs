@@ -13,6 +13,7 @@ pub use handle::Worker;
 pub use serve::serve;
 
 use crate::device::gpu;
+use crate::device::roofline::Probe;
 use crate::fault::Fault;
 use crate::job::Job;
 use loopsmith_engine::{Error, Generated, Recipe, Values};
@@ -41,6 +42,8 @@ pub enum Request {
     Measure(Measurement),
     /// Counts in the emulator what a checked candidate would do at full size.
     Estimate(PathBuf),
+    /// Measures one limit of the device's roofline.
+    MeasurePeak(Probe),
 }
 
 /// What tells one candidate from the others.
@@ -90,6 +93,8 @@ pub enum Reply {
     /// `None` when only checking.
     Measured(Option<Measured>),
     Estimated(Estimate),
+    /// Operations or bytes a second.
+    Rate(f64),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -102,7 +107,9 @@ pub struct Preparation {
     pub peer_source: Option<String>,
     /// The size of the arrays.
     pub data_bytes: u64,
-    /// The arithmetic on data that the text asks for.
+    /// Of the widest element.
+    pub element_bytes: i64,
+    /// The arithmetic on data that the text asks for; 0 for a kernel that the engine has not read.
     pub operations: f64,
     pub notes: Vec<String>,
 }

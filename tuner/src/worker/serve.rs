@@ -104,6 +104,10 @@ impl<'a> Server<'a> {
             Request::Measure(measurement) => {
                 self.bench().map_err(as_runtime)?.measure(&measurement).map(Reply::Measured)
             }
+            Request::MeasurePeak(probe) => {
+                let on_start = || working_on("the measurement", PROBE_SECONDS);
+                probe.measure(job, on_start).map(Reply::Rate).map_err(as_runtime)
+            }
             Request::Estimate(library) => {
                 self.bench().and_then(|bench| bench.estimate(&library)).map(Reply::Estimated).map_err(as_runtime)
             }
@@ -154,7 +158,8 @@ impl<'a> Server<'a> {
             };
             preparation.sizes.insert(region.name.clone(), prepared.sizes);
             preparation.data_bytes += sizes::bytes(region, &prepared.integers) as u64;
-            preparation.operations += region.operations(&prepared.integers);
+            preparation.element_bytes = preparation.element_bytes.max(program.regions[at].element_bytes());
+            preparation.operations += if job.by_hand.is_none() { region.operations(&prepared.integers) } else { 0.0 };
             running.push((&program.regions[at], prepared.integers, prepared.reals));
             preparation.original_seconds =
                 preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);

@@ -44,7 +44,7 @@ pub fn full(interface: &Interface, asked: &Values) -> Result<Values> {
             .or_else(|| guess.as_ref()?.evaluate(&sizes))
             .or((!shapes_loops).then_some(ANY_INTEGER))
         {
-            Some(value) if ty.wrap(value.into()) != value.into() => {
+            Some(value) if ty.wrap(value.into()) != i128::from(value) => {
                 return Err(refusal(format!(
                     "the size {}={value} does not fit its type, {}",
                     argument.text,
