@@ -89,20 +89,21 @@ def first_guess(binary: str, program: list[str], run: Path) -> float:
     return float(next(trial["seconds"] for trial in trials if trial["seconds"]))
 
 
-def roofline_seconds(summary: Summary, probe: Path) -> float:
+def roofline_seconds(summary: Summary) -> float | None:
     """The longer of the arithmetic at the peak rate, and of reading the arrays once."""
-    printed = subprocess.run([probe, str(summary["data_bytes"])], capture_output=True, text=True, check=True).stdout
-    peak, bandwidth = map(float, printed.split())
-    return float(max(summary["operations"] * summary["element_bytes"] / 8 / peak, summary["data_bytes"] / bandwidth))
+    if not (roof := summary.get("roofline")):
+        return None
+    computing = summary["operations"] / roof["operations_per_second"]
+    return float(max(computing, summary["data_bytes"] / roof["bytes_per_second"]))
 
 
-def report(name: str, summary: Summary, first: float, bound: float) -> tuple[float, float]:
+def report(name: str, summary: Summary, first: float) -> tuple[float, float]:
     """Prints a row, and returns how many times faster than the best compiler the first guess and the winner are."""
     times = {peer["name"]: peer["seconds"] for peer in summary["peers"] if peer["seconds"]}
-    best, blas = summary["best_seconds"], times.pop(BLAS, None)
+    best, blas, bound = summary["best_seconds"], times.pop(BLAS, None), roofline_seconds(summary)
     peer, seconds = min(times.items(), key=lambda it: it[1], default=("the original", summary["baseline_seconds"]))
     cells = [name, peer, f"{seconds * 1e3:.4g}", f"{best * 1e3:.4g}", f"{seconds / first:.2f}", f"{seconds / best:.2f}"]
-    cells += [f"{blas / best:.0%}" if blas else "", f"{bound / best:.0%}"]
+    cells += [f"{blas / best:.0%}" if blas else "", f"{bound / best:.0%}" if bound else ""]
     print(f"| {' | '.join(cells)} |", flush=True)
     return seconds / first, seconds / best
 
@@ -118,8 +119,6 @@ def main() -> None:
     print("|---" * 8 + "|")
     ratios = []
     with tempfile.TemporaryDirectory() as scratch:
-        probe = Path(scratch, "roofline")
-        subprocess.run(["gcc", "-O2", "-march=native", "-fopenmp", HERE / "roofline.c", "-o", probe], check=True)
         for at, program in enumerate(map(shlex.split, arguments.programs)):
             name = Path(program[0]).stem
             run = Path(arguments.out or scratch, f"{at}-{name}")
@@ -129,7 +128,7 @@ def main() -> None:
                 print(f"| {name} | {failure.stderr.splitlines()[-1]} |", flush=True)
                 continue
             first = first_guess(arguments.tune, program, run)
-            ratios.append(report(name, summary, first, roofline_seconds(summary, probe)))
+            ratios.append(report(name, summary, first))
     if not ratios:
         raise SystemExit("no kernel could be tuned")
     first, best = map(statistics.geometric_mean, zip(*ratios))

@@ -11,6 +11,7 @@ mod overnight;
 mod random_nests;
 mod refusals;
 mod replay;
+mod reports;
 mod scripts;
 mod search;
 mod shipping;

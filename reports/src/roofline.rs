@@ -25,7 +25,9 @@ impl Summary {
 
     /// The winner's share of the limit that binds it, and its rate in words.
     pub fn roofline_share(&self) -> Option<(f64, String)> {
-        let ([computing, reading], best) = (self.roofline_seconds()?, self.best_seconds?);
+        // An original that wins runs on the CPU, whatever the device.
+        let best = self.best_seconds.filter(|_| self.winner.is_some() || !self.is_cuda())?;
+        let [computing, reading] = self.roofline_seconds()?;
         Some(match computing > reading {
             true => (computing / best, format!("arithmetic, at {}", with_prefix(self.operations / best, "FLOP/s"))),
             false => (reading / best, format!("bandwidth, at {}", with_prefix(self.data_bytes as f64 / best, "B/s"))),

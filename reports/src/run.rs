@@ -2,6 +2,7 @@
 
 use crate::{Part, Summary, Trials};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// What is being tuned. It is part of a stored format.
 #[derive(Default, Serialize, Deserialize)]
@@ -43,6 +44,16 @@ pub struct Run {
 }
 
 impl Run {
+    /// The winner's parameters but those that are off, with `leaders` first.
+    pub fn winning_values(&self, leaders: &[(&str, f64)]) -> Vec<(&String, &Value)> {
+        let trial = self.summary.winner.unwrap_or(0).wrapping_sub(1);
+        let off = self.trials.parameters.iter().filter(|parameter| parameter.is_active.get(trial) == Some(&false));
+        let mut values: Vec<_> = self.summary.parameters.iter().collect();
+        values.retain(|(name, _)| off.clone().all(|parameter| parameter.name != **name));
+        values.sort_by_key(|(name, _)| leaders.iter().position(|(leader, _)| leader == name).unwrap_or(usize::MAX));
+        values
+    }
+
     /// The function that is tuned or, where that is not one, the file.
     pub(crate) fn title(&self) -> String {
         match &self.subject {

@@ -18,7 +18,7 @@ use std::rc::Rc;
 const MOST_ROWS: usize = 3000;
 const ROWS_FOR_A_CURVE: usize = 60;
 
-/// With fewer scores than this, or less of their variance explained, a ranking would be one of noise.
+/// With fewer scores than this, or less of their variance explained, a ranking may be one of noise.
 const FEWEST_ROWS: usize = 8;
 const LEAST_EXPLAINED: f64 = 0.1;
 /// A smaller share is not worth naming.
@@ -94,24 +94,27 @@ impl<'a> Analysis<'a> {
         let sample = Sample { factors: varied.iter().map(factor).collect(), targets };
         let forest = Forest::grow(&sample, &mut random);
         let explained = if rows.len() < FEWEST_ROWS { 0.0 } else { forest.explained() };
-        let forest = Some(forest).filter(|_| explained >= LEAST_EXPLAINED);
         self.explained += weight * explained;
         for (factor, levels) in varied.into_iter().enumerate() {
             let active: Vec<usize> = (0..rows.len()).filter(|at| levels.in_trial(rows[*at]).is_some()).collect();
             let expected = |level: u8| {
-                let forest =
-                    forest.as_ref().filter(|_| active.iter().any(|at| sample.factors[factor][*at] == level))?;
-                Some(forest.mean_with(factor, level, &evenly(&active, ROWS_FOR_A_CURVE)).exp())
+                let is_known =
+                    explained >= LEAST_EXPLAINED && active.iter().any(|at| sample.factors[factor][*at] == level);
+                is_known.then(|| forest.mean_with(factor, level, &evenly(&active, ROWS_FOR_A_CURVE)).exp())
             };
             let curve = (0..levels.labels.len() as u8).map(expected).collect();
-            let share = forest.as_ref().map_or(0.0, |it| it.importance(factor, &mut random) * weight * weight);
+            let share = forest.importance(factor, &mut random) * weight * weight;
             self.effects.push(Effect { levels, regions, scores: scores.clone(), share, curve });
         }
     }
 
+    pub(crate) fn is_reliable(&self) -> bool {
+        self.explained >= LEAST_EXPLAINED
+    }
+
     /// The parameters that are known to matter, the most important first, each with its share.
     pub fn leaders(&self) -> Vec<(&'a str, f64)> {
-        let leaders = self.effects.iter().filter(|effect| effect.share >= LEAST_SHARE);
+        let leaders = self.effects.iter().filter(|effect| self.is_reliable() && effect.share >= LEAST_SHARE);
         leaders.map(|effect| (effect.levels.parameter.name.as_str(), effect.share)).collect()
     }
 }

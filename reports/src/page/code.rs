@@ -5,7 +5,7 @@ use crate::{Run, SourceFile};
 use maud::{Markup, html};
 
 /// Of a longer file, so many lines around its loops are shown.
-const MOST_LINES: usize = 3000;
+const MOST_LINES: usize = 6000;
 
 /// What the line has in it where the generated loops begin.
 const LOOPS_START: [&str; 2] = ["__global__ void", "_loops("];

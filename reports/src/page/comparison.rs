@@ -21,9 +21,15 @@ impl Comparison {
     /// What keeps the times from being compared directly.
     fn differences(&self) -> Vec<String> {
         let differ = |what: &str, of: fn(&Run) -> Option<String>| {
-            let known: Vec<(&String, String)> = self.0.iter().filter_map(|run| Some((&run.name, of(run)?))).collect();
-            let each = known.iter().map(|(name, own)| format!("{name} has {own}")).collect::<Vec<_>>().join("; ");
-            known.iter().any(|(_, own)| *own != known[0].1).then(|| format!("the {what} differ: {each}"))
+            let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
+            for (own, name) in self.0.iter().filter_map(|run| Some((of(run)?, run.name.as_str()))) {
+                match groups.iter_mut().find(|(other, _)| *other == own) {
+                    Some((_, names)) => names.push(name),
+                    None => groups.push((own, vec![name])),
+                }
+            }
+            let each: Vec<_> = groups.iter().map(|(own, names)| format!("{own} in {}", names.join(" and "))).collect();
+            (each.len() > 1).then(|| format!("the {what} differ: {}", each.join("; ")))
         };
         let sources: Vec<_> = self.0.iter().filter_map(|run| Some(&run.subject.as_ref()?.original.text)).collect();
         let all = [
@@ -46,7 +52,11 @@ impl Comparison {
                 Some((own, (fastest, least))) => {
                     let overlap = run.summary.best_spread.zip(fastest.summary.best_spread);
                     let is_close = overlap.is_some_and(|(own, other)| own.least <= other.most);
-                    format!("{} that time{}", times(own / least), if is_close { ", within the spread" } else { "" })
+                    format!(
+                        "{} the least time{}",
+                        times(own / least),
+                        if is_close { ", within the spread" } else { "" }
+                    )
                 }
                 None if run.summary.has_passed() => "checked, not timed".to_owned(),
                 None => "no candidate has passed".to_owned(),
@@ -94,14 +104,16 @@ impl Comparison {
     }
 
     fn winners(&self) -> Markup {
-        let mut names: Vec<&String> = Vec::new();
-        for name in self.0.iter().flat_map(|run| run.summary.parameters.keys()) {
-            names.extend((!names.contains(&name)).then_some(name));
+        let mut rows: Vec<(&String, Vec<Option<String>>)> = Vec::new();
+        for (at, run) in self.0.iter().enumerate() {
+            for (name, value) in run.winning_values(&[]) {
+                let row = rows.iter().position(|(own, _)| *own == name).unwrap_or(rows.len());
+                rows.extend((row == rows.len()).then(|| (name, vec![None; self.0.len()])));
+                rows[row].1[at] = Some(spelling(value));
+            }
         }
-        let values = |name: &String| self.0.iter().map(|run| run.summary.parameters.get(name).map(spelling)).collect();
-        let rows = names.into_iter().map(|name| (name, values(name)));
-        let (same, differing): (Vec<(_, Vec<_>)>, Vec<_>) =
-            rows.partition(|(_, all): &(_, Vec<_>)| all.iter().all(|it| *it == all[0]));
+        let (same, differing): (Vec<_>, Vec<_>) =
+            rows.into_iter().partition(|(_, all)| all.iter().all(|it| *it == all[0]));
         let trial = |run: &Run| match run.summary.winner {
             Some(trial) => format!("trial {trial}"),
             None => if run.summary.has_passed() { "the original" } else { "none" }.to_owned(),

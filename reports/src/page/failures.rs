@@ -20,11 +20,12 @@ fn meaning(outcome: Outcome) -> &'static str {
     }
 }
 
-/// Messages that differ only in their digits are of one kind. Each kind has its count and its first trial.
+/// Messages that differ only in their digits and paths are of one kind. Each kind has its count and its first trial.
 fn kinds(trials: &Trials, outcome: Outcome) -> Vec<(usize, usize)> {
     let mut kinds: FxHashMap<String, (usize, usize)> = FxHashMap::default();
     for (at, row) in trials.rows.iter().enumerate().filter(|(_, row)| row.outcome == outcome) {
-        let kind = trials.message_of(row).unwrap_or_default().replace(|it: char| it.is_ascii_digit(), "");
+        let words = trials.message_of(row).unwrap_or_default().split(' ').filter(|word| !word.contains('/'));
+        let kind = words.flat_map(str::chars).filter(|letter| !letter.is_ascii_digit()).collect();
         kinds.entry(kind).or_insert((0, at)).0 += 1;
     }
     let mut kinds: Vec<_> = kinds.into_values().collect();

@@ -1,6 +1,7 @@
 //! A table with a row for each of several runs, and the page that it makes for a job file.
 
 use super::parts::{Bar, bars, document, section, times};
+use crate::units::grouped;
 use crate::{Summary, duration};
 use maud::{Markup, html};
 use std::os::unix::ffi::OsStrExt;
@@ -95,6 +96,11 @@ impl Index {
             @if !self.dispatchers.is_empty() { (section("files", "One file for all sizes", files)) }
         };
         let trials: usize = self.runs.iter().map(|run| run.summary.trials).sum();
-        document(&self.name, "job", html! { span { "runs: " (self.runs.len()) } span { "trials: " (trials) } }, body)
+        document(
+            &self.name,
+            "job",
+            html! { span { (self.runs.len()) " run" @if self.runs.len() > 1 { "s" } } span { (grouped(trials)) " trials in all" } },
+            body,
+        )
     }
 }

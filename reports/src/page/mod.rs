@@ -20,7 +20,7 @@ use maud::{Markup, PreEscaped, html};
 use parts::{document, section};
 
 pub fn run_page(run: &Run, analysis: &Analysis) -> String {
-    let file = run.subject.as_ref().map(|subject| subject.original.name.clone());
+    let file = run.subject.as_ref().map(|subject| subject.original.name.clone()).filter(|name| *name != run.title());
     let facts = [file.unwrap_or_default(), run.summary.sizes_in_words(), run.summary.device.clone()];
     let sections = [
         ("search", "Search", progress::section(run)),

@@ -25,13 +25,15 @@ pub fn section(run: &Run, analysis: &Analysis) -> Markup {
     let curve = ("model", "what the model expects if only this parameter changes");
     let curve = effects.iter().any(|effect| effect.curve.iter().any(Option::is_some)).then_some(curve);
     let winner = run.summary.winner.map(|_| ("dot best", "the export"));
+    let failed =
+        run.trials.rows.iter().any(|row| row.outcome != Outcome::Correct).then_some(("cross", "failed trials"));
     html! {
         .pair {
             (ranking(analysis, measure))
             @if let Some(partner) = partner { (heat_map(run, [&effects[0], partner], measure)) }
         }
         (plots(open))
-        (legend([("dot", "a trial in which the parameter is in use")].into_iter().chain(winner).chain(curve).chain([("cross", "failed trials")])))
+        (legend([("dot", "a trial in which the parameter is in use")].into_iter().chain(winner).chain(curve).chain(failed)))
         @if !folded.is_empty() { details { summary { (folded.len()) " more" } (plots(folded)) } }
     }
 }
@@ -41,9 +43,10 @@ fn percent(share: f64) -> String {
 }
 
 fn ranking(analysis: &Analysis, measure: Measure) -> Markup {
+    let class = if analysis.is_reliable() { "model" } else { "plain" };
     let ranked = analysis.effects.iter().filter(|effect| effect.share >= 0.005).take(MOST_BARS);
     let ranked: Vec<Bar> =
-        ranked.map(|it| Bar::new(&it.levels.parameter.name, "model", it.share, percent(it.share))).collect();
+        ranked.map(|it| Bar::new(&it.levels.parameter.name, class, it.share, percent(it.share))).collect();
     html! {
         .card {
             h3 { "What matters" }
@@ -51,6 +54,7 @@ fn ranking(analysis: &Analysis, measure: Measure) -> Markup {
                 p.absent { "The trials are too few, or their differences too much like noise, to rank the parameters." }
             } @else {
                 (bars(&ranked))
+                @if !analysis.is_reliable() { p.remark { b { "Only a hint: " } "the trials are too few, or too much like noise, for a firm ranking." } }
                 p.remark {
                     "Each parameter's share of the differences in " (measure.noun()) " between these trials, by a random forest that "
                     "explains " (percent(analysis.explained)) " of their variance. Values that were never tried do not count."
@@ -153,7 +157,7 @@ fn heat_map(run: &Run, mut pair: [&Effect; 2], measure: Measure) -> Markup {
                     }
                 }
             }
-            p.remark { "Stronger is better, and the export is outlined. An empty cell was not tried, and × only failed." }
+            p.remark { "A stronger colour is better, and the export is outlined. Empty: not tried. ×: all failed." }
         }
     }
 }

@@ -62,6 +62,7 @@ impl Bar {
     }
 }
 
+/// A bar that its range would hide is drawn without it.
 pub fn bars(bars: &[Bar]) -> Markup {
     let most = bars.iter().map(|bar| bar.range.map_or(bar.value, |(_, most)| most)).fold(f64::MIN_POSITIVE, f64::max);
     let percent = |value: f64| format!("{:.2}%", 100.0 * value / most);
@@ -71,7 +72,7 @@ pub fn bars(bars: &[Bar]) -> Markup {
                 span.name title=(bar.name) { (bar.name) }
                 span.track {
                     span class={"bar " (bar.class)} style={"width:" (percent(bar.value))} {}
-                    @if let Some((least, most)) = bar.range {
+                    @if let Some((least, most)) = bar.range.filter(|(_, own)| *own > most / 20.0) {
                         span.whisker style={"left:" (percent(least)) ";width:" (percent(most - least))} {}
                     }
                 }

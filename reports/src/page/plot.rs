@@ -50,7 +50,7 @@ impl Axis {
         let ends = [low / margin, high * margin];
         let (decades, powers) = ((ends[1] / ends[0]).log10(), [ends[0].log10().floor(), ends[1].log10()]);
         let mut ticks: Vec<f64> = match decades {
-            ..0.8 => multiples(round_step(ends[1] - ends[0]), ends),
+            ..0.8 => multiples(round_step((ends[1] - ends[0]) / 1.5), ends),
             ..2.2 => multiples(1.0, powers)
                 .into_iter()
                 .flat_map(|at| [1.0, 2.0, 5.0].map(|it| it * 10_f64.powf(at)))

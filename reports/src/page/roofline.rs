@@ -58,7 +58,7 @@ fn plot(summary: &Summary, roof: Roofline, versions: &[Version]) -> Markup {
     let ridge = peak / roof.bytes_per_second;
     let x = Axis::logarithmic(
         "Operations for each byte of the arrays",
-        [intensity.min(ridge) / 5.0, intensity.max(ridge) * 8.0].into_iter(),
+        [intensity.min(ridge / 3.0) / 4.0, intensity.max(ridge) * 8.0].into_iter(),
         rounded,
     );
     let ([left, right], rate) = (x.ends(), |seconds: f64| summary.operations / seconds);
@@ -66,6 +66,7 @@ fn plot(summary: &Summary, roof: Roofline, versions: &[Version]) -> Markup {
     let plot = Plot { x, y: Axis::logarithmic("FLOP/s", rates, |it| with_prefix(it, "")), size: [460.0, 270.0] };
     let ((anchor, side), slope) =
         (if intensity > ridge { ("end", -10.0) } else { ("start", 10.0) }, (left, left * roof.bytes_per_second));
+    let below_roof = if summary.roofline_share().is_some_and(|(share, _)| share > 0.6) { 9.0 } else { 0.0 };
     let marks = html! {
         (plot.line("guide dashed", [(intensity, plot.y.ends()[0]), (intensity, peak.min(intensity * roof.bytes_per_second))]))
         (plot.line("roof", [slope, (ridge, peak), (right, peak)]))
@@ -73,9 +74,9 @@ fn plot(summary: &Summary, roof: Roofline, versions: &[Version]) -> Markup {
         (plot.text("", (ridge / 2.0, peak / 2.0), "end", (-8.0, -4.0), &with_prefix(roof.bytes_per_second, "B/s")))
         @for (at, (name, class, seconds)) in versions.iter().enumerate() {
             @let (point, label) = ((intensity, rate(*seconds)), format!("{name}: {}", with_prefix(rate(*seconds), "FLOP/s")));
-            @let is_crowded = at == 0 && versions.get(1).is_some_and(|other| (0.5..2.5).contains(&(seconds / other.2)));
+            @let is_crowded = at == 0 && versions.get(1).is_some_and(|other| (0.5..2.0).contains(&(seconds / other.2)));
             (plot.marker(class, point, &label))
-            (plot.text(class, point, anchor, (side, if is_crowded { 26.0 } else if *class == "best" { 12.0 } else { 4.0 }), &label))
+            (plot.text(class, point, anchor, (side, 4.0 + if is_crowded { below_roof + 13.0 } else if at + 1 == versions.len() { below_roof } else { 0.0 }), &label))
         }
     };
     html! { h3 { "The kernel on the roofline" } (plot.draw("The kernel on the roofline", marks)) }

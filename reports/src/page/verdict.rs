@@ -1,7 +1,7 @@
 //! The top of a run's page: what won, and by how much.
 
 use super::parts::{Bar, bars, times};
-use crate::trials::{Parameter, spelling};
+use crate::trials::spelling;
 use crate::units::{clock, grouped};
 use crate::{Analysis, Outcome, Run, Spread, Summary, duration};
 use maud::{Markup, html};
@@ -82,18 +82,14 @@ fn figures(summary: &Summary) -> Vec<(String, String, String)> {
     all.into_iter().flatten().collect()
 }
 
-/// Those that matter come first, and those that are off are left out.
 fn winning_values(run: &Run, analysis: &Analysis) -> Markup {
-    let (Some(trial), leaders) = (run.summary.winner, analysis.leaders()) else { return html! {} };
-    let is_on = |it: &&Parameter| it.is_active.get(trial.wrapping_sub(1)) == Some(&true);
-    let mut values: Vec<_> = run.trials.parameters.iter().filter(is_on).collect();
-    let place = |name: &str| leaders.iter().position(|(leader, _)| *leader == name);
-    values.sort_by_key(|parameter| place(&parameter.name).unwrap_or(usize::MAX));
+    let leaders = analysis.leaders();
+    let values = run.winning_values(&leaders);
     html! {
         @if !values.is_empty() {
-            ul.chips aria-label={"The parameters of trial " (trial)} {
-                @for parameter in values {
-                    li.matters[place(&parameter.name).is_some()] { (parameter.name) " " b { (spelling(parameter.value_in(trial - 1))) } }
+            ul.chips aria-label="The parameters of the export" {
+                @for (name, value) in values {
+                    li.matters[leaders.iter().any(|(leader, _)| leader == name)] { (name) " " b { (spelling(value)) } }
                 }
             }
         }

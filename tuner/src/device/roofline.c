@@ -14,7 +14,7 @@ static double compute(void) {
 #pragma omp parallel
   {
     vector chains[CHAINS], factor = (vector){0} + sink;
-    for (int at = 0; at < CHAINS; at++) chains[at] = factor + at;
+    for (int at = 0; at < CHAINS; at++) chains[at] = factor + (REAL)at;
     for (long step = 0; step < STEPS; step++)
 #pragma GCC unroll 16
       for (int at = 0; at < CHAINS; at++) chains[at] = chains[at] * factor + 1;
@@ -24,17 +24,20 @@ static double compute(void) {
   return 2.0 * CHAINS * STEPS * sizeof(vector) / sizeof(REAL) * omp_get_max_threads();
 }
 
+static long share_start(long length, int thread) { return length * thread / omp_get_num_threads(); }
+
 static double read_all(const vector *data, long length) {
   const long passes = 1 + (1 << 20) / (length * STREAMS);
 #pragma omp parallel
-  for (long pass = 0; pass < passes; pass++) {
+  {
+    const long start = share_start(length, omp_get_thread_num()), end = share_start(length, omp_get_thread_num() + 1);
     vector sums[STREAMS] = {0};
-#pragma omp for schedule(static) nowait
-    for (long at = 0; at < length; at++)
+    for (long pass = 0; pass < passes; pass++)
+      for (long at = start; at < end; at++)
 #pragma GCC unroll 16
-      for (int stream = 0; stream < STREAMS; stream++) sums[stream] += data[stream * length + at];
-    for (int stream = 1; stream < STREAMS; stream++) sums[0] += sums[stream];
-    sink = sums[0][0] * sums[0][sizeof(vector) / sizeof(REAL) - 1];
+        for (int stream = 0; stream < STREAMS; stream++) sums[stream] += data[stream * length + at];
+    const vector sum = sums[0] + sums[1] + sums[2] + sums[3];
+    for (unsigned lane = 0; lane < sizeof(vector) / sizeof(REAL); lane++) sink = sum[lane];
   }
   return (double)passes * length * STREAMS * sizeof(vector);
 }

@@ -9,7 +9,7 @@ pub use terminal::summary_lines;
 
 use crate::files::write_atomically;
 use crate::store::{REPORT, Roster};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use loopsmith_reports::{Analysis, run_page};
 use std::path::Path;
 
@@ -19,7 +19,9 @@ pub fn write_report(path: &Path, output: Option<&Path>) -> Result<String> {
     let analysis = Analysis::of(&run.trials);
     let page = run_page(&run, &analysis);
     // A worker that joins clears temporary files away, unless the directory is locked.
-    let _roster = output.is_none().then(|| Roster::lock(path)).transpose()?;
+    let roster = output.is_none().then(|| Roster::lock(path)).transpose();
+    let _roster =
+        roster.context("the page cannot be written to the run directory; `tune report -o` puts it elsewhere")?;
     write_atomically(output.unwrap_or(&own), page.as_bytes())?;
     Ok(summary_lines(&run, path, &analysis.leaders(), Some(output.unwrap_or(&own))))
 }

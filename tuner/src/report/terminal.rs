@@ -25,7 +25,7 @@ pub fn summary_lines(run: &Run, path: &Path, leaders: &[(&str, f64)], page: Opti
         ("call", summary.call_with_transfers().map(|call| format!("{} with transfers", duration(call)))),
         ("inspector", summary.inspector()),
         ("roofline", summary.roofline_share().map(roofline)),
-        winner(summary, leaders),
+        winner(run, leaders),
         ("matters", list(matters.collect(), ", ")),
         ("peers", list(peers.collect(), "; ")),
         ("estimate", summary.estimate.as_ref().map(|estimate| estimate.to_string())),
@@ -70,8 +70,8 @@ fn best(summary: &Summary) -> Option<String> {
     Some(format!("{}{gain}", summary.winner.and(summary.best_spread)?))
 }
 
-fn winner(summary: &Summary, leaders: &[(&str, f64)]) -> (&'static str, Option<String>) {
-    let values = values(summary, leaders);
+fn winner(run: &Run, leaders: &[(&str, f64)]) -> (&'static str, Option<String>) {
+    let (summary, values) = (&run.summary, values(run, leaders));
     match (summary.winner, summary.best_seconds) {
         (Some(trial), Some(_)) => ("winner", Some(format!("trial {trial}: {values}"))),
         (Some(trial), None) => ("checked", Some(format!("trial {trial}, not timed: {values}"))),
@@ -81,13 +81,13 @@ fn winner(summary: &Summary, leaders: &[(&str, f64)]) -> (&'static str, Option<S
 }
 
 /// The winner's parameters or, if they are too many for a line, those that matter most.
-fn values(summary: &Summary, leaders: &[(&str, f64)]) -> String {
-    let (all, mut shown) = (&summary.parameters, Map::new());
+fn values(run: &Run, leaders: &[(&str, f64)]) -> String {
+    let (all, mut shown) = (&run.summary.parameters, Map::new());
     let whole = flow(&all.clone().into());
     if whole.len() <= MOST_LETTERS || all.len() == 1 {
         return whole;
     }
-    for (name, value) in leaders.iter().filter_map(|(name, _)| all.get_key_value(*name)).chain(all) {
+    for (name, value) in run.winning_values(leaders) {
         shown.insert(name.clone(), value.clone());
         if shown.len() > 1 && flow(&shown.clone().into()).len() > MOST_LETTERS {
             shown.shift_remove(name);

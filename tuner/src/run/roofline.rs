@@ -9,15 +9,33 @@ use crate::worker::{Reply, Request, Worker};
 use anyhow::Result;
 use loopsmith_engine::Type;
 use loopsmith_reports::{Outcome, Roofline};
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// A rate that is older is measured again. The higher one stays, since a busy machine only ever gives too little.
+/// A rate that is older is measured again, and so is one from a busy machine once that is quiet. The higher one stays,
+/// since a disturbance only ever takes some away.
 const FRESH: Duration = Duration::from_secs(3600);
 
 /// The sizes at which reading is measured. The largest stands for main memory.
 const FEWEST_BYTES: u64 = 16 << 10;
 const MOST_BYTES: u64 = 1 << 30;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Cached {
+    rate: f64,
+    was_busy: bool,
+}
+
+/// Whether anything but this thread wants a core, in most of a few looks.
+fn is_machine_busy() -> bool {
+    let runnable = || std::fs::read_to_string("/proc/loadavg").ok()?.split([' ', '/']).nth(3)?.parse::<u32>().ok();
+    let look = |_: &u32| {
+        std::thread::sleep(Duration::from_millis(1));
+        runnable() > Some(1)
+    };
+    (0..5).filter(look).count() > 2
+}
 
 fn cache_folder() -> Option<PathBuf> {
     let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
@@ -51,9 +69,10 @@ impl Run<'_> {
     fn rate(&self, worker: &mut Worker, probe: Probe) -> Result<Option<f64>> {
         let key = serde_json::to_vec(&(crate::host::name(), self.device, cores(), &self.job.kernel.cc, probe))?;
         let file = cache_folder().map(|folder| folder.join(hash(&[&key])));
-        let known = file.as_deref().and_then(read_json::<f64>);
-        let age = || file.as_ref()?.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if known.is_some() && age().is_some_and(|age| age < FRESH) {
+        let (cached, is_busy) = (file.as_deref().and_then(read_json::<Cached>), is_machine_busy());
+        let (known, age) =
+            (cached.map(|it| it.rate), || file.as_ref()?.metadata().ok()?.modified().ok()?.elapsed().ok());
+        if cached.is_some_and(|it| is_busy || !it.was_busy) && age().is_some_and(|age| age < FRESH) {
             return Ok(known);
         }
         let rate = match worker.ask(&Request::MeasurePeak(probe), UNTIMED_LIMIT_SECONDS, Outcome::Runtime)? {
@@ -66,7 +85,7 @@ impl Run<'_> {
         };
         // Without a cache, the next run measures again.
         if let Some(file) = file.filter(|file| file.parent().is_some_and(|it| std::fs::create_dir_all(it).is_ok())) {
-            let _ = write_json(&file, &rate);
+            let _ = write_json(&file, &Cached { rate, was_busy: is_busy });
         }
         Ok(Some(rate))
     }
