@@ -68,6 +68,11 @@ fn commands_make_kernels() {
 }
 
 #[test]
+fn commands_stage_data_in_copies_and_temporaries() {
+    run_cases("copies");
+}
+
+#[test]
 fn sizes_that_are_not_as_known_get_the_original_loops() {
     let folder = Folder::with(&[("known.py", &format!("{PRODUCT}known(['n > 2', '2*n <= 40']); peel(1, 3, 2)"))]);
     folder.run("tune script known.py");
@@ -75,6 +80,13 @@ fn sizes_that_are_not_as_known_get_the_original_loops() {
         (folder.observe("tests/scripts/product.c", ""), folder.observe("product.tuned.c", ""));
     assert_same(&wanted, &got, "known");
     assert_eq!(calls, [2, 3]);
+}
+
+#[test]
+fn generated_rows_have_room_for_subscripts_below_zero() {
+    let source = "void f(int n, int w, double (*a)[w]) {\n  for (int i = 0; i < n; i++)\n    for (int j = -2; j < n; j++) a[i][j] += j;\n}\n";
+    let folder = Folder::with(&[("f.c", source), ("s.py", "permute([2, 1])")]);
+    assert_eq!(folder.check("f.c --space s.py --size n=9"), 1);
 }
 
 #[test]
@@ -161,6 +173,14 @@ assert a.apply(f).lexmin() == isl('{ A[2] }') and f.apply(f.reverse()).deltas() 
 assert f.intersect_domain(a).range() == a.apply(f) and f.intersect_range(b).domain().lexmin() == isl('{ A[3] }')
 assert a.gist(b) == isl('{ A[i] : i < 9 }') and f.wrap().unwrap() == f and a & b < a and not a <= b and (a - a).is_empty()
 assert isl('{ [0]; [4] }').polyhedral_hull() == isl('{ [i] : 0 <= i <= 4 }') and str(a.coalesce()) == '{ A[i] : 0 <= i <= 8 }'
+assert isl('{ [0, 0]; [2, 2] }').affine_hull() == isl('{ [i, i] }') and (a | b).simple_hull().is_equal(a.union(b))
+assert a.identity().apply_range(f).apply_domain(f) == a.apply(f).identity() and a.intersect(b).is_strict_subset(a)
+assert a.subtract(b).is_subset(a)
+for name in ('reverse', 'domain', 'range', 'deltas', 'wrap', 'unwrap'):
+    try:
+        raise SystemExit(f'{name} of a set gives {getattr(a, name)()}')
+    except ChillError:
+        pass
 try:
     a | f
 except ChillError as error:

@@ -32,3 +32,33 @@ fn a_caller_can_keep_the_inspection() {
     folder.run("cc -fsanitize=address main.c -o main");
     assert_eq!(folder.run("./main"), "1,1 2,2 3,3 3,4 3,5 6,6 ");
 }
+
+#[test]
+fn entries_of_one_cell_are_not_summed_in_a_narrower_type() {
+    let source = "void f(int n, int *start, int *column, signed char *value, int *x, int *y) {
+      int p;
+      for (int r = 0; r < n; r++)
+        for (p = start[r]; p < start[r + 1]; p++) y[r] += value[p] * x[column[p]];
+    }
+    int main(void) {
+      int y[1] = {0};
+      f(1, (int[]){0, 2}, (int[]){0, 0}, (signed char[]){100, 100}, (int[]){1}, y);
+      __builtin_printf(\"%d\", y[0]);
+    }";
+    for format in ["bcsr", "dia"] {
+        let folder = Folder::with(&[("f.c", source), ("r.yaml", &format!("recipe: [sparse: {{format: {format}}}]"))]);
+        folder.run("tune apply f.c --recipe r.yaml -o out.c");
+        folder.run("gcc -O2 -fopenmp -Wall -Wextra -Werror out.c -o main");
+        assert_eq!(folder.run("./main"), "200");
+    }
+}
+
+#[test]
+fn a_crash_on_the_data_of_main_names_the_wild_index() {
+    let source = "int main(void) {
+      int x[4] = {0}, y[4] = {0}, column[4] = {0, 1 << 30, 2, 3};
+      for (int i = 0; i < 4; i++) x[i] += y[column[i]];
+    }";
+    let folder = Folder::with(&[("f.c", source), ("s.py", "procedure('main'); loop(0); unroll(0, 1, 2)")]);
+    folder.fails("tune f.c --space s.py --check-only", 2, &["column[1] = 1073741824 points outside every array"]);
+}

@@ -115,20 +115,18 @@ impl Interface {
         }
     }
 
-    /// The greatest subscript that is used in a declared dimension of `array`.
+    /// The greatest subscript that is used in a declared dimension of `array`, counted from the least if that is negative.
     pub fn greatest_subscript(&self, array: &str, dimension: usize) -> Index {
         let ArrayUse { strides, footprint, .. } = &self.arrays[array];
         let role =
             |name: &str| self.arguments.iter().find(|argument| argument.name == name).map(|argument| &argument.role);
         let without_extents =
             |stride: &Index| stride.map_vars(&|name| matches!(role(name), Some(Role::Extent { .. })).then(|| 1.into()));
-        let parts = footprint
-            .upper
-            .iter()
-            .zip(strides)
-            .filter(|(_, stride)| declared_dimension(&self.arguments, array, stride) == dimension);
-        let elements: Index =
-            parts.map(|(upper, stride)| Index::product([upper.clone(), without_extents(stride)])).sum();
+        let widths = footprint.upper.iter().zip(&footprint.lower);
+        let widths = widths.map(|(upper, lower)| upper.clone() - Index::least([lower.clone(), 0.into()]));
+        let parts =
+            widths.zip(strides).filter(|(_, stride)| declared_dimension(&self.arguments, array, stride) == dimension);
+        let elements: Index = parts.map(|(width, stride)| Index::product([width, without_extents(stride)])).sum();
         elements.floor_div(if let Some(Role::Array(contents)) = role(array) { contents.item } else { 1 })
     }
 

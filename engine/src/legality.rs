@@ -153,7 +153,10 @@ impl Rules<'_> {
         let may_reduce =
             self.target == Target::Cpu || first.loops.iter().filter_map(Loop::block_options).any(|it| it.reduces);
         let is_in_order = !first.loops[..depth].iter().any(|each| each.kind.is_concurrent());
-        if (is_relaxed && is_in_order) || first.is_independent_of(&schedule.leaves[sink]) {
+        // The user's word is about the arrays of the text.
+        let is_removed =
+            first.is_independent_of(&schedule.leaves[sink]) && !self.model.expansions.contains_key(&dependence.array);
+        if (is_relaxed && is_in_order) || is_removed {
             return Ok(());
         }
 

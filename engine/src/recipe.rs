@@ -191,6 +191,18 @@ pub enum Action {
         #[serde(default = "one")]
         align: i64,
     },
+    /// Applies a step to the loops that fill the box of an earlier `layout`.
+    CopyLoops {
+        array: Name,
+        at: Name,
+        /// Applies it to the loops that write the box back instead.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        back: bool,
+        /// A `permute`, `tile`, `unroll`, `unroll_and_jam`, `parallel` or `pragma`. The loops are `d0`, `d1`… by dimension.
+        step: Value,
+    },
+    /// Makes two pieces of an assignment, of which the first computes a part of it into a temporary.
+    Expand(Expansion),
     /// Fetches what a later iteration of the loop `at` uses of an array.
     Prefetch {
         array: Name,
@@ -198,6 +210,9 @@ pub enum Action {
         /// In iterations of that loop.
         #[serde(default = "one")]
         ahead: i64,
+        /// From 0, for data that is used once, to 3, for all caches. Left out, it is 3.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        locality: Option<i64>,
     },
     /// Makes a CUDA kernel, with these loops as blocks and threads.
     Map(Mapping),
@@ -231,8 +246,25 @@ pub struct Mapping {
     /// Lets the mapped loops carry reductions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reduce: bool,
+    /// Where data chooses the element of a reduction, neighbouring lanes that have the same one update it once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub segmented: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub tensor_cores: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expansion {
+    /// The array whose first read goes into the temporary. Left out, the right-hand side does: the `e` of `a += e`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub array: Option<Name>,
+    /// The temporary is in shared memory where it has a fixed size within one block of threads.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
+    /// Its rows grow to a multiple of this.
+    #[serde(default = "one")]
+    pub align: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -251,6 +283,9 @@ pub struct Sparse {
     /// The name of the new loop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<Name>,
+    /// Calls run the original loops unless the caller has asked to keep the inspection.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_kept: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -267,7 +302,7 @@ pub enum Format {
 
 impl Sparse {
     pub fn plain(format: Format) -> Sparse {
-        Sparse { format, block: ones(), lanes: 1, segment: 1, index: None }
+        Sparse { format, block: ones(), lanes: 1, segment: 1, index: None, only_kept: false }
     }
 }
 
@@ -278,6 +313,12 @@ fn ones() -> [i64; 2] {
 impl Action {
     pub fn copy(array: &str, at: &str, into: Memory) -> Action {
         Action::Copy { array: array.to_owned(), at: at.to_owned(), into, pad: None, stages: None, fastest: None }
+    }
+
+    /// A copy into a buffer in which the dimension `fastest` comes last.
+    pub fn transposed_copy(array: &str, at: &str, fastest: usize) -> Action {
+        let (array, at, fastest) = (array.to_owned(), at.to_owned(), Some(fastest));
+        Action::Copy { array, at, into: Memory::Buffer, pad: None, stages: None, fastest }
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Schedule {
     pub leaves: Vec<Leaf>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Leaf {
     pub statement: usize,
     /// That of the statement, with a letter more for each time that it has been split.
@@ -71,6 +71,14 @@ pub struct BoxShape {
     pub stride: i64,
     /// Rows grow to a multiple of it, or if it is negative until they have no factor in common with it.
     pub align: i64,
+    /// The loops that fill it and those that write it back, if steps have changed them. The counters are
+    /// the [`copy_loop`]s.
+    pub loops: [Option<Leaf>; 2],
+}
+
+/// The name that steps use for the loop along one dimension of a box.
+pub fn copy_loop(dimension: usize) -> Name {
+    format!("d{dimension}")
 }
 
 /// Each iteration of its loop asks the caches for what the iteration `ahead` of it uses of `array`.
@@ -78,6 +86,8 @@ pub struct BoxShape {
 pub struct Prefetch {
     pub array: Name,
     pub ahead: i64,
+    /// As for `__builtin_prefetch`.
+    pub locality: i64,
     pub step: usize,
 }
 
@@ -129,6 +139,18 @@ impl Loop {
 }
 
 impl Leaf {
+    /// With a loop for each of `counters`.
+    pub fn plain(statement: usize, name: &str, counters: &[Name], serials: &[usize]) -> Leaf {
+        Leaf {
+            statement,
+            name: name.to_owned(),
+            loops: counters.iter().zip(serials).map(|(name, serial)| Loop::new(name, *serial)).collect(),
+            counters: counters.iter().map(|name| (name.clone(), Index::var(name))).collect(),
+            constraints: Cond::TRUE,
+            independent: Vec::new(),
+        }
+    }
+
     pub fn position(&self, name: &str) -> Option<usize> {
         self.loops.iter().position(|each| each.name == name)
     }
@@ -212,13 +234,8 @@ fn rename_inner_loops(block: &mut Block) {
 impl Schedule {
     /// The order of the user's text.
     pub fn original(model: &Model) -> Schedule {
-        let leaf = |(statement, own): (usize, &crate::model::Statement)| Leaf {
-            statement,
-            name: own.name.clone(),
-            loops: own.counters.iter().zip(&own.serials).map(|(name, serial)| Loop::new(name, *serial)).collect(),
-            counters: own.counters.iter().map(|name| (name.clone(), Index::var(name))).collect(),
-            constraints: Cond::TRUE,
-            independent: Vec::new(),
+        let leaf = |(statement, own): (usize, &crate::model::Statement)| {
+            Leaf::plain(statement, &own.name, &own.counters, &own.serials)
         };
         Schedule { leaves: model.statements.iter().enumerate().map(leaf).collect() }
     }

@@ -4,7 +4,7 @@ use crate::frontend::{Program, Region};
 use crate::legality::Rules;
 use crate::lowering::{self, Loops};
 use crate::math::{Cond, Name, Values};
-use crate::model::Role;
+use crate::model::{Model, Role};
 use crate::plan::Setting;
 use crate::recipe::{Action, Recipe, Sparse, Step};
 use crate::schedule::Schedule;
@@ -28,6 +28,8 @@ pub struct Transformation<'a> {
     pub machine: Machine,
     /// For each region, what stands in for it after a `sparse` step.
     pub executors: Vec<Option<Rc<Executor>>>,
+    /// For each region, its model after `expand` steps.
+    expanded: Vec<Option<Rc<Model>>>,
     context: Cond,
     pub schedules: Vec<Schedule>,
     /// For each region, what `known` steps have said of its sizes.
@@ -58,6 +60,7 @@ impl<'a> Transformation<'a> {
             program,
             recipe: recipe.clone(),
             executors: vec![None; program.regions.len()],
+            expanded: vec![None; program.regions.len()],
             machine,
             context,
             schedules,
@@ -133,7 +136,8 @@ impl<'a> Transformation<'a> {
     }
 
     pub fn rules(&self, region: usize) -> Rules<'_> {
-        Rules { model: &self.regions()[region].model, target: self.recipe.target, exact: self.recipe.exact }
+        let model = self.expanded[region].as_deref().unwrap_or(&self.regions()[region].model);
+        Rules { model, target: self.recipe.target, exact: self.recipe.exact }
     }
 
     /// For each region, the leaves to which `step` applies.
@@ -172,7 +176,7 @@ impl<'a> Transformation<'a> {
         let leaves = self.selected(step).flat_map(|(region, leaves)| leaves.into_iter().map(move |at| (region, at)));
         let (mut loops, mut arrays) = (Vec::new(), Vec::new());
         for (region, at) in leaves {
-            let (leaf, model) = (&self.schedules[region].leaves[at], &regions[region].model);
+            let (leaf, model) = (&self.schedules[region].leaves[at], self.rules(region).model);
             loops.extend(leaf.names());
             arrays.extend(
                 model.statements[leaf.statement]
@@ -252,7 +256,8 @@ impl<'a> Transformation<'a> {
             arguments.filter(|it| matches!(it.role, Role::Integer { .. })).map(|it| &it.name).collect();
         for (region, chosen) in self.selected(&step) {
             let own = self.executors[region].as_ref().map_or(&self.program.regions[region], |it| &it.region);
-            let (model, schedule) = (&own.model, &mut self.schedules[region]);
+            let expanded = self.expanded[region].clone();
+            let (model, schedule) = (expanded.as_deref().unwrap_or(&own.model), &mut self.schedules[region]);
             let (mut selection, assumed) =
                 (Selection { model, schedule, chosen, step: self.resolved.len() }, &mut self.assumed[region]);
             if let Action::Known(text) = &step.action {
@@ -263,8 +268,13 @@ impl<'a> Transformation<'a> {
                 }
                 continue;
             }
-            selection.apply(&step.action)?;
-            if matches!(step.action, Action::Schedule { .. } | Action::SetSchedule(_)) && !assumed.is_true() {
+            let replaces_loops = matches!(step.action, Action::Schedule { .. } | Action::SetSchedule(_));
+            match &step.action {
+                Action::Expand(expansion) => self.expanded[region] = Some(Rc::new(selection.expand(expansion)?)),
+                _ if replaces_loops && expanded.is_some() => crate::refuse!("this step must come before `expand`"),
+                other => selection.apply(other)?,
+            }
+            if replaces_loops && !assumed.is_true() {
                 Selection { model, schedule, chosen: Vec::new(), step: 0 }.assume(assumed)?;
             }
         }

@@ -8,6 +8,18 @@
 // refused cuda python: tile7(0, 2, 8, 1, "i", "ii", counted) => would swap
 // refused cuda python: tile3(0, 2, 1) => would swap
 // refused cuda lua: distribute_by_index({0, 1}, "t") => in a cycle
+// refused cuda python: permute(0, ["i", "t"]) => would swap
+// refused cuda python: rename_index(0, "t", "tx") => at once
+// refused cuda python: rename_index(0, "t", "i") => has an index `i` already
+// refused cuda python: add_sync(0, "q") => unknown index `q`
+// refused cuda python: normalize_index("q") => unknown index `q`
+// refused cuda lua: split_with_alignment_by_index(0, "i", 0) => the multiple is from 1
+// refused python: reduce_by_index(0, ["i"], "sum") => does not accumulate
+// refused python: peel(0, 2, 65) => at most 64
+// refused python: remove_dep(0, 2) => there is no statement 2
+// refused python: hard_loop_bounds(0, 3) => there is no level 3
+// refused python: step("reverse", "t") => would swap
+// refused python: remove_dep(0, 0); step("expand", within="S0"); step("order", ["S0b", "S0a"]) => would swap
 // refused python: stencil_temp(0) => not supported
 // refused python: fuse([0, 1], 2) => would swap
 // refused python: distribute([0, 1], 1) => in a cycle

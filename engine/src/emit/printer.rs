@@ -374,11 +374,17 @@ impl<'a> Printer<'a> {
                 self.braced("{", body);
                 self.in_team = false;
             }
-            Stmt::Critical(body) => {
-                self.line("#pragma omp critical(loopsmith)");
-                self.braced("{", body);
-            }
-
+            Stmt::Critical(body) => match &body[..] {
+                [] => {}
+                [update @ Stmt::Assign { target, .. }] if target.affine().is_none() => {
+                    self.line("#pragma omp atomic");
+                    self.stmt(update);
+                }
+                _ => {
+                    self.line("#pragma omp critical(loopsmith)");
+                    self.braced("{", body);
+                }
+            },
             Stmt::Barrier => self.line("__syncthreads();"),
             _ if stmt.as_pragma().is_some() => {}
             Stmt::Call(function, arguments) => {

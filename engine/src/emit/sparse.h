@@ -17,6 +17,12 @@ LOOPSMITH_INLINE void loopsmith_forget(struct loopsmith_matrix *ls_1m) {
 /* Storage that would be nearly all padding is not worth its memory. */
 #define LOOPSMITH_REQUIRE_FILLED if ((double)ls_1m->ls_width * ls_1m->ls_height > 32.0 * ls_1m->ls_count + 1e6) return 0
 
+/* Puts an entry in its cell. A second one for that cell is added if `merges` is set, and else the inspector gives up. */
+#define LOOPSMITH_STORE(real, cell, value, merges) \
+  real *const ls_1cell = (real *)ls_1m->ls_values + (cell); \
+  if (!merges && *ls_1cell != 0) return 0; \
+  *ls_1cell += value
+
 /* The inspectors. `rows(first, last)` runs over the entries of some rows, with the row in `ls_1row`, the position in
    `ls_1at`, and `column` and `value` as expressions of those. */
 #define LOOPSMITH_SURVEY(rows, first, last, column) \
@@ -52,7 +58,7 @@ LOOPSMITH_INLINE void loopsmith_forget(struct loopsmith_matrix *ls_1m) {
   }
 
 /* `ls_positions` has for each diagonal its number from 1, or 0 if it is empty. */
-#define LOOPSMITH_DIA(rows, first, last, column, value, index, real) \
+#define LOOPSMITH_DIA(rows, first, last, column, value, index, real, merges) \
   const long ls_1lowest = ls_1m->ls_lb - (last), ls_1span = ls_1m->ls_ub - ls_1m->ls_lb + ls_1m->ls_height; \
   LOOPSMITH_MAKE(ls_positions, ls_1span, long); \
   LOOPSMITH_MAKE(ls_offsets, loopsmith_min(ls_1span, ls_1m->ls_count), long); \
@@ -63,12 +69,14 @@ LOOPSMITH_INLINE void loopsmith_forget(struct loopsmith_matrix *ls_1m) {
       ls_1m->ls_offsets[ls_1m->ls_width] = ls_1d + ls_1lowest, ls_1m->ls_positions[ls_1d] = ++ls_1m->ls_width; \
   LOOPSMITH_REQUIRE_FILLED; \
   LOOPSMITH_MAKE(ls_values, ls_1m->ls_width * ls_1m->ls_height, real); \
-  rows(first, last) ((real *)ls_1m->ls_values) \
-    [(ls_1m->ls_positions[column - ls_1row - ls_1lowest] - 1) * ls_1m->ls_height + ls_1row - (first)] += value
+  rows(first, last) { \
+    const long ls_1diagonal = ls_1m->ls_positions[column - ls_1row - ls_1lowest] - 1; \
+    LOOPSMITH_STORE(real, ls_1diagonal * ls_1m->ls_height + ls_1row - (first), value, merges); \
+  }
 
 /* The first pass counts the blocks and the second fills them. `ls_positions` has for each column of blocks the number,
    from 1, of its latest block. The last column of blocks moves left, so that none hangs over. */
-#define LOOPSMITH_BCSR(rows, first, last, column, value, index, real, height, width) \
+#define LOOPSMITH_BCSR(rows, first, last, column, value, index, real, merges, height, width) \
   const long ls_1span = (ls_1m->ls_ub - ls_1m->ls_lb) / width + 1; \
   if (ls_1m->ls_ub - ls_1m->ls_lb + 1 < width) return 0; \
   LOOPSMITH_MAKE(ls_offsets, ls_1m->ls_height / height + 1, long); \
@@ -88,7 +96,7 @@ LOOPSMITH_INLINE void loopsmith_forget(struct loopsmith_matrix *ls_1m) {
         const long ls_1block = ls_1m->ls_positions[ls_1which] - 1; \
         if (!ls_1fills) continue; \
         ((index *)ls_1m->ls_columns)[ls_1block] = ls_1left; \
-        ((real *)ls_1m->ls_values)[(ls_1block * height + ls_1row - ls_1top) * width + column - ls_1left] += value; \
+        LOOPSMITH_STORE(real, (ls_1block * height + ls_1row - ls_1top) * width + column - ls_1left, value, merges); \
       } \
       ls_1m->ls_offsets[ls_1band + 1] = ls_1m->ls_count; \
     } \

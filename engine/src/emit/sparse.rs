@@ -9,7 +9,7 @@ use crate::math::{Index, Substitution};
 use crate::model::Role;
 use crate::names;
 use crate::recipe::Format;
-use crate::sparse::Executor;
+use crate::sparse::{Executor, Product};
 
 /// They go after the executor's own functions.
 pub fn functions(region: &Region, executor: &Executor) -> String {
@@ -28,14 +28,15 @@ pub fn functions(region: &Region, executor: &Executor) -> String {
         _ => model.is_size(&it.name),
     });
     let key: Vec<String> = key.map(|it| format!("(long){}", parameter(model, it).1)).chain(["0".to_owned()]).collect();
+    let only_kept = executor.storage.only_kept;
     format!(
         "\n#ifndef LOOPSMITH_MAKE\n{header}#endif\n\nstatic __thread struct loopsmith_matrix {name}_kept;\n\n\
          {inspector} {{\n  struct loopsmith_matrix *const ls_1m = &{name}_kept;\n{body}}}\n\n\
          static __thread long {name}_key[{length}];\nstatic __thread int {name}_keeps;\n\n\
          /* With 1, this thread's next call inspects the matrix, and later calls with the same sizes and addresses count on\n   \
-         its being unchanged. With 0, each call inspects it. Either frees what was kept. */\n\
+         its being unchanged. With 0, each call {otherwise}. Either frees what was kept. */\n\
          void {keep}(int);\nvoid {keep}(int ls_1keeps) {{ loopsmith_forget(&{name}_kept), {name}_keeps = ls_1keeps; }}\n\n\
-         __attribute__((__noinline__)) {wrapper} {{\n  \
+         __attribute__((__noinline__)) {wrapper} {{\n{gate}  \
            struct loopsmith_matrix *const ls_1m = &{name}_kept;\n  \
            const long ls_1key[] = {{{key}}};\n  \
            if (!ls_1m->ls_state || __builtin_memcmp(ls_1key, {name}_key, sizeof ls_1key)) {{\n    \
@@ -46,6 +47,8 @@ pub fn functions(region: &Region, executor: &Executor) -> String {
         header = include_str!("sparse.h"),
         inspector = signature(region, &format!("{name}_inspect")),
         body = inspector(region, executor),
+        otherwise = if only_kept { "runs the original loops" } else { "inspects it" },
+        gate = if only_kept { format!("  if (!{name}_keeps) return 0;\n") } else { String::new() },
         length = key.len(),
         key = key.join(", "),
         wrapper = signature(region, &name),
@@ -58,6 +61,10 @@ pub fn functions(region: &Region, executor: &Executor) -> String {
 fn inspector(region: &Region, executor: &Executor) -> String {
     let (model, rows, mut out) = (&region.model, &executor.rows, Printer::new(&region.model.arrays, Dialect::C));
     guard::print_prologue(&mut out, model, true);
+    // Where the loops around the rows never run, the caller need not have a matrix.
+    for (_, starts) in model.footprints.iter().filter(|(name, _)| rows.start.reads(name)) {
+        guard::require(&mut out, &starts.is_used);
+    }
     let measured: Vec<&String> = model.inspector.iter().flat_map(|it| &it.results).collect();
     out.line(format!("LOOPSMITH_MAKE(ls_measured, {}, long);", measured.len()));
     measured
@@ -77,13 +84,14 @@ fn inspector(region: &Region, executor: &Executor) -> String {
         format!("{range}, {column}, {}, {}, {}", spell(&it.value), it.column.ty().c_name(), it.value.ty().c_name())
     });
     let (entries, [height, width]) = (entries.collect::<String>(), executor.storage.block);
+    let merges = u8::from(executor.product.iter().all(Product::may_merge));
     let build = match executor.storage.format {
         Format::Csr => return out.text + "  return 1;\n",
         Format::Dense => String::new(),
         Format::Coo => format!("LOOPSMITH_COO({range});"),
         Format::Ell => format!("LOOPSMITH_ELL({entries})"),
-        Format::Dia => format!("LOOPSMITH_DIA({entries});"),
-        Format::Bcsr => format!("LOOPSMITH_BCSR({entries}, {height}, {width})"),
+        Format::Dia => format!("LOOPSMITH_DIA({entries}, {merges})"),
+        Format::Bcsr => format!("LOOPSMITH_BCSR({entries}, {merges}, {height}, {width})"),
     };
     format!(
         "{}#define LOOPSMITH_ROWS(first, last) for (long ls_1row = (first); ls_1row <= (last); ls_1row++) \\\n    \

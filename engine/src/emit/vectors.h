@@ -58,4 +58,4 @@ typedef float loopsmith_register __attribute__((__vector_size__(LOOPSMITH_VECTOR
 #define loopsmith_store_past_caches(place, vector) (place = vector)
 #define loopsmith_finish_stores()
 #endif
-#define loopsmith_prefetch(element) __builtin_prefetch(&(element))
+#define loopsmith_prefetch(element, locality) __builtin_prefetch(&(element), 0, locality)

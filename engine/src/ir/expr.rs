@@ -154,6 +154,11 @@ impl Expr {
         }
     }
 
+    /// Without the conversions around it.
+    pub fn uncast(&self) -> &Expr {
+        if let Expr::Cast(inner, _) = self { inner.uncast() } else { self }
+    }
+
     pub fn unary(op: UnaryOp, operand: Expr) -> Expr {
         let operand = if op == UnaryOp::Not { operand } else { operand.clone().cast(operand.ty().promoted()) };
         match (op, &operand) {

@@ -73,6 +73,13 @@ impl Reduction {
         }
     }
 
+    /// What the update `target = value` folds into its target.
+    pub fn part(self, target: &Access, value: &Expr) -> Expr {
+        let mut part = value.clone();
+        part.replace(&Expr::Load(target.clone()), &self.identity(target.ty));
+        Expr::Cast(Box::new(part), target.ty)
+    }
+
     /// `total` with the partial result `part` folded in.
     pub fn combine(self, total: Expr, part: Expr) -> Expr {
         let less = |low: &Expr, high: &Expr| Expr::binary(BinaryOp::Less, low.clone(), high.clone());

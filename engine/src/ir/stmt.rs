@@ -41,7 +41,7 @@ pub enum Stmt {
     Braces(Block),
     /// Each CPU thread runs the block, and shares the iterations of the parallel loop in it with the others.
     Team(Block),
-    /// One thread at a time runs the block. On a GPU it is one update of a reduction.
+    /// One thread at a time runs the block. On a GPU, or where data chooses the element, it is one update of a reduction.
     Critical(Block),
     /// The threads of a CUDA block wait for each other.
     Barrier,
@@ -109,6 +109,8 @@ pub struct BlockOptions {
     pub resident: Option<i64>,
     /// Threads and blocks may accumulate into the same elements.
     pub reduces: bool,
+    /// Neighbouring lanes combine their updates of an element that data chooses.
+    pub is_segmented: bool,
     pub tensor_cores: bool,
 }
 

@@ -1,11 +1,12 @@
 //! Private accumulators for the reductions that threads or vector lanes carry.
 
 use super::Stager;
+use super::atomics::guard_updates;
 use super::buffers::Transfers;
 use super::groups::Merge;
 use super::layout::{Cells, Layout};
 use super::nest::{Node, Use, uses};
-use crate::ir::LoopKind;
+use crate::ir::{Expr, LoopKind, Reduction};
 use crate::math::Names;
 use crate::recipe::Memory;
 use crate::schedule::{Copy, Loop};
@@ -24,7 +25,16 @@ impl Stager<'_> {
                 let layout = Layout::by_subscripts(self.rules.model, &group.uses, &self.arrays[&array]);
                 self.redirect(group, &layout, &Copy::plain(Memory::Buffer), &mut team, &within, &mut transfers);
             }
-            if uses(&team, &|name| name == array).iter().any(|each| each.reference.reduction.is_some()) {
+            let left = uses(&team, &|name| name == array);
+            let may_be_atomic = |each: &Use| {
+                let (own, is_sum) = (each.access(), each.reference.reduction == Some(Reduction::Sum));
+                is_sum && own.affine().is_none() && own.ty.bytes() >= 4 && !own.ty.is_complex()
+            };
+            if self.rules.model.allows_atomics && left.iter().all(may_be_atomic) {
+                guard_updates(&mut team, &[array].into(), &|target, value| {
+                    Reduction::Sum.combine(Expr::Load(target.clone()), Reduction::Sum.part(target, value))
+                });
+            } else if left.iter().any(|each| each.reference.reduction.is_some()) {
                 let (origin, name) = (&self.arrays[&array].origin, &header.name);
                 let message = format!(
                     "iterations of `{name}` add to the same elements of `{origin}`, which cannot be made private to a thread: \

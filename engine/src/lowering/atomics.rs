@@ -2,9 +2,10 @@
 //! are worth accumulating in registers first, which the lanes of a warp then fold by shuffles.
 
 use super::Stager;
-use super::nest::{Node, for_each_leaf_mut, uses};
-use crate::ir::{Access, Block, LoopKind, Reduction, Stmt, WARP};
-use crate::math::{Name, Names};
+use super::nest::{Leaf, Node, for_each_leaf_mut, uses};
+use crate::ir::{Access, Array, BinaryOp, Block, Expr, LoopKind, Reduction, Stmt, Storage, Type, WARP};
+use crate::isl::Set;
+use crate::math::{Cond, Name, Names};
 use crate::schedule::Loop;
 use crate::{Result, refuse};
 
@@ -45,7 +46,7 @@ impl Stager<'_> {
         })
     }
 
-    pub(super) fn make_atomic(&self, nodes: &mut [Node]) -> Result<()> {
+    pub(super) fn make_atomic(&mut self, nodes: &mut Vec<Node>) -> Result<()> {
         for each in uses(nodes, &|array| self.contended.contains(array)) {
             let (ty, name) = (each.access().ty, &self.arrays[&each.access().array].origin);
             if each.reference.reduction.is_some() && (ty.bytes() < 4 || ty.is_complex()) {
@@ -54,20 +55,80 @@ impl Stager<'_> {
                 );
             }
         }
-        for_each_leaf_mut(nodes, &mut Vec::new(), &mut |leaf, _| self.guard_updates(&mut leaf.body));
+        self.fold_segments(nodes, &[]);
+        guard_updates(nodes, &self.contended, &|_, value| value.clone());
         Ok(())
     }
 
-    fn guard_updates(&self, block: &mut Block) {
-        for stmt in block {
-            match stmt {
-                Stmt::Assign { target, value, .. } if self.contended.contains(&target.array) => {
-                    if let Some((_, true)) = Reduction::of(target, value) {
-                        *stmt = Stmt::Critical(vec![stmt.clone()]);
-                    }
+    /// Has each run of lanes that update one element, which data chooses, leave the update to its last lane.
+    /// `threads` are the thread loops around `nodes`.
+    fn fold_segments(&mut self, nodes: &mut Vec<Node>, threads: &[Loop]) {
+        let is_segmented = threads.iter().filter_map(Loop::block_options).any(|it| it.is_segmented);
+        for at in (0..nodes.len()).rev() {
+            match &mut nodes[at] {
+                Node::Loop { header, body, .. } => {
+                    let own = Some(header.clone()).filter(Loop::is_thread);
+                    self.fold_segments(body, &[threads, own.as_slice()].concat());
                 }
-                _ => stmt.blocks_mut().into_iter().for_each(|inner| self.guard_updates(inner)),
+                Node::Leaf(leaf) if is_segmented => {
+                    let folded = self.in_segments(leaf, threads);
+                    folded.into_iter().for_each(|own| drop(nodes.splice(at..=at, own)));
+                }
+                _ => {}
             }
         }
     }
+
+    fn in_segments(&mut self, leaf: &Leaf, threads: &[Loop]) -> Option<Vec<Node>> {
+        let [Stmt::Assign { target, value, origin }] = &leaf.body[..] else { return None };
+        let (reduction, [subscript]) = (Reduction::of(target, value).filter(|it| it.1)?.0, &target.subscripts[..])
+        else {
+            return None;
+        };
+        (self.contended.contains(&target.array) && subscript.as_affine().is_none()).then_some(())?;
+        let [key, part] = [("key", Type::I64), ("part", target.ty)].map(|(suffix, element)| {
+            let like = Array { element, ..self.arrays[&target.array].clone() };
+            Access::scalar(&self.add_buffer(&like, suffix, &[], |_| Storage::Local { size: 1, zeroed: false }), element)
+        });
+        // A lane without an update has the key 0, and any other an odd one.
+        let [one, two] = [1, 2].map(|it| Expr::Int(it, Type::I64));
+        let odd = Expr::binary(BinaryOp::Add, Expr::binary(BinaryOp::Multiply, subscript.clone(), two), one);
+        let (own_key, own_part) = (Expr::Load(key.clone()), Expr::Load(part.clone()));
+        let across = format!("loopsmith_across_segment<{}>", reduction.device_name());
+        let folds = vec![
+            Stmt::assign(part.clone(), Expr::Call(across, vec![own_key.clone(), own_part.clone()], part.ty)),
+            Stmt::assign(key.clone(), Expr::Call("loopsmith_if_last".to_owned(), vec![own_key.clone()], key.ty)),
+        ];
+        let total = reduction.combine(Expr::Load(target.clone()), own_part);
+        let update = Stmt::Assign { target: target.clone(), value: total, origin: *origin };
+        let all_lanes = Set::new(&leaf.domain).shadow(threads.iter().map(|each| &each.name)).to_cond();
+        let node = |domain: &Cond, body: Block| Node::Leaf(Leaf { domain: domain.clone(), body, ..*leaf });
+        Some(vec![
+            Node::Plain(Stmt::Declare(key.array.clone())),
+            Node::Plain(Stmt::Declare(part.array.clone())),
+            node(&all_lanes, [&key, &part].map(|it| Stmt::assign(it.clone(), Expr::zero(it.ty))).to_vec()),
+            node(&leaf.domain, vec![Stmt::assign(key, odd), Stmt::assign(part, reduction.part(target, value))]),
+            Node::Plain(Stmt::warp_barrier()),
+            node(&all_lanes, folds),
+            node(&leaf.domain, vec![Stmt::If { test: own_key, then: vec![update], otherwise: Vec::new() }]),
+        ])
+    }
+}
+
+/// Makes each update of a reduction into one of `arrays` critical. `spell` gives its value from its target and value.
+pub fn guard_updates(nodes: &mut [Node], arrays: &Names, spell: &dyn Fn(&Access, &Expr) -> Expr) {
+    fn guard(block: &mut Block, arrays: &Names, spell: &dyn Fn(&Access, &Expr) -> Expr) {
+        for stmt in block {
+            match stmt {
+                Stmt::Assign { target, value, .. } if arrays.contains(&target.array) => {
+                    if let Some((_, true)) = Reduction::of(target, value) {
+                        *value = spell(target, value);
+                        *stmt = Stmt::Critical(vec![stmt.clone()]);
+                    }
+                }
+                _ => stmt.blocks_mut().into_iter().for_each(|inner| guard(inner, arrays, spell)),
+            }
+        }
+    }
+    for_each_leaf_mut(nodes, &mut Vec::new(), &mut |leaf, _| guard(&mut leaf.body, arrays, spell));
 }

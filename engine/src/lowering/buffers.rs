@@ -6,12 +6,12 @@ use super::groups::Group;
 use super::layout::{Cells, Layout};
 use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, rewrite_accesses};
 use super::temporaries::rename_reductions;
-use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, VECTOR_BYTES, map_exprs};
+use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, VECTOR_BYTES, map_exprs, substitute};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use crate::model::element_names;
 use crate::recipe::Memory;
-use crate::schedule::{Copy, Loop};
+use crate::schedule::{self, Copy, Loop, copy_loop};
 
 /// What goes around the body of a loop.
 #[derive(Default)]
@@ -35,11 +35,13 @@ struct Sweep {
     /// The cell, and the element that it holds, in terms of the loops.
     cell: Access,
     element: Access,
+    /// What steps have made of the loops for filling, and of those for writing back.
+    changed: [Option<schedule::Leaf>; 2],
 }
 
 impl Sweep {
-    fn new(group: &Group, layout: &Layout, buffer: &str, into: Memory, outer: &[Loop]) -> Sweep {
-        let first = group.uses[0].access();
+    fn new(group: &Group, layout: &Layout, buffer: &str, copy: &Copy, outer: &[Loop]) -> Sweep {
+        let (first, into) = (group.uses[0].access(), copy.into);
         let (mut loops, element) = match &layout.cells {
             Cells::ByLoops(loops) => {
                 let kind =
@@ -73,7 +75,11 @@ impl Sweep {
         if let Some(outermost) = loops.first_mut().filter(|each| feeds_threads && each.kind == LoopKind::Sequential) {
             outermost.kind = LoopKind::Parallel { dynamic: false };
         }
-        Sweep { loops, cell: layout.cell(buffer, &element), element }
+        let mut changed = copy.shape.as_ref().map_or([None, None], |shape| shape.loops.clone());
+        for nest in &mut changed {
+            *nest = nest.take().filter(|it| it.counters.len() == loops.len()).map(|it| in_place_of(&loops, it, outer));
+        }
+        Sweep { loops, cell: layout.cell(buffer, &element), element, changed }
     }
 
     /// The cells that some of `uses` touch.
@@ -90,7 +96,13 @@ impl Sweep {
     }
 
     fn node(&self, domain: Cond, target: &Access, value: Expr, purpose: Purpose) -> Node {
-        Node::nest(self.loops.clone(), Leaf { domain, body: vec![Stmt::assign(target.clone(), value)], purpose })
+        let mut body = vec![Stmt::assign(target.clone(), value)];
+        let Some(nest) = &self.changed[usize::from(purpose == Purpose::WriteBack)] else {
+            return Node::nest(self.loops.clone(), Leaf { domain, body, purpose });
+        };
+        substitute(&mut body, &nest.counters);
+        let domain = domain.substitute(&nest.counters) & nest.constraints.clone();
+        Node::nest(nest.loops.clone(), Leaf { domain, body, purpose })
     }
 
     /// Starts every cell from the identity, and folds the cells into their elements at the end.
@@ -156,7 +168,7 @@ impl Stager<'_> {
         };
         let (ty, buffer) = (stored.ty(), self.allocate(group, layout, copy, outer));
         self.arrays.entry(buffer.clone()).and_modify(|array| array.element = ty);
-        let mut sweep = Sweep::new(group, layout, &buffer, into, outer);
+        let mut sweep = Sweep::new(group, layout, &buffer, copy, outer);
         sweep.cell.ty = ty;
 
         let in_buffer = Expr::Load(Access { ty, ..layout.cell(&buffer, first) });
@@ -259,6 +271,23 @@ impl Stager<'_> {
         let in_array = footprint.is_used.clone() & footprint.contains(sweep.element.affine()?).without_extremes();
         Some(every_cell(layout, &sweep.loops, &runs.to_cond()).0 & in_array)
     }
+}
+
+/// `nest`, with the `plain` loops of a sweep as its counters, and with names that no step can have used.
+fn in_place_of(plain: &[Loop], mut nest: schedule::Leaf, outer: &[Loop]) -> schedule::Leaf {
+    let own = |name: &str| format!("{}_{name}", plain[0].name);
+    nest.substitute(&nest.names().into_iter().map(|name| (name.clone(), Index::var(&own(&name)))).collect());
+    nest.counters =
+        plain.iter().enumerate().map(|(at, each)| (each.name.clone(), nest.counters[&copy_loop(at)].clone())).collect();
+    // Threads are dealt out once.
+    let mut is_threaded = outer.iter().any(Loop::is_parallel);
+    for each in &mut nest.loops {
+        each.name = own(&each.name);
+        if each.is_parallel() && std::mem::replace(&mut is_threaded, true) {
+            each.kind = LoopKind::Sequential;
+        }
+    }
+    nest
 }
 
 /// All cells of a buffer, in those runs of the subtree that may touch some `cells`; and the range of the cells alone.

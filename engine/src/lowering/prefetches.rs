@@ -4,7 +4,7 @@ use super::Stager;
 use super::groups::Merge;
 use super::layout::Layout;
 use super::nest::{Leaf, Node, Purpose, uses};
-use crate::ir::{Access, Expr, LoopKind, Stmt, Storage};
+use crate::ir::{Access, Expr, LoopKind, Stmt, Storage, Type};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Substitution};
 use crate::recipe::Target;
@@ -19,7 +19,7 @@ impl Stager<'_> {
     /// What goes in front of the `body` of the loop `header`.
     pub(super) fn prefetches(&self, header: &Loop, body: &[Node]) -> Result<Vec<Node>> {
         let mut nodes = Vec::new();
-        for Prefetch { array: name, ahead, step } in &header.prefetches {
+        for Prefetch { array: name, ahead, locality, step } in &header.prefetches {
             let refusal = |text: String| Error::refused(text).in_step(*step);
             if self.rules.target != Target::Cpu {
                 return Err(refusal("`prefetch` is for --target cpu; use `stages` in a copy".to_owned()));
@@ -54,7 +54,8 @@ impl Stager<'_> {
                 // A prefetch never faults, so it may pass the end of the array.
                 let runs = Set::new(&group[0].domain).shadow(group[0].loop_names()).hull().to_cond();
                 let domain = runs & Cond::all(loops.iter().filter_map(Loop::within_extent));
-                let body = vec![Stmt::Call("loopsmith_prefetch".to_owned(), vec![Expr::Load(line)])];
+                let arguments = vec![Expr::Load(line), Expr::Int((*locality).into(), Type::I32)];
+                let body = vec![Stmt::Call("loopsmith_prefetch".to_owned(), arguments)];
                 nodes.push(Node::nest(loops, Leaf { domain, body, purpose: Purpose::Fill }));
             }
         }

@@ -4,6 +4,7 @@
 //! first loop stays only if something else needs `a`.
 
 use super::Stager;
+use super::buffers::Transfers;
 use super::groups::{Group, Merge};
 use super::layout::Layout;
 use super::nest::{Leaf, Node, Use, for_each_leaf_mut, rewrite_accesses, uses};
@@ -55,10 +56,13 @@ fn for_each_loop(nodes: &mut [Node], visit: &mut dyn FnMut(&mut Loop, &Names)) {
 
 impl Stager<'_> {
     pub(super) fn recompute_in_tiles(&mut self, nodes: &mut Vec<Node>) -> Result<()> {
-        let (mut sources, whole) = (Names::new(), nodes.clone());
-        if self.rules.target == Target::Cpu {
-            self.recompute_below(nodes, &mut Vec::new(), &[], &whole, &mut sources)?;
+        let mut is_asked_for = false;
+        for_each_loop(nodes, &mut |each, _| is_asked_for |= each.copies.iter().any(|it| it.into == Memory::Recomputed));
+        if !is_asked_for || self.rules.target != Target::Cpu {
+            return Ok(());
         }
+        let (mut sources, whole) = (Names::new(), nodes.clone());
+        self.recompute_below(nodes, &mut Vec::new(), &[], &whole, &mut sources)?;
         // What fed only a statement that is dropped is dropped in the next round.
         for _ in 0..sources.len() {
             let mut read = self.rules.model.live.clone();
@@ -158,8 +162,8 @@ impl Stager<'_> {
             leaf.domain = (leaf.domain.clone() & wanted.clone()).substitute(&shifts);
             substitute(&mut leaf.body, &shifts);
         });
-        let declarations = body.iter().take_while(|node| matches!(node, Node::Plain(Stmt::Declare(_)))).count();
-        body.splice(declarations..declarations, [Node::Plain(Stmt::Declare(buffer.clone()))].into_iter().chain(clone));
+        let before = [Node::Plain(Stmt::Declare(buffer.clone()))].into_iter().chain(clone).collect();
+        Transfers { before, after: Vec::new() }.wrap(body);
         rewrite_accesses(body, &mut |access| {
             if access.array == array.name {
                 *access = layout.cell(&buffer, access);
@@ -181,12 +185,11 @@ impl Stager<'_> {
             loops.push(header.clone());
             body = inner;
         }
-        let (mut computed, mut slice) = (Names::from([name.clone()]), Vec::new());
+        let (mut computed, mut slice, changed) = (Names::from([name.clone()]), Vec::new(), written(span));
         for _ in 0..=written(body).len() {
             slice = body.to_vec();
             retain_leaves(&mut slice, &|leaf| computed.iter().any(|it| leaf.body.iter().any(|stmt| stmt.writes(it))));
-            computed
-                .extend(uses(&slice, &|it| written(span).contains(it)).into_iter().map(|it| it.reference.access.array));
+            computed.extend(uses(&slice, &|it| changed.contains(it)).into_iter().map(|it| it.reference.access.array));
         }
         computed.remove(name);
         let is_private = |temporary: &Name| {

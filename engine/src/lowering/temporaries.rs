@@ -7,7 +7,7 @@ use crate::ir::{Expr, LoopKind, Stmt, Storage};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::model::{element_names, primed};
-use crate::recipe::Target;
+use crate::recipe::{Expansion, Target};
 use crate::schedule::Loop;
 
 /// Larger buffers go on the heap, or in a GPU's global memory.
@@ -40,11 +40,21 @@ impl Stager<'_> {
         let (all, array, model) = (uses(nodes, &is_it), self.arrays[name].clone(), self.rules.model);
         let layout = Layout::by_loops(model, &all, false, &Default::default())
             .unwrap_or_else(|| Layout::by_subscripts(model, &all, &array));
-        let small = layout.constant_size().filter(|size| *size <= MAX_LOCAL_ELEMENTS);
+        let (expansion, mut shape) = (model.expansions.get(name), layout.shape());
+        if let (Some(Expansion { align: align @ 2.., .. }), Some(row)) = (expansion, shape.last_mut()) {
+            *row = row.ceil_div(*align) * *align;
+        }
+        let size = shape.iter().try_fold(1i64, |size, extent| size.checked_mul(extent.as_constant()?));
+        let small = size.filter(|size| *size <= MAX_LOCAL_ELEMENTS);
         let is_inside = |test: fn(&LoopKind) -> bool| outer.iter().any(|each| test(&each.kind));
         let in_one_thread =
             outer.iter().any(Loop::is_thread) && !all.iter().any(|each| each.loops.iter().any(Loop::is_thread));
+        let in_one_block =
+            outer.iter().any(Loop::is_grid) && !all.iter().any(|each| each.loops.iter().any(Loop::is_grid));
+        let shared = size
+            .filter(|_| expansion.is_some_and(|it| it.shared) && in_one_block && !outer.iter().any(Loop::is_thread));
         let local = match self.rules.target {
+            Target::Cuda if shared.is_some() => None,
             Target::Cpu if small.is_none() && is_inside(LoopKind::has_lanes) => return false,
             Target::Cpu => small,
             Target::Cuda if in_one_thread && small.is_some() => small,
@@ -52,10 +62,12 @@ impl Stager<'_> {
             Target::Cuda => None,
         };
         let per_thread = is_inside(|kind| matches!(kind, LoopKind::Parallel { .. }));
-        let storage = |size: Index| {
-            local.map_or(Storage::Heap { size, per_thread }, |size| Storage::Local { size, zeroed: false })
+        let storage = |size: Index| match (shared, local) {
+            (Some(size), _) => Storage::Shared { size, stages: 1 },
+            (_, Some(size)) => Storage::Local { size, zeroed: false },
+            _ => Storage::Heap { size, per_thread },
         };
-        let buffer = self.add_buffer(&array, "own", &layout.shape(), storage);
+        let buffer = self.add_buffer(&array, "own", &shape, storage);
         self.roomy.extend(layout.is_roomy.then(|| buffer.clone()));
         rewrite_accesses(nodes, &mut |access| {
             if access.array == *name {

@@ -8,6 +8,7 @@ use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, Reduction, Stmt, S
 use crate::ir::{arrays_read, for_each_access, remove_dead_stores, slice};
 use crate::math::{Index, Name, Names, fresh_name};
 
+#[derive(Clone)]
 pub struct Inspector {
     /// Leaves each of `results` in the scalar variable of the same name.
     pub body: Block,
@@ -70,7 +71,14 @@ fn inspector(draft: &Draft, probes: &[Probe]) -> Option<Inspector> {
             let copy = (array.rank() == 0)
                 .then(|| fresh_name(&format!("{}_probe", array.name), |it| draft.arrays.contains_key(it)))?;
             let entry_value = Expr::Load(Access::scalar(&array.name, array.element));
-            declare(&copy, if array.is_outside() { entry_value } else { Expr::zero(array.element) });
+            declare(
+                &copy,
+                if array.is_outside() && !is_set_first(&body, &array.name) {
+                    entry_value
+                } else {
+                    Expr::zero(array.element)
+                },
+            );
             for_each_access(&mut body, &mut |access| {
                 if access.array == array.name {
                     access.array = copy.clone();
@@ -80,6 +88,14 @@ fn inspector(draft: &Draft, probes: &[Probe]) -> Option<Inspector> {
     }
     let arrays = probes.iter().map(|probe| probe.array.clone()).collect();
     Some(Inspector { body: [prologue, body].concat(), variables, results, arrays })
+}
+
+/// Whether every read of the scalar `name` in `block` comes after an assignment to it in a block around that read.
+fn is_set_first(block: &[Stmt], name: &str) -> bool {
+    let sets = |stmt: &Stmt| matches!(stmt, Stmt::Assign { target, .. } if target.array == name);
+    block[..block.iter().position(sets).map_or(block.len(), |at| at + 1)].iter().all(|stmt| {
+        !stmt.exprs().iter().any(|expr| expr.reads(name)) && stmt.blocks().iter().all(|inner| is_set_first(inner, name))
+    })
 }
 
 /// `block`, with statements that update the probes before each access that they watch.

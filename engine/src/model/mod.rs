@@ -17,11 +17,13 @@ pub use instances::Instances;
 use crate::ir::{Arrays, Block, Reference, Type, references};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Names};
+use crate::recipe::Expansion;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+#[derive(Clone)]
 pub struct Model {
     /// In the order of the text.
     pub statements: Vec<Statement>,
@@ -41,11 +43,15 @@ pub struct Model {
     pub live: Names,
     /// What it was made from, if it has loops whose bounds come from data.
     pub draft: Option<Draft>,
+    /// The temporaries that `expand` steps have added.
+    pub expansions: BTreeMap<Name, Expansion>,
+    /// CPU threads may add atomically to elements that data chooses. An executor's threads seldom meet in one.
+    pub allows_atomics: bool,
     /// The elements behind each footprint.
     touched: BTreeMap<Name, Set>,
     /// By source and sink, as far as they have been asked for.
     dependences: RefCell<BTreeMap<[usize; 2], Rc<[Dependence]>>>,
-    directions: directions::Remembered,
+    directions: Rc<directions::Remembered>,
 }
 
 #[derive(Clone)]
@@ -171,6 +177,8 @@ impl Model {
             finals: draft.finals,
             live: draft.live,
             draft: kept,
+            expansions: BTreeMap::new(),
+            allows_atomics: false,
             touched: BTreeMap::new(),
             dependences: RefCell::default(),
             directions: Default::default(),
@@ -196,7 +204,7 @@ impl Model {
 
     /// The model of other loops for the same work, all on one `line`. They may touch whatever these do.
     pub fn rebuilt(&self, draft: Draft, first_statement: usize, line: usize) -> Result<Model, String> {
-        let mut model = Model::new(draft, first_statement, &|_| line)?;
+        let mut model = Model { allows_atomics: true, ..Model::new(draft, first_statement, &|_| line)? };
         for (name, own) in model
             .footprints
             .iter_mut()
@@ -205,6 +213,11 @@ impl Model {
             *own = self.footprints[name].clone();
         }
         Ok(model)
+    }
+
+    /// A copy that remembers no dependences.
+    pub fn for_other_statements(&self) -> Model {
+        Model { dependences: RefCell::default(), ..self.clone() }
     }
 
     /// Drops the scalars that need no longer be passed, and tells sizes from integer data.

@@ -58,10 +58,7 @@ impl Planner<'_> {
         let signs = [0, 1].map(|axis| {
             targets.iter().flat_map(|it| it[axis].terms().first()).map(|(_, it)| it.signum()).next().unwrap_or(1)
         });
-        let is_taken = |name: &str| {
-            self.rules.model.is_size(name) || self.leaves(nest).iter().any(|leaf| leaf.position(name).is_some())
-        };
-        let loops = ["row_block", "column_block"].map(|stem| fresh_name(stem, is_taken));
+        let loops = ["row_block", "column_block"].map(|stem| self.unused_name(nest, stem));
         let around = self.leaves(nest)[0].loops[nest.depth].name.clone();
         for (at, target) in nest.leaves.clone().zip(targets) {
             for axis in [0, 1] {

@@ -24,7 +24,7 @@ pub use relevance::idle_keys;
 
 use crate::ir::{LoopKind, Reference};
 use crate::legality::Rules;
-use crate::math::Name;
+use crate::math::{Name, fresh_name};
 use crate::recipe::{Action, Memory, Plan, Recipe, Step, Target};
 use crate::schedule::{Leaf, Schedule};
 use crate::steps::Selection;
@@ -123,6 +123,13 @@ impl<'a> Planner<'a> {
 
     fn leaves(&self, nest: &Nest) -> &[Leaf] {
         &self.schedule.leaves[nest.leaves.clone()]
+    }
+
+    /// `wanted`, numbered if it is a size or a loop of `nest` already.
+    fn unused_name(&self, nest: &Nest, wanted: &str) -> Name {
+        fresh_name(wanted, |name| {
+            self.rules.model.is_size(name) || self.leaves(nest).iter().any(|leaf| leaf.position(name).is_some())
+        })
     }
 
     fn references(&self, nest: &Nest) -> impl Iterator<Item = Reference> {

@@ -4,8 +4,8 @@
 //! while it is in cache.
 
 use super::{Nest, Planner};
-use crate::math::{Index, fresh_name};
-use crate::recipe::{Action, Memory};
+use crate::math::Index;
+use crate::recipe::Action;
 
 impl Planner<'_> {
     /// Changes nothing if the nest is not of this kind.
@@ -17,10 +17,7 @@ impl Planner<'_> {
         let is_wanted = self.plan.block_side > 0 && lead.loops.len() == 3 && !lead.accumulators.is_empty();
         (is_wanted && sweeps.count() > 0 && !self.is_tiled(nest)).then_some(())?;
         let size = (self.plan.block_side / 3 / self.width(&lead)).max(1) * self.width(&lead);
-        let is_taken = |name: &str| {
-            self.rules.model.is_size(name) || self.leaves(nest).iter().any(|it| it.position(name).is_some())
-        };
-        let blocks = ["step_block", "panel"].map(|stem| fresh_name(stem, is_taken));
+        let blocks = ["step_block", "panel"].map(|stem| self.unused_name(nest, stem));
         for at in nest.leaves.clone() {
             let target = self.lead(&Nest::leaf(at, nest.depth)).target?;
             let column = target.affine()?.pop().filter(|_| target.subscripts.len() == 2).unwrap_or(Index::var(step));
@@ -36,11 +33,8 @@ impl Planner<'_> {
         // In place, the prefetchers of threads on neighbouring panels would take lines from each other.
         let updated = lead.accesses.iter().filter(|(it, _)| it.mentions(&lead.loops[1]) && it.mentions(&lead.loops[2]));
         for (access, _) in updated.filter(|_| self.plan.pack) {
-            let (array, at) = (self.rules.model.arrays[&access.array].origin.clone(), blocks[1].clone());
-            next.take_with_storage(
-                nest,
-                Action::Copy { array, at, into: Memory::Buffer, pad: None, stages: None, fastest: Some(1) },
-            );
+            let array = &self.rules.model.arrays[&access.array].origin;
+            next.take_with_storage(nest, Action::transposed_copy(array, &blocks[1], 1));
         }
         *self = next;
         Some(())

@@ -2,7 +2,7 @@
 
 use super::{Carries, Lead, Nest, Planner};
 use crate::math::Name;
-use crate::recipe::{Action, Factors, Memory};
+use crate::recipe::{Action, Factors};
 
 impl Planner<'_> {
     /// The rows that a tile takes side by side.
@@ -61,16 +61,9 @@ impl Planner<'_> {
         for access in self.references(nest).map(|it| it.access).filter(|it| model.arrays[&it.array].is_outside()) {
             let Some((_, others)) = access.subscripts.split_last() else { continue };
             let Some(fastest) = others.iter().position(|it| it.mentions(lanes)) else { continue };
-            let (array, at, fastest) = (model.arrays[&access.array].origin.clone(), at.clone(), Some(fastest));
-            let is_new = !copies.iter().any(|known: &Action| known.arrays().contains(&&array));
-            copies.extend(is_new.then_some(Action::Copy {
-                array,
-                at,
-                into: Memory::Buffer,
-                pad: None,
-                stages: None,
-                fastest,
-            }));
+            let array = &model.arrays[&access.array].origin;
+            let is_new = !copies.iter().any(|known: &Action| known.arrays().contains(&array));
+            copies.extend(is_new.then(|| Action::transposed_copy(array, at, fastest)));
         }
         self.take_all_with_storage(nest, copies)
     }

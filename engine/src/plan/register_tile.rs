@@ -102,7 +102,7 @@ impl Planner<'_> {
         if at + 1 == rolled.len() || at < nest.depth || is_kept_out {
             return Vec::new();
         }
-        let prefetch = Action::Prefetch { array: array.clone(), at: rolled[at].clone(), ahead: 0 };
+        let prefetch = Action::Prefetch { array: array.clone(), at: rolled[at].clone(), ahead: 0, locality: None };
         let prefetch = (self.plan.prefetch && roles.is_contraction).then_some(prefetch);
         [Action::copy(array, rolled[at], Memory::Registers)].into_iter().chain(prefetch).collect()
     }

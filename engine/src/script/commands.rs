@@ -76,7 +76,7 @@ commands! { it a:
     tile "s l size outer_level=1 method=0 alignment_offset=0 alignment_multiple=1" Now => it.tile_any(a);
     pragma "s l text" Now => it.pragma(a.get("s")?, a.get("l")?, a.get("text")?);
     omp_for "s l private=[]" Now => it.pragma(a.get("s")?, a.get("l")?, "omp for".to_owned());
-    prefetch "s l ref hint=0" Now => it.prefetch(a.get("s")?, a.get("l")?, &a.get::<String>("ref")?);
+    prefetch "s l ref hint=null" Now => it.prefetch(a.get("s")?, a.get("l")?, &a.get::<String>("ref")?, a.get("hint")?);
     datacopy "*" Now => it.datacopy_any(a);
     datacopy_9arg "all" Now => it.datacopy_tuple(a.get("all")?);
     datacopy_privatized "*" Now => it.datacopy_privatized(a);
@@ -108,9 +108,9 @@ commands! { it a:
     compact "s l new_array zero data_array" Now => it.compact(a);
     coalesce "s index levels inspector" Now => it.coalesce(a.get("s")?, a.get("index")?, &a.get::<Vec<_>>("levels")?);
     coalesce_by_index "s? index names inspector" Now => it.coalesce_by_index(a.get("s")?, a.get("index")?, &a.get::<Vec<_>>("names")?);
-    scalar_expand_by_index "s? names what memory=0 pad=0 assign=1" Later => it.leave_to_mapping(a.get("s")?, &a.get::<Vec<_>>("names")?, 1);
-    reduce_by_index "s? names fn seq=[] bound=[]" Later => it.leave_to_mapping(a.get("s")?, &a.get::<Vec<_>>("names")?, 0);
-    setup_for_segreduce "s? target parallel segment pad shared size name out=[]" Later => it.leave_to_mapping(a.get("s")?, &a.get::<Vec<_>>("parallel")?, 2);
+    scalar_expand_by_index "s? names what memory=0 pad=0 assign=1" Now => it.scalar_expand(a);
+    reduce_by_index "s? names fn seq=[] bound=[]" Now => it.reduce_by_index(a);
+    setup_for_segreduce "s? target parallel segment pad shared size name out=[]" Now => it.setup_for_segreduce(a);
 
     domain "" Never => it.domain();
     reads "" Never => it.accesses(|reference| !reference.writes);

@@ -1,11 +1,13 @@
 //! The commands that copy arrays.
 
 use super::{Arguments, Script};
+use crate::ir::{Access, Reference};
 use crate::math::Name;
 use crate::recipe::Memory;
 use crate::{Error, Result, refuse};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 const OPTIONS: &str = "extra_read=false fastest=-1 stride=1";
 
@@ -14,6 +16,8 @@ const OPTIONS: &str = "extra_read=false fastest=-1 stride=1";
 pub struct Staging {
     /// The first number that it took, which no other copy has.
     pub number: usize,
+    /// Whether it has a statement that copies in, and one that copies out.
+    pub statements: [bool; 2],
     pub line: usize,
     pub depth: usize,
     pub array: Name,
@@ -26,9 +30,10 @@ pub struct Staging {
 }
 
 impl Script<'_> {
-    fn staging(&self, level: usize, array: Name, into: Memory, align: i64) -> Staging {
+    pub(super) fn staging(&self, level: usize, array: Name, into: Memory, align: i64) -> Staging {
         let (number, line, depth) = (self.count, self.line, level.saturating_sub(1));
-        Staging { number, line, depth, array, into, fastest: None, stride: 1, align, references: BTreeMap::new() }
+        let (statements, references) = Default::default();
+        Staging { number, statements, line, depth, array, into, fastest: None, stride: 1, align, references }
     }
 
     fn with_options(&self, level: usize, array: Name, given: &Arguments) -> Result<Staging> {
@@ -43,17 +48,32 @@ impl Script<'_> {
         Ok(Staging { fastest, stride: given.get("stride")?, ..self.staging(level, array, into, given.get("align")?) })
     }
 
-    fn stage(&mut self, number: usize, staging: Staging) -> Result<()> {
-        let (level, array) = (staging.depth + 1, &staging.array);
-        let leaves = self.loop_of(number, level)?;
-        let all: Vec<_> = leaves.clone().flat_map(|at| self.leaf(at).references(self.model())).collect();
-        let origin = |it: &crate::ir::Reference| &self.model().arrays[&it.access.array].origin;
-        let uses = |writes: bool| all.iter().any(|it| origin(it) == array && it.writes == writes);
-        let statements = usize::from(uses(false)) + usize::from(uses(true));
-        if statements == 0 {
-            return Err(Error::unknown("array in this loop", array, all.iter().map(origin)));
+    /// The references that the copy takes among `leaves`, each with its leaf.
+    pub(super) fn copied(&self, leaves: Range<usize>, staging: &Staging) -> Vec<(usize, Reference)> {
+        let chosen_in = |at: usize| {
+            let all = self.leaf(at).spelt_references(self.model());
+            let own = staging.references.iter().filter(move |(name, _)| self.leaf(at).is_called(name));
+            own.flat_map(|(_, positions)| positions).filter_map(move |position| all.get(*position).cloned())
+        };
+        let chosen: Vec<Access> = leaves.clone().flat_map(chosen_in).collect();
+        let is_taken = |it: &Reference| {
+            self.model().arrays[&it.access.array].origin == staging.array
+                && (chosen.is_empty() || chosen.contains(&it.access))
+        };
+        let all = leaves.flat_map(|at| self.leaf(at).references(self.model()).into_iter().map(move |it| (at, it)));
+        all.filter(|(_, it)| is_taken(it)).collect()
+    }
+
+    fn stage(&mut self, number: usize, mut staging: Staging) -> Result<()> {
+        let leaves = self.loop_of(number, staging.depth + 1)?;
+        let copied = self.copied(leaves.clone(), &staging);
+        if copied.is_empty() {
+            let all = leaves.flat_map(|at| self.leaf(at).references(self.model()));
+            let known = all.map(|it| &self.model().arrays[&it.access.array].origin);
+            return Err(Error::unknown("array in this loop", &staging.array, known));
         }
-        self.count += statements;
+        staging.statements = [false, true].map(|writes| copied.iter().any(|(_, it)| it.writes == writes));
+        self.count += staging.statements.iter().filter(|it| **it).count();
         leaves.for_each(|at| self.part_mut(at).copies.push(staging.clone()));
         Ok(())
     }
@@ -96,14 +116,16 @@ impl Script<'_> {
         self.stage(number, Staging { references, ..self.with_options(level, array, &given)? })
     }
 
-    /// `(s, l, array, k, k names, options…)`. The names are for loops that Loopsmith shapes itself.
+    /// `(s, l, array, k, k names, options…)`. The names label the copy loops.
     pub(super) fn datacopy_tuple(&mut self, mut all: Vec<Value>) -> Result<()> {
-        match all.get(3).and_then(Value::as_u64).filter(|names| *names < all.len() as u64 - 3) {
-            Some(names) => drop(all.drain(3..=3 + names as usize)),
-            None => refuse!("the tuple has a statement, a level, an array, a count, that many names, and the options"),
-        }
+        let Some(names) = all.get(3).and_then(Value::as_u64).filter(|names| *names < all.len() as u64 - 3) else {
+            refuse!("the tuple has a statement, a level, an array, a count, that many names, and the options")
+        };
+        let (names, first): (Vec<Value>, _) = (all.drain(3..=3 + names as usize).skip(1).collect(), self.count);
         all.iter_mut().skip(4).for_each(|it| *it = it.as_bool().map_or(it.clone(), |truth| u8::from(truth).into()));
-        self.datacopy_any(&Arguments::of(all))
+        self.datacopy_any(&Arguments::of(all))?;
+        (first..self.count).for_each(|number| self.label_copy_loops(number, names.iter().filter_map(Value::as_str)));
+        Ok(())
     }
 
     pub(super) fn datacopy_privatized(&mut self, given: &Arguments) -> Result<()> {
@@ -144,7 +166,7 @@ impl Script<'_> {
         Ok(())
     }
 
-    fn loop_of_unpadded(&self, number: usize, level: usize) -> Result<std::ops::Range<usize>> {
+    fn loop_of_unpadded(&self, number: usize, level: usize) -> Result<Range<usize>> {
         Ok(self.schedule().sharing(self.anchor(number)?, level))
     }
 

@@ -18,6 +18,9 @@ pub fn is_index(label: &str) -> bool {
 
 impl Script<'_> {
     pub(super) fn labels(&self, number: usize) -> Result<Vec<String>> {
+        if let Some(labels) = self.copy_labels(number) {
+            return Ok(labels);
+        }
         let first = self.leaves_of(&[number])?.first().map(|_| self.anchor(number)).transpose()?;
         Ok(first.iter().flat_map(|at| &self.part(*at).levels).map(|level| level.label.clone()).collect())
     }
@@ -28,7 +31,7 @@ impl Script<'_> {
         found.map(|at| at + 1).ok_or_else(|| Error::unknown("index", label, labels.iter().filter(|it| !it.is_empty())))
     }
 
-    fn label(&mut self, leaves: impl IntoIterator<Item = usize> + Clone, level: usize, label: &str) {
+    pub(super) fn label(&mut self, leaves: impl IntoIterator<Item = usize> + Clone, level: usize, label: &str) {
         leaves.clone().into_iter().for_each(|at| self.part_mut(at).levels[level - 1].label = label.to_owned());
         if is_index(label) {
             self.rebase(leaves.clone(), level);
@@ -131,25 +134,52 @@ impl Script<'_> {
         if blocks.len() > BLOCKS.len() || threads.len() > THREADS.len() || blocks.len() + threads.len() == 0 {
             refuse!("a kernel has at most two block indices and three thread indices, and at least one of either");
         }
-        let pairs = || blocks.iter().zip(BLOCKS).chain(threads.iter().zip(THREADS));
-        for (label, _) in pairs() {
-            let level = self.level_called(number, label)?;
-            let leaves = self.loop_of(number, level)?;
-            if self.space(leaves, |it| it <= level, &[].into()).bounds(&level_name(level)).0 != [0.into()] {
-                self.tile3(number, level, level)?;
-            }
+        let pairs: Vec<(&String, &str)> = blocks.iter().zip(BLOCKS).chain(threads.iter().zip(THREADS)).collect();
+        let numbers = self.map_levels(number, &pairs)?;
+        // What fills a temporary of these statements goes with them.
+        let is_left_out = |part: &&super::Part| {
+            part.fills.is_some_and(|it| numbers.contains(&it))
+                && pairs.iter().all(|(label, _)| part.levels.iter().any(|it| it.label == **label))
+        };
+        while let Some(number) = self.parts.values().find(is_left_out).map(|part| part.number) {
+            self.map_levels(number, &pairs)?;
         }
-        let levels = pairs()
-            .map(|(label, index)| Ok((self.level_called(number, label)?, index)))
-            .collect::<Result<BTreeMap<_, _>>>()?;
-        if levels.len() < pairs().count() {
+        Ok(())
+    }
+
+    /// Renames levels of `number`, and of all statements in the outermost of those loops. Returns their numbers.
+    fn map_levels(&mut self, number: usize, pairs: &[(&String, &str)]) -> Result<BTreeSet<usize>> {
+        let levels_of = |script: &Self| {
+            pairs.iter().map(|(label, _)| script.level_called(number, label)).collect::<Result<Vec<_>>>()
+        };
+        let levels = BTreeSet::from_iter(levels_of(self)?);
+        if levels.len() < pairs.len() {
             refuse!("an index is named twice");
         }
-        let (first, last) = (levels.keys().next().copied().unwrap_or(1), levels.keys().last().copied().unwrap_or(1));
-        let leaves = Vec::from_iter(self.loop_of(number, first)?);
-        self.unify(&leaves, last)?;
-        levels.into_iter().for_each(|(level, index)| self.label(leaves.clone(), level, index));
-        Ok(())
+        let leaves = Vec::from_iter(self.loop_of(number, levels.first().copied().unwrap_or(1))?);
+        let numbers = BTreeSet::from_iter(leaves.iter().map(|at| self.part(*at).number));
+        for (own, (label, _)) in
+            [&number].into_iter().chain(&numbers).flat_map(|own| pairs.iter().map(move |it| (*own, it)))
+        {
+            let Ok(level) = self.level_called(own, label) else { continue };
+            let leaves = self.loop_of(own, level)?;
+            if self.space(leaves, |it| it <= level, &[].into()).bounds(&level_name(level)).0 != [0.into()] {
+                self.tile3(own, level, level)?;
+            }
+        }
+        let levels = levels_of(self)?;
+        self.unify(&leaves, levels.iter().copied().max().unwrap_or(1))?;
+        for at in leaves {
+            let position =
+                |label: &String| self.part(at).levels.iter().position(|it| it.label == *label).map(|it| it + 1);
+            let own: Option<Vec<usize>> = pairs.iter().map(|(label, _)| position(label)).collect();
+            own.as_ref()
+                .unwrap_or(&levels)
+                .iter()
+                .zip(pairs)
+                .for_each(|(level, (_, index))| self.label([at], *level, index));
+        }
+        Ok(numbers)
     }
 
     /// The most iterations of the levels called `label` among `leaves`: 1 if there is none, `None` if sizes decide.

@@ -4,9 +4,11 @@ use super::copies::Staging;
 use super::cuda::{BLOCKS, THREADS, is_index};
 use super::{Level, Mark, Script};
 use crate::Result;
+use crate::ir::WARP;
 use crate::lowering;
 use crate::math::Name;
 use crate::recipe::{Action, Factors, Mapping, Memory, Target};
+use crate::schedule::Loop;
 use std::ops::Range;
 
 /// The threads along each index whose extent the sizes decide, by the number of indices. They take turns.
@@ -98,7 +100,13 @@ impl Script<'_> {
             }
         }
         let scopes = self.add_scopes(&mut next)?;
-        for (leaves, level) in loops.iter().cloned() {
+        for (mut leaves, level) in loops.iter().cloned() {
+            if leaves.start > 0 && self.shares_block_with_next(leaves.start - 1, level) {
+                continue;
+            }
+            while self.shares_block_with_next(leaves.end - 1, level) {
+                leaves.end = self.schedule().sharing(leaves.end, level).end;
+            }
             let is_outermost = !self.part(leaves.start).levels[..level - 1].iter().any(|it| is_index(&it.label));
             if is_outermost && is_index(&self.part(leaves.start).levels[level - 1].label) {
                 self.map_kernel(&mut next, leaves, level)?;
@@ -121,21 +129,11 @@ impl Script<'_> {
         }
         marks.sort_by_key(|(_, mark)| !matches!(mark, Mark::Unroll { .. }));
         let is_mapped = self.levels_of(leaves.clone(), level).any(|it| is_index(&it.label));
-        for (line, mark) in marks {
-            let name = self.loop_name(leaves.start, level);
-            let action = match mark.clone() {
-                Mark::Mapped => continue,
-                Mark::Unroll { .. } if is_mapped => continue,
-                Mark::Unroll { factor, jams: true } if self.has_loops_inside(leaves.start, level) => {
-                    Action::UnrollAndJam([(name, factor)].into())
-                }
-                Mark::Unroll { factor, .. } => Action::Unroll([(name, factor)].into()),
-                Mark::Parallel { dynamic } => Action::Parallel { r#loop: name, dynamic },
-                Mark::Pragma(text) => Action::Pragma { r#loop: name, text },
-                Mark::Prefetch { array, ahead } => Action::Prefetch { array, at: name, ahead },
-            };
+        for (line, mark) in marks.into_iter().filter(|(_, mark)| !is_mapped || !matches!(mark, Mark::Unroll { .. })) {
             next.line = *line;
-            next.apply(action, leaves.clone())?;
+            let action =
+                mark.clone().action(self.loop_name(leaves.start, level), self.has_loops_inside(leaves.start, level));
+            action.map_or(Ok(()), |action| next.apply(action, leaves.clone()))?;
         }
         Ok(())
     }
@@ -195,17 +193,43 @@ impl Script<'_> {
         } else {
             copy.into
         };
-        let (at, fastest) = (scope.name.clone(), copy.fastest.filter(|_| into == Memory::Buffer));
+        let (at, leaves) = (scope.name.clone(), scope.leaves.clone());
         self.line = copy.line;
-        self.apply(
-            Action::Copy { array: array.clone(), at: at.clone(), into, pad: None, stages: None, fastest },
-            scope.leaves.clone(),
-        )?;
-        references.retain(|name, _| scope.leaves.clone().any(|at| self.leaf(at).is_called(name)));
-        match into {
-            Memory::Registers => Ok(()),
-            _ => self.apply(Action::Layout { array, at, references, stride, align }, scope.leaves.clone()),
+        match copy.fastest.filter(|_| into == Memory::Buffer) {
+            Some(fastest) => self.apply(Action::transposed_copy(&array, &at, fastest), leaves.clone())?,
+            None => self.apply(Action::copy(&array, &at, into), leaves.clone())?,
         }
+        references.retain(|name, _| leaves.clone().any(|at| self.leaf(at).is_called(name)));
+        if into != Memory::Registers {
+            self.apply(Action::Layout { array, at: at.clone(), references, stride, align }, leaves.clone())?;
+        }
+        for (line, action) in self.copy_steps(copy, &at).into_iter().filter(|_| into == Memory::Buffer) {
+            self.line = line;
+            self.apply(action, leaves.clone())?;
+        }
+        Ok(())
+    }
+
+    /// Whether the leaf fills a temporary in a loop of threads at `level`, for which the next one has the same block.
+    fn shares_block_with_next(&self, at: usize, level: usize) -> bool {
+        let label = |at: usize| self.part(at).levels.get(level - 1).map(|it| it.label.as_str());
+        self.part(at).fills.is_some()
+            && self.schedule().sharing(at, level - 1).contains(&(at + 1))
+            && label(at) == label(at + 1)
+            && label(at).is_some_and(|it| THREADS.contains(&it))
+            && !self.part(at).levels.iter().any(|it| BLOCKS.contains(&it.label.as_str()))
+    }
+
+    /// Gives thread loops of their own to the leaves that share only some with the leaf before.
+    fn separate_threads(&mut self, leaves: Range<usize>) -> Result<()> {
+        for at in leaves.skip(1).rev() {
+            let (shared, own) = self.leaf(at).loops.split_at(self.schedule().shared_depth(at - 1..at + 1));
+            if let Some(first) = shared.iter().position(Loop::is_thread).filter(|_| own.iter().any(Loop::is_thread)) {
+                let end = self.schedule().sharing(at, first + 1).end;
+                self.apply(Action::Distribute(self.loop_name(at, first + 1)), at..end)?;
+            }
+        }
+        Ok(())
     }
 
     /// Maps the loop at `level`, which is the outermost with a block or thread index, and those inside it.
@@ -225,6 +249,8 @@ impl Script<'_> {
         let has_blocks = !named(leaves.start, &BLOCKS).is_empty();
         let only_block = (!has_blocks).then(|| self.wrap(next, "block", leaves.clone(), level - 1)).transpose()?;
         let all = Vec::from_iter(leaves.clone());
+        let mut marks = all.iter().flat_map(|at| &self.part(*at).levels).flat_map(|it| &it.marks);
+        let is_segmented = marks.any(|(_, mark)| *mark == Mark::Segmented);
         for run in all.chunk_by(|a, b| named(*a, &THREADS) == named(*b, &THREADS)) {
             let (threads, grid) = (named(run[0], &THREADS), named(run[0], &BLOCKS).into_iter().map(|(_, name)| name));
             let grid: Vec<Name> = grid.chain(only_block.clone()).collect();
@@ -243,8 +269,10 @@ impl Script<'_> {
             }
             let around: Vec<Name> =
                 next.leaf(run[0]).names().into_iter().take_while(|it| !threads.contains(it)).collect();
+            let count = block.values().fold(1, |all: i64, each| all.saturating_mul(*each));
+            let segmented = is_segmented && count % WARP == 0;
             next.apply(
-                Action::Map(Mapping { grid: grid.clone(), block, reduce: true, ..Mapping::default() }),
+                Action::Map(Mapping { grid: grid.clone(), block, reduce: true, segmented, ..Mapping::default() }),
                 run.to_vec(),
             )?;
             if self.has_inner_threads {
@@ -255,6 +283,7 @@ impl Script<'_> {
                 next.apply(Action::Permute(order), run.to_vec())?;
             }
         }
+        next.separate_threads(leaves.clone())?;
         for (line, array, into) in self.placed.iter().filter(|(_, array, _)| {
             all.iter().any(|at| self.leaf(*at).spelt_references(self.model()).iter().any(|it| it.array == *array))
         }) {

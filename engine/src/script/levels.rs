@@ -90,9 +90,10 @@ impl Script<'_> {
 
     /// Forgets all about the levels but the names of their loops.
     pub(super) fn relabel(&mut self) {
+        self.transfers.clear();
         for at in self.schedule().all() {
             let levels = self.leaf(at).names().into_iter().map(|label| Level { label, ..Level::default() }).collect();
-            *self.part_mut(at) = Part { number: self.part(at).number, levels, copies: Vec::new() };
+            *self.part_mut(at) = Part { number: self.part(at).number, levels, ..Part::default() };
         }
     }
 

@@ -38,6 +38,42 @@ impl Tiling {
     }
 }
 
+/// How many `values` the variable `name` has, if that does not depend on the others.
+pub fn constant_count(values: &Set, name: &str) -> Option<i64> {
+    let (lower, upper) = values.bounds(name);
+    Some((Index::least(upper) - Index::greatest(lower)).as_constant()? / values.stride(name).0 + 1)
+}
+
+/// How many copies of the body `unroll` makes when it is asked for `factor`, which may be 0 for all.
+pub fn unrolled_copies(factor: i64, trips: Option<i64>) -> i64 {
+    if factor == 0 { trips.unwrap_or(1) } else { factor.min(trips.unwrap_or(factor)) }
+}
+
+impl Mark {
+    /// OpenMP's loop pragma is the `parallel` step, which is checked and names the private variables itself.
+    pub fn of_pragma(text: String) -> Mark {
+        let words: Vec<&str> = text.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        match words[..] {
+            ["omp", "for", ..] | ["omp", "parallel", "for", ..] => {
+                Mark::Parallel { dynamic: words.contains(&"dynamic") }
+            }
+            _ => Mark::Pragma(text),
+        }
+    }
+
+    /// The step that does it to the loop `name`, if one step does.
+    pub fn action(self, name: Name, has_loops_inside: bool) -> Option<Action> {
+        Some(match self {
+            Mark::Mapped | Mark::Segmented => return None,
+            Mark::Unroll { factor, jams: true } if has_loops_inside => Action::UnrollAndJam([(name, factor)].into()),
+            Mark::Unroll { factor, .. } => Action::Unroll([(name, factor)].into()),
+            Mark::Parallel { dynamic } => Action::Parallel { r#loop: name, dynamic },
+            Mark::Pragma(text) => Action::Pragma { r#loop: name, text },
+            Mark::Prefetch { array, ahead, locality } => Action::Prefetch { array, at: name, ahead, locality },
+        })
+    }
+}
+
 impl Script<'_> {
     pub(super) fn known(&mut self, conditions: &[String]) -> Result<()> {
         // The inspector measures `lb` and `ub`, which needs no word of the user's.
@@ -311,9 +347,7 @@ impl Script<'_> {
 
     /// The constant number of iterations of a loop, if it has one.
     pub(super) fn trips(&self, leaves: Range<usize>, level: usize) -> Option<i64> {
-        let (values, name) = (self.space(leaves, |it| it <= level, &self.macros()), level_name(level));
-        let (lower, upper) = values.bounds(&name);
-        Some((Index::least(upper) - Index::greatest(lower)).as_constant()? / values.stride(&name).0 + 1)
+        constant_count(&self.space(leaves, |it| it <= level, &self.macros()), &level_name(level))
     }
 
     /// Holds in the whole runs of `length` iterations that a loop starts with.
@@ -351,8 +385,7 @@ impl Script<'_> {
         }
         let leaves = self.loop_of(number, level)?;
         let trips = self.trips(leaves.clone(), level);
-        let (is_whole, factor) =
-            (factor == 0, if factor == 0 { trips.unwrap_or(1) } else { factor.min(trips.unwrap_or(factor)) });
+        let (is_whole, factor) = (factor == 0, unrolled_copies(factor, trips));
         if factor <= 1 {
             return Ok(());
         }
@@ -405,22 +438,20 @@ impl Script<'_> {
         leaves.into_iter().for_each(|at| self.part_mut(at).levels[level - 1].marks.push((line, mark.clone())));
     }
 
-    /// OpenMP's loop pragma is the `parallel` step, which is checked and names the private variables itself.
     pub(super) fn pragma(&mut self, number: usize, level: usize, text: String) -> Result<()> {
-        let words: Vec<&str> = text.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
-        let mark = match words[..] {
-            ["omp", "for", ..] | ["omp", "parallel", "for", ..] => {
-                Mark::Parallel { dynamic: words.contains(&"dynamic") }
-            }
-            _ => Mark::Pragma(text),
-        };
         let leaves = self.loop_of(number, level)?;
-        self.mark(leaves, level, mark);
+        self.mark(leaves, level, Mark::of_pragma(text));
         Ok(())
     }
 
     /// `reference` must be one of the statement's, some iterations of the loop ahead.
-    pub(super) fn prefetch(&mut self, number: usize, level: usize, reference: &str) -> Result<()> {
+    pub(super) fn prefetch(
+        &mut self,
+        number: usize,
+        level: usize,
+        reference: &str,
+        locality: Option<i64>,
+    ) -> Result<()> {
         let (leaves, mut pieces) = (self.loop_of(number, level)?, reference.trim_start_matches('&').split('['));
         let array = pieces.next().unwrap_or_default().trim().to_owned();
         let subscripts =
@@ -441,7 +472,7 @@ impl Script<'_> {
         let Some(ahead) = leaves.clone().filter_map(ahead_of).filter(|it| *it >= 0).min() else {
             refuse!("`{reference}` is not what this loop uses of `{array}` a fixed number of iterations later");
         };
-        self.mark(leaves, level, Mark::Prefetch { array, ahead });
+        self.mark(leaves, level, Mark::Prefetch { array, ahead, locality });
         Ok(())
     }
 }

@@ -6,6 +6,7 @@
 mod arguments;
 mod commands;
 mod copies;
+mod copy_loops;
 mod cuda;
 mod finish;
 mod grouping;
@@ -13,6 +14,7 @@ mod levels;
 mod listing;
 mod loops;
 mod objects;
+mod reductions;
 mod sparse;
 mod spelling;
 
@@ -42,6 +44,8 @@ pub struct Script<'a> {
     count: usize,
     /// The numbers of unrolled bodies, each with that of the statement that it repeats.
     repeats: BTreeMap<usize, usize>,
+    /// By number, the copy statements that commands have changed.
+    transfers: BTreeMap<usize, copy_loops::Transfer>,
     /// The read-only arrays that kernels take from other memory, each with its line.
     placed: Vec<(usize, Name, Memory)>,
     /// Whether the loops between blocks and threads stay around the threads, with barriers.
@@ -67,6 +71,8 @@ struct Part {
     /// One for each loop of the leaf.
     levels: Vec<Level>,
     copies: Vec<copies::Staging>,
+    /// The statement whose temporary it fills.
+    fills: Option<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -93,7 +99,10 @@ enum Mark {
     Prefetch {
         array: Name,
         ahead: i64,
+        locality: Option<i64>,
     },
+    /// Neighbouring threads combine their updates of one element.
+    Segmented,
     /// The level has the name of a block or thread index.
     Mapped,
 }
@@ -110,7 +119,7 @@ impl<'a> Script<'a> {
         isl::limited(|| {
             let mut done = Transformation::new(program, settings, machine)?;
             earlier.iter().try_for_each(|(line, step)| done.push(*line, step))?;
-            let (parts, repeats, placed, output, notes) = Default::default();
+            let (parts, repeats, transfers, placed, output, notes) = Default::default();
             let (has_inner_threads, has_named_levels, is_selected) = Default::default();
             let mut script = Script {
                 program,
@@ -119,6 +128,7 @@ impl<'a> Script<'a> {
                 parts,
                 count: 0,
                 repeats,
+                transfers,
                 placed,
                 has_inner_threads,
                 illegal: None,
@@ -149,17 +159,19 @@ impl<'a> Script<'a> {
         let Some(command) = commands::COMMANDS.iter().find(|command| command.name == name) else {
             return Err(Error::unknown("command", name, Script::command_names()));
         };
-        let (arguments, mut next) = (arguments.bind(command.parameters)?, Script { line, ..self.clone() });
+        let (mut arguments, mut next) = (arguments.bind(command.parameters)?, Script { line, ..self.clone() });
         let value = isl::limited(|| {
-            if command.check != Check::Never && arguments.get("s").is_ok_and(|number| next.is_generated(number)) {
-                next.notes.push(
-                    "that statement is empty, or is code that Loopsmith shapes itself, so nothing is done".to_owned(),
-                );
+            let value = if next.change_copy_statement(name, &mut arguments)? {
+                Value::Null
+            } else if command.check != Check::Never && arguments.get("s").is_ok_and(|it| next.is_generated(it)) {
+                next.notes.push("that statement is empty, or is code that this command cannot change".to_owned());
                 return Ok(Value::Null);
-            } else if command.check != Check::Never && name != "step" {
-                next.restore_strides()?;
-            }
-            let value = (command.run)(&mut next, &arguments)?;
+            } else {
+                if command.check != Check::Never && name != "step" {
+                    next.restore_strides()?;
+                }
+                (command.run)(&mut next, &arguments)?
+            };
             if command.check != Check::Never {
                 next.check(command.check == Check::Now)?;
             }

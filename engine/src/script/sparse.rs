@@ -120,15 +120,4 @@ impl Script<'_> {
         let outer = self.level_called(number, labels.first().map_or("", String::as_str))?;
         self.coalesce(number, index, &Vec::from_iter(outer..outer + labels.len()))
     }
-
-    /// For the helpers that stage a sum by hand, which the mapping does itself. Returns the last of `added` numbers.
-    pub(super) fn leave_to_mapping(&mut self, number: usize, labels: &[String], added: usize) -> Result<usize> {
-        labels.iter().try_for_each(|label| self.level_called(number, label).map(drop))?;
-        self.notes.push(
-            "nothing is staged, and no function of yours is called: threads add to shared results by atomics"
-                .to_owned(),
-        );
-        self.count += added;
-        Ok(self.count - added.min(1))
-    }
 }

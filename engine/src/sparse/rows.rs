@@ -1,6 +1,8 @@
 //! Finds the loops over compressed rows: `for r: {…; p = start; while (p < end) {body; p++}; …}`.
 
-use crate::ir::{Access, BinaryOp, Block, Expr, For, Reduction, Stmt, UnaryOp, arrays_read, for_each_stmt, references};
+use crate::ir::{
+    Access, BinaryOp, Block, Expr, For, Reduction, Reference, Stmt, UnaryOp, arrays_read, for_each_stmt, references,
+};
 use crate::math::Index;
 use crate::model::Model;
 use crate::{Result, refuse};
@@ -24,10 +26,6 @@ pub struct Product {
     pub value: Expr,
     pub column: Expr,
     origin: usize,
-}
-
-fn uncast(expr: &Expr) -> &Expr {
-    if let Expr::Cast(inner, _) = expr { uncast(inner) } else { expr }
 }
 
 impl Rows {
@@ -54,14 +52,14 @@ impl Rows {
             return None;
         };
         let (own, name) = (Expr::Load(position.clone()), &position.array);
-        let is_step = matches!(uncast(value), Expr::Binary(BinaryOp::Add, old, step) if *uncast(old) == own && uncast(step).as_int() == Some(1));
+        let is_step = matches!(value.uncast(), Expr::Binary(BinaryOp::Add, old, step) if *old.uncast() == own && step.uncast().as_int() == Some(1));
         let (before, after) = (each.body[..at].to_vec(), each.body[at + 2..].to_vec());
         let is_copied_out = |it: &crate::model::Statement| matches!(&it.body[..], [Stmt::Assign { target, origin: 0, .. }] if target == position);
         let is_private = (model.argument(name).is_none() || !model.writes(name))
             && !model.statements.iter().any(is_copied_out)
             && !before.iter().chain(&after).any(|it| it.reads(name));
         let is_counted = head.is_empty()
-            && *uncast(tested) == own
+            && *tested.uncast() == own
             && target == position
             && is_step
             && !body.iter().any(|it| it.writes(name) || it.escapes());
@@ -103,13 +101,13 @@ impl Rows {
             "this format needs an inner loop that is one sum of products, as in `y[r] += value[p] * x[column[p]]`";
         let [Stmt::Assign { target, value, origin }] = &self.body[..] else { refuse!("{WANTED}") };
         let (own, position) = (Expr::Load(target.clone()), &self.position.array);
-        let term = match (uncast(value), Reduction::of(target, value)) {
+        let term = match (value.uncast(), Reduction::of(target, value)) {
             (Expr::Binary(BinaryOp::Add, old, term) | Expr::Binary(BinaryOp::Add, term, old), Some(_))
-                if *uncast(old) == own =>
+                if *old.uncast() == own =>
             {
                 (**term).clone()
             }
-            (Expr::Binary(BinaryOp::Subtract, old, term), Some(_)) if *uncast(old) == own => {
+            (Expr::Binary(BinaryOp::Subtract, old, term), Some(_)) if *old.uncast() == own => {
                 Expr::unary(UnaryOp::Negate, (**term).clone())
             }
             _ => refuse!("{WANTED}"),
@@ -143,14 +141,16 @@ impl Rows {
     /// Whether the rest of each row only sets or uses the one element that the row adds to.
     pub fn are_apart(&self) -> bool {
         let all = references(&[&self.before[..], &self.body, &self.after].concat());
-        let is_own = |access: &Access| {
-            access.affine().is_some_and(|all| {
-                all.iter().any(|it| it.coefficient(&self.each.var).is_some_and(|factor| factor != 0))
-            })
+        let is_own = |write: &Reference| {
+            let tells_row = |it: &Index| {
+                it.coefficient(&self.each.var).is_some_and(|factor| factor != 0)
+                    && !write.inner.iter().any(|name| it.mentions(name))
+            };
+            write.access.affine().is_some_and(|all| all.iter().any(tells_row))
         };
         let is_alone =
             |access: &Access| all.iter().all(|other| other.access.array != access.array || other.access == *access);
-        all.iter().filter(|it| it.writes).all(|write| is_own(&write.access) && is_alone(&write.access))
+        all.iter().filter(|it| it.writes).all(|write| is_own(write) && is_alone(&write.access))
     }
 }
 
@@ -175,13 +175,18 @@ impl Product {
         Stmt::Assign { target: to.clone(), value, origin: self.origin }
     }
 
+    /// Whether two entries in one cell can be stored as their sum, which they cannot if the term converts them first.
+    pub fn may_merge(&self) -> bool {
+        !self.term.any(&|it| matches!(it, Expr::Cast(inner, _) if is_factor(&self.value, inner)))
+    }
+
     /// Whether a zero in any column between two others adds nothing or a NaN, and touches only what lies between theirs.
     pub fn may_pad(&self) -> bool {
         let mut copies = 0;
         self.term.for_each(&mut |it| copies += usize::from(*it == self.value));
-        let is_monotonic = |subscript: &Expr| match uncast(subscript) {
+        let is_monotonic = |subscript: &Expr| match subscript.uncast() {
             Expr::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply, column, other) => {
-                *uncast(column) == self.column && !other.reads_memory()
+                *column.uncast() == self.column && !other.reads_memory()
             }
             other => *other == self.column,
         };

@@ -20,14 +20,22 @@ impl Selection<'_> {
     /// `for i_tile, for k, for i` ⇒ `blocks i_tile, threads i_thread, for k, for i`, where neighbouring threads take
     /// neighbouring iterations. Of the grid loops and of the block loops, the innermost runs along x.
     pub(super) fn map(&mut self, mapping: &Mapping) -> Result<()> {
-        let Mapping { grid, block, blocks, run, resident, reduce, tensor_cores, .. } = mapping;
+        let Mapping { grid, block, blocks, run, resident, reduce, segmented, tensor_cores, .. } = mapping;
         let warp = if *tensor_cores { Some(TENSOR_WARP) } else { mapping.warp };
-        let options = BlockOptions { warp, resident: *resident, reduces: *reduce, tensor_cores: *tensor_cores };
+        let options = BlockOptions {
+            warp,
+            resident: *resident,
+            reduces: *reduce,
+            is_segmented: *segmented,
+            tensor_cores: *tensor_cores,
+        };
         let threads = block.values().fold(1, |product: i64, each| product.saturating_mul(*each));
         if !(1..=3).contains(&grid.len()) || !(1..=3).contains(&block.len()) {
             refuse!("`grid` and `block` each take one to three loops");
         } else if threads > MAX_THREADS {
             refuse!("a block of {threads} threads is over CUDA's limit of {MAX_THREADS}");
+        } else if *segmented && (!reduce || threads % WARP != 0) {
+            refuse!("`segmented` needs `reduce`, and a block of whole warps of {WARP} threads");
         } else if !blocks.is_empty() && (blocks.len() != grid.len() || blocks.iter().any(|count| *count < 1)) {
             refuse!("`blocks` takes a positive count for each loop in `grid`");
         } else if run.keys().any(|name| !block.contains_key(name))

@@ -1,14 +1,17 @@
 //! Steps that attach data movement to a loop. Lowering works out which elements move.
 
 use super::Selection;
-use crate::recipe::Memory;
-use crate::schedule::{BoxShape, Copy, Prefetch};
-use crate::{Result, refuse};
+use crate::math::Name;
+use crate::recipe::{Action, Memory, Step};
+use crate::schedule::{BoxShape, Copy, Leaf, Prefetch, Schedule, copy_loop};
+use crate::{Error, Result, refuse};
+use serde_json::Value;
 use std::collections::BTreeMap;
 
 const MAX_PAD: i64 = 1024;
 const MAX_STAGES: i64 = 8;
 const MAX_AHEAD: i64 = 1 << 16;
+const MAX_LOCALITY: i64 = 3;
 
 impl Selection<'_> {
     /// `for i: S(a)` ⇒ `for i: {buffer = a; S(buffer); a = buffer}`.
@@ -55,17 +58,52 @@ impl Selection<'_> {
             let Some(copy) = leaf.loops[depth].copies.iter_mut().rfind(is_boxed) else {
                 refuse!("no earlier step copies `{array}` at `{at}` into a buffer or shared memory")
             };
-            copy.shape = Some(BoxShape { references: references.clone(), stride, align });
+            copy.shape = Some(BoxShape { references: references.clone(), stride, align, loops: [None, None] });
+            Ok(())
+        })
+    }
+
+    /// Applies `step` to the loops that fill the latest box of `array` at the loop `at`, or that write it `back`. Their
+    /// iterations touch different elements, so every order is legal.
+    pub(super) fn change_copy_loops(&mut self, array: &str, at: &str, back: bool, step: &Value) -> Result<()> {
+        use Action::{Parallel, Permute, Pragma, Tile, Unroll, UnrollAndJam};
+        let (Step { action, within }, model, number) = (Step::from_value(step.clone())?, self.model, self.step);
+        let is_plain =
+            matches!(action, Permute(_) | Tile(_) | Unroll(_) | UnrollAndJam(_) | Parallel { .. } | Pragma { .. });
+        if !is_plain || !within.is_empty() {
+            refuse!(
+                "copy loops take `permute`, `tile`, `unroll`, `unroll_and_jam`, `parallel` and `pragma`, without `in`"
+            );
+        }
+        let Some(rank) = model.arrays.get(array).filter(|it| it.is_outside()).map(|it| it.rank()) else {
+            refuse!("`{array}` is a temporary, whose copies cannot be changed")
+        };
+        self.each_with(at, |leaf, depth| {
+            let copies =
+                leaf.loops[depth].copies.iter_mut().filter(|it| it.array == array && it.into == Memory::Buffer);
+            let Some(shape) = copies.filter_map(|copy| copy.shape.as_mut()).next_back() else {
+                refuse!("no earlier `layout` makes a box of a buffer for `{array}` at `{at}`")
+            };
+            let names: Vec<Name> = (0..rank).map(copy_loop).collect();
+            let own = &mut shape.loops[usize::from(back)];
+            let nest = own.take().unwrap_or_else(|| Leaf::plain(0, array, &names, &vec![0; rank]));
+            if let Some(name) = action.loops().into_iter().find(|name| nest.position(name).is_none()) {
+                return Err(Error::unknown("copy loop", name, nest.names()));
+            }
+            let mut schedule = Schedule { leaves: vec![nest] };
+            Selection { model, schedule: &mut schedule, chosen: vec![0], step: number }.apply(&action)?;
+            *own = schedule.leaves.pop();
             Ok(())
         })
     }
 
     /// `for i: S(a[i])` ⇒ `for i: {prefetch(a[i + ahead]); S(a[i])}`.
-    pub(super) fn prefetch(&mut self, array: &str, at: &str, ahead: i64) -> Result<()> {
-        if !(0..=MAX_AHEAD).contains(&ahead) {
-            refuse!("`ahead` is from 0 to {MAX_AHEAD} iterations");
+    pub(super) fn prefetch(&mut self, array: &str, at: &str, ahead: i64, locality: Option<i64>) -> Result<()> {
+        let locality = locality.unwrap_or(MAX_LOCALITY);
+        if !(0..=MAX_AHEAD).contains(&ahead) || !(0..=MAX_LOCALITY).contains(&locality) {
+            refuse!("`ahead` is from 0 to {MAX_AHEAD} iterations, and `locality` from 0 to {MAX_LOCALITY}");
         }
-        let prefetch = Prefetch { array: array.to_owned(), ahead, step: self.step };
+        let prefetch = Prefetch { array: array.to_owned(), ahead, locality, step: self.step };
         self.each_with(at, |leaf, at| {
             leaf.loops[at].prefetches.push(prefetch.clone());
             Ok(())

@@ -3,6 +3,7 @@
 mod affine;
 mod assertions;
 mod diamond;
+mod expansion;
 mod fusion;
 mod isl_schedule;
 mod mapping;
@@ -88,7 +89,8 @@ impl Selection<'_> {
                     },
                 )
             }
-            Action::Prefetch { array, at, ahead } => self.prefetch(array, at, *ahead),
+            Action::CopyLoops { array, at, back, step } => self.change_copy_loops(array, at, *back, step),
+            Action::Prefetch { array, at, ahead, locality } => self.prefetch(array, at, *ahead, *locality),
             _ => Err(crate::Error::internal("a step was applied before it was resolved")),
         }
     }
@@ -168,6 +170,7 @@ impl Action {
             Action::Reverse(name)
             | Action::Normalize(name)
             | Action::Layout { at: name, .. }
+            | Action::CopyLoops { at: name, .. }
             | Action::Distribute(name)
             | Action::Copy { at: name, .. }
             | Action::Prefetch { at: name, .. } => vec![name],
@@ -182,6 +185,7 @@ impl Action {
             | Action::SetSchedule(_)
             | Action::Known(_)
             | Action::Sparse(_)
+            | Action::Expand(_)
             | Action::RemoveDep { .. } => Vec::new(),
             Action::Schedule { .. } | Action::Place(_) | Action::Plan(_) => Vec::new(),
         }
@@ -200,7 +204,11 @@ impl Action {
     /// The arrays that the step names.
     pub fn arrays(&self) -> Vec<&Name> {
         match self {
-            Action::Copy { array, .. } | Action::Prefetch { array, .. } | Action::Layout { array, .. } => vec![array],
+            Action::Copy { array, .. }
+            | Action::Prefetch { array, .. }
+            | Action::Layout { array, .. }
+            | Action::CopyLoops { array, .. } => vec![array],
+            Action::Expand(expansion) => expansion.array.iter().collect(),
             Action::Place(placement) => placement.keys().collect(),
             Action::Plan(plan) => plan.placement.keys().collect(),
             _ => Vec::new(),

@@ -29,9 +29,9 @@ return function(call, locate, line, offered)
   Object.__bor, Object.__band, Object.__sub = methods.union, methods.intersect, methods.subtract
 
   function setup_for_segreduce(...)
-    local second, out = send("setup_for_segreduce", ...), select(-1, ...)
-    if second and type(out) == "table" then out[1] = second - 1 end
-    return second
+    local numbers, out = send("setup_for_segreduce", ...) or {}, select(-1, ...)
+    if type(out) == "table" then out[1] = numbers[2] end
+    return numbers[1]
   end
   function list_to_string(list) return table.concat(list, ", ") end
   function exit() error(ended) end

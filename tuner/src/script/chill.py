@@ -87,6 +87,15 @@ def _unroll_to_depth(depth: int) -> None:
     _call("unroll_to_depth", 1000 if depth > 0 else 0)
 
 
+def _setup_for_segreduce(*listed: object, **named: object) -> int | None:
+    """Returns the statement of the second phase. A list as the last argument receives the first peeled statement."""
+    second, first = _call("setup_for_segreduce", *listed, **named) or (None, None)
+    out = named.get("out", listed[-1] if listed else None)
+    if isinstance(out, list):
+        out[:] = [first]
+    return second
+
+
 def _run_file(path: str, names: dict[str, Any]) -> None:
     with open(path, "rb") as file:
         exec(compile(file.read(), path, "exec"), names)  # noqa: S102 (running the script is the job)
@@ -120,7 +129,7 @@ def _connect(descriptor: int) -> None:
     _channel = socket.socket(fileno=descriptor).makefile("rw", encoding="utf-8")
     offered = json.loads(_channel.readline())
     names = {name: _command(name) for name in offered["commands"]} | offered["constants"]
-    globals().update(names, unroll_to_depth=_unroll_to_depth)
+    globals().update(names, unroll_to_depth=_unroll_to_depth, setup_for_segreduce=_setup_for_segreduce)
     __all__.extend(names)
     for name in offered["operations"]:
         setattr(IslObject, name, _command("isl_operation", name))

@@ -1,6 +1,6 @@
 //! Runs the user's program to record what it passes to each region.
 
-use super::memory::POISON;
+use super::memory::{self, POISON};
 use super::{ArrayData, Shape, Workload};
 use crate::job::Job;
 use crate::kernel::compile;
@@ -58,6 +58,17 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
 }
 
 impl Workload {
+    /// An element that steers subscripts or loops and that no array is long enough for, as C would write it.
+    pub(super) fn wild_index(&self, interface: &Interface) -> Option<String> {
+        let reach = self.arrays.values().map(|it| it.shape.first.abs().saturating_add(it.shape.count)).max()? as f64;
+        let mut steering = self.arrays.iter().filter(|(name, _)| interface.arrays[*name].steers.is_some());
+        steering.find_map(|(name, ArrayData { shape, input, .. })| {
+            let mut numbers = shape.numbers().map(|(place, ty)| (place, memory::read(&input[place..], ty)));
+            let (place, value) = numbers.find(|(_, value)| value.abs() > reach)?;
+            Some(format!("{name}{} = {value}", shape.subscripts_at(place)))
+        })
+    }
+
     /// `None` if the program never ran the region. The engine's `capture_source` describes the file.
     pub(super) fn captured(job: &Job, interface: &Interface) -> Result<Option<Workload>> {
         let path = directory(job).join(&interface.name);

@@ -67,6 +67,12 @@ impl<'a> Workloads<'a> {
     pub fn prepare(job: &'a Job, program: &Program, region: usize) -> Result<Option<Prepared>> {
         let (interface, mut prepared) = (&job.regions[region], Prepared::default());
         let captured = if job.capture.is_some() { Workload::captured(job, interface)? } else { None };
+        if let Some(element) = captured.as_ref().and_then(|workload| workload.wild_index(interface)) {
+            // The coordinator shows this only if the worker dies.
+            eprintln!(
+                "on the data from `main`, where {element} points outside every array and may never have been set"
+            );
+        }
         let full_sizes = match &captured {
             Some(workload) => workload.sizes.clone(),
             None if job.capture.is_some() => return Ok(None),
@@ -272,7 +278,7 @@ fn not_finite(interface: &Interface, result: &str) -> Error {
 }
 
 pub fn falls_back(interface: &Interface) -> Error {
-    let message = "at these sizes the generated code leaves the work to the original loops, since rows overlap, a counter wraps or memory is short; check the sizes";
+    let message = "at these sizes the generated code leaves the work to the original loops, since rows overlap, a counter wraps, memory is short, or a sparse matrix is empty or does not suit its format; check the sizes and the data";
     Error::refused(message).at(interface.place.clone())
 }
 

@@ -18,6 +18,26 @@ template <class Fold, int Width, class T> static __device__ inline T loopsmith_a
   return own;
 }
 
+/* For the last of each run of lanes with one key, the total of the run. */
+template <class Fold, class T> static __device__ inline T loopsmith_across_segment(long key, T own) {
+  const int lane = threadIdx.x % 32;
+  int is_whole = __shfl_xor_sync(~0u, key, lane ^ loopsmith_max32(lane - 1, 0)) != key || lane == 0;
+#pragma unroll
+  for (int distance = 1; distance < 32; distance *= 2) {
+    const int from = lane ^ loopsmith_max32(lane - distance, 0);
+    const T earlier = __shfl_xor_sync(~0u, own, from);
+    const int was_whole = __shfl_xor_sync(~0u, is_whole, from);
+    if (!is_whole) own = Fold::of(earlier, own), is_whole = was_whole;
+  }
+  return own;
+}
+
+/* The key for that last lane, and 0 for the others. */
+template <class T> static __device__ inline T loopsmith_if_last(T key) {
+  const int lane = threadIdx.x % 32;
+  return __shfl_xor_sync(~0u, key, lane ^ loopsmith_min32(lane + 1, 31)) != key || lane == 31 ? key : 0;
+}
+
 /* _Float16 and __bf16, by the number of their fraction bits. */
 template <int Fraction> struct loopsmith_half {
   unsigned short bits;

@@ -8,9 +8,7 @@ pub fn call_atomics(block: &mut Block) {
             && let [Stmt::Assign { target, value, .. }] = &body[..]
             && let Some((reduction, _)) = Reduction::of(target, value)
         {
-            let (total, mut part) = (Expr::Load(target.clone()), value.clone());
-            part.replace(&total, &reduction.identity(target.ty));
-            let part = Expr::Cast(Box::new(part), target.ty);
+            let (total, part) = (Expr::Load(target.clone()), reduction.part(target, value));
             *stmt = Stmt::Call(format!("loopsmith_atomic<{}>", reduction.device_name()), vec![total, part]);
         }
         stmt.blocks_mut().into_iter().for_each(call_atomics);
