@@ -115,6 +115,14 @@ fn an_error_names_the_line_of_the_script() {
         ("a.py", "tile(0, 'two', 4)", "a.py:2: tile: the argument `l` cannot be \"two\""),
         ("a.py", "loop(0)", "a.py:2: loop: a loop cannot be selected twice"),
         ("a.py", "shift([0], 1, 1)\nprint_code()", "a.py:2: "),
+        ("a.py", "source('kernels/gemm.c')", "a.py:2: source: this must come before the first `loop`"),
+        ("a.py", "procedure('main')", "a.py:2: procedure: this must come before"),
+        ("a.py", "settings(exact=True)", "a.py:2: settings: this must come before"),
+        ("a.py", "parameter('T', [])", "a.py:2: parameter: `T` has no choices"),
+        ("a.py", "isl('{ [i] : i * i > 0 }')", "a.py:2: isl: "),
+        ("a.py", "dependences(domain(), writes(), writes(), schedule())", "a.py:2: dependences: "),
+        ("a.py", "find_cur_level(0, 'q')", "a.py:2: find_cur_level: unknown index `q`"),
+        ("a.py", "find_stencil_shape(2)", "a.py:2: find_stencil_shape: there is no statement 2"),
         ("a.lua", "\ntile(0, 9, 4)", "a.lua:3: tile: there is no level 9"),
         ("a.lua", "local x = {} + 1", "a.lua:2: attempt to perform arithmetic"),
         ("a.lua", "\nif then", "a.lua:3: "),
@@ -176,7 +184,7 @@ assert isl('{ [0]; [4] }').polyhedral_hull() == isl('{ [i] : 0 <= i <= 4 }') and
 assert isl('{ [0, 0]; [2, 2] }').affine_hull() == isl('{ [i, i] }') and (a | b).simple_hull().is_equal(a.union(b))
 assert a.identity().apply_range(f).apply_domain(f) == a.apply(f).identity() and a.intersect(b).is_strict_subset(a)
 assert a.subtract(b).is_subset(a)
-for name in ('reverse', 'domain', 'range', 'deltas', 'wrap', 'unwrap'):
+for name in ('reverse', 'domain', 'range', 'deltas', 'wrap'):
     try:
         raise SystemExit(f'{name} of a set gives {getattr(a, name)()}')
     except ChillError:

@@ -31,6 +31,10 @@ fn a_caller_can_keep_the_inspection() {
     folder.run("tune apply kernels/sparse/spmv.c --recipe r.yaml -o out.c");
     folder.run("cc -fsanitize=address main.c -o main");
     assert_eq!(folder.run("./main"), "1,1 2,2 3,3 3,4 3,5 6,6 ");
+    folder.write("r.yaml", "recipe: [sparse: {format: ell, only_kept: true}]");
+    folder.run("tune apply kernels/sparse/spmv.c --recipe r.yaml -o out.c");
+    folder.run("cc '-DLOOPSMITH_TRACE(tuned)=putchar(tuned ? 43 : 45)' main.c -o main");
+    assert_eq!(folder.run("./main"), "-1,1 -2,2 +3,3 +3,4 +3,5 -6,6 ");
 }
 
 #[test]

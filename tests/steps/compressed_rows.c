@@ -5,6 +5,7 @@
 // exact cpu: [{sparse: {format: coo}, in: R0}, {unroll: {entry: 2}}]
 // cuda: [{sparse: {format: coo, segment: 4}, in: R0}, {map: {grid: [entry], block: {entry: 32}, reduce: true}}] => loopsmith_atomic
 // cpu: [{sparse: {format: coo, segment: 4}, in: R0}, {parallel: entry}] => #pragma omp atomic
+// cpu: [{sparse: {format: coo}, in: R0}, {plan: {tile_inner: 4}}]
 // cuda: [{sparse: {format: coo}, in: R0}, {map: {grid: [entry], block: {entry: 64}, reduce: true, segmented: true}}] => = loopsmith_if_last(
 // refused cuda: [{sparse: {format: coo}, in: R0}, {map: {grid: [entry], block: {entry: 48}, reduce: true, segmented: true}}] => whole warps
 // cuda: [{sparse: {format: csr, lanes: 32}, in: R0}, {distribute: r}, {map: {grid: [r], block: {entry: 32}, reduce: true}}, {copy: {array: y, at: entry_thread, into: registers}}] => loopsmith_across_lanes<loopsmith_fold_sum, 32>
