@@ -99,6 +99,7 @@ fn the_users_text_stays_text_in_pages_and_tables_and_the_tables_are_read_back() 
     // A compiler quotes the user's text.
     let (mut trials, message) = (folder.trials(run), format!("{FORMULA}\n{MARKUP}"));
     trials[0]["message"] = json!(message);
+    trials[2]["drift"] = json!(1e4);
     folder.write(&format!("{run}/journal.jsonl"), trials.iter().map(|it| format!("{it}\n")).collect::<String>());
 
     folder.run(&format!("tune report '{run}' -o page.html"));
@@ -125,7 +126,7 @@ fn the_users_text_stays_text_in_pages_and_tables_and_the_tables_are_read_back() 
     );
     let wanted = json!({"trial": 3, "NOTE": FORMULA, "parameter.outcome": -1, "ORDER": ["-i", "j"], "RATIO": 0.5,
         "parameter.time_ms": true, "outcome": "correct", "time_ms": milliseconds, "call_time_ms": milliseconds,
-        "estimated_cost": null, "message": null, "drift": 1.0, "elapsed_seconds": trials[2]["elapsed_seconds"]});
+        "estimated_cost": null, "message": null, "drift": 1e4, "elapsed_seconds": trials[2]["elapsed_seconds"]});
     assert_eq!((&rows[2], &rows[0]["message"]), (&wanted, &json!(message)));
     assert_eq!(read["types"]["estimated_cost"], "double");
     let t4: Value = serde_json::from_str(&folder.read("trials.json")).unwrap();

@@ -41,6 +41,7 @@ pub(crate) struct Row {
     pub seconds: Option<f64>,
     pub call_seconds: Option<f64>,
     pub estimated_cost: Option<f64>,
+    /// The time as it was measured, with no correction for drift, or else the estimated cost.
     pub score: Option<f64>,
     pub drift: f64,
     pub elapsed_seconds: f64,
@@ -148,19 +149,20 @@ impl Trials {
             })
         });
         let is_usable = |score: &f64| *score > 0.0 && score.is_finite() && trial.outcome == Outcome::Correct;
+        let own = |score: Option<f64>| score.map(|score| score * trial.drift()).filter(is_usable);
         self.rows.push(Row {
             outcome: trial.outcome,
             seconds: trial.seconds,
             call_seconds: trial.call_seconds,
             estimated_cost: trial.estimate.as_ref().map(|estimate| estimate.cost),
-            score: trial.score().filter(is_usable),
+            score: own(trial.score()),
             drift: trial.drift(),
             elapsed_seconds: trial.elapsed_seconds,
             costs: trial.costs,
             message,
         });
         self.parameters.iter_mut().for_each(|parameter| parameter.pad_to(self.rows.len()));
-        self.parts.iter_mut().for_each(|(part, scores)| scores.push(trial.score_in(&part.regions).filter(is_usable)));
+        self.parts.iter_mut().for_each(|(part, scores)| scores.push(own(trial.score_in(&part.regions))));
     }
 
     pub(crate) fn message_of(&self, row: &Row) -> Option<&str> {

@@ -14,9 +14,9 @@ use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng as Random;
 use std::rc::Rc;
 
-/// The forest learns from an even sample of this many trials, and a curve is the mean over so many of those.
+/// The forest learns from an even sample of this many trials, and an expectation is the mean over so many of those.
 const MOST_ROWS: usize = 3000;
-const ROWS_FOR_A_CURVE: usize = 60;
+const ROWS_TO_AVERAGE: usize = 60;
 
 /// With fewer scores than this, or less of their variance explained, a ranking may be one of noise.
 const FEWEST_ROWS: usize = 8;
@@ -38,8 +38,8 @@ pub(crate) struct Effect<'a> {
     pub scores: Rc<[Option<f64>]>,
     /// Of the importance of all parameters.
     pub share: f64,
-    /// For each level, the score that the forest expects if the other parameters stay as they were.
-    pub curve: Vec<Option<f64>>,
+    /// For each level, the multiple of the best level's score that the forest expects if nothing else changes.
+    pub factors: Vec<Option<f64>>,
 }
 
 /// At most `most` of `all`, evenly spaced.
@@ -100,11 +100,12 @@ impl<'a> Analysis<'a> {
             let expected = |level: u8| {
                 let is_known =
                     explained >= LEAST_EXPLAINED && active.iter().any(|at| sample.factors[factor][*at] == level);
-                is_known.then(|| forest.mean_with(factor, level, &evenly(&active, ROWS_FOR_A_CURVE)).exp())
+                is_known.then(|| forest.mean_with(factor, level, &evenly(&active, ROWS_TO_AVERAGE)).exp())
             };
-            let curve = (0..levels.labels.len() as u8).map(expected).collect();
+            let expected: Vec<_> = (0..levels.labels.len() as u8).map(expected).collect();
+            let factors = expected.iter().map(|own| own.map(|own| own / least(&expected))).collect();
             let share = forest.importance(factor, &mut random) * weight * weight;
-            self.effects.push(Effect { levels, regions, scores: scores.clone(), share, curve });
+            self.effects.push(Effect { levels, regions, scores: scores.clone(), share, factors });
         }
     }
 
@@ -148,8 +149,8 @@ mod tests {
             (json!({"IDLE": idle, "REAL": real}), vec![], f64::from(1 + 3 * real))
         });
         assert_eq!(leaders(&trials), ["REAL"]);
-        let curve: Vec<f64> = Analysis::of(&trials).effects[1].curve.iter().flatten().copied().collect();
-        assert!(curve.len() == 4 && curve.iter().all(|it| (it / curve[0] - 1.0).abs() < 0.1), "{curve:?}");
+        let factors: Vec<f64> = Analysis::of(&trials).effects[1].factors.iter().flatten().copied().collect();
+        assert!(factors.len() == 4 && factors.iter().all(|it| *it < 1.1), "{factors:?}");
     }
 
     #[test]

@@ -22,7 +22,7 @@ use parts::{document, section};
 pub fn run_page(run: &Run, analysis: &Analysis) -> String {
     let file = run.subject.as_ref().map(|subject| subject.original.name.clone()).filter(|name| *name != run.title());
     let facts = [file.unwrap_or_default(), run.summary.sizes_in_words(), run.summary.device.clone()];
-    let sections = [
+    let mut sections = [
         ("search", "Search", progress::section(run)),
         ("roofline", "Roofline", roofline::section(&run.summary)),
         ("parameters", "Parameters", parameters::section(run, analysis)),
@@ -31,6 +31,9 @@ pub fn run_page(run: &Run, analysis: &Analysis) -> String {
         ("code", "Code", code::section(run)),
         ("setting", "Setting", setting(run)),
     ];
+    if !run.summary.has_passed() {
+        sections.sort_by_key(|(id, ..)| *id != "failures");
+    }
     let body = html! {
         (verdict::section(run, analysis))
         nav { @for (id, title, _) in &sections { a href={"#" (id)} { (title) } } }
@@ -44,7 +47,8 @@ pub fn run_page(run: &Run, analysis: &Analysis) -> String {
 fn setting(run: &Run) -> Markup {
     html! {
         dl.card {
-            dt { "Run" } dd { (run.name) ": " (run.state.in_words()) }
+            dt { "Run" } dd { (run.name) }
+            dt { "State" } dd { (run.state.in_words()) }
             @if let Some(command) = &run.command { dt { "Command" } dd { code { (command) } } }
             @if !run.summary.device.is_empty() { dt { "Device" } dd { (run.summary.device) } }
             @for environment in &run.summary.environments {

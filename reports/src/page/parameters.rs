@@ -22,18 +22,18 @@ pub fn section(run: &Run, analysis: &Analysis) -> Markup {
     let (open, folded) = effects.split_at(effects.len().min(OPEN_PLOTS));
     let plots = |effects: &[Effect]| html! { .plots { @for effect in effects { (plot(run, effect, measure)) } } };
     let partner = effects[1..].iter().find(|other| other.regions == effects[0].regions);
-    let curve = ("model", "what the model expects if only this parameter changes");
-    let curve = effects.iter().any(|effect| effect.curve.iter().any(Option::is_some)).then_some(curve);
+    let factors = ("factor model", "the model's factor over the best value, all else equal");
+    let factors = effects.iter().any(|effect| effect.factors.iter().any(Option::is_some)).then_some(factors);
     let winner = run.summary.winner.map(|_| ("dot best", "the export"));
     let failed =
-        run.trials.rows.iter().any(|row| row.outcome != Outcome::Correct).then_some(("cross", "failed trials"));
+        run.trials.rows.iter().any(|row| row.outcome != Outcome::Correct).then_some(("tally failed", "failed trials"));
     html! {
         .pair {
             (ranking(analysis, measure))
             @if let Some(partner) = partner { (heat_map(run, [&effects[0], partner], measure)) }
         }
         (plots(open))
-        (legend([("dot", "a trial in which the parameter is in use")].into_iter().chain(winner).chain(curve).chain(failed)))
+        (legend([("dot", "a trial that uses the parameter"), ("median", "their median")].into_iter().chain(winner).chain(factors).chain(failed)))
         @if !folded.is_empty() { details { summary { (folded.len()) " more" } (plots(folded)) } }
     }
 }
@@ -93,22 +93,30 @@ fn plot(run: &Run, effect: &Effect, measure: Measure) -> Markup {
         let across = move |at: usize| f64::from(level) + 0.45 * ((at as f64 * 0.618 + 0.5).fract() - 0.5);
         evenly(&cell.scores, MOST_DOTS).into_iter().enumerate().map(move |(at, score)| (across(at), score))
     });
-    let curve: Vec<_> =
-        effect.curve.iter().zip(0..).filter_map(|(it, level)| Some((f64::from(level), (*it)?))).collect();
-    let scores = dots.clone().chain(curve.iter().copied()).map(|(_, score)| score);
-    let y = Axis::logarithmic("", scores, |score| measure.label(score));
+    let median = |(cell, level): (&Cell, i32)| {
+        Some((f64::from(level), *cell.scores.get(cell.scores.len().checked_sub(1)? / 2)?))
+    };
+    let medians: Vec<_> = cells.iter().zip(0..).filter_map(median).collect();
+    let y = Axis::logarithmic("", dots.clone().map(|(_, score)| score), |score| measure.label(score));
     let x = Axis::categories(levels.labels.iter().map(|label| shortened(label, 11)).collect(), 38);
     let (plot, of_regions) = (Plot { x, y, size: [330.0, 200.0] }, effect.regions.join(", "));
     let winner = run.summary.winner.and_then(|number| number.checked_sub(1)).filter(|at| *at < effect.scores.len());
     let winner = winner.and_then(|at| Some((f64::from(levels.in_trial(at)?), effect.scores[at]?)));
     let marks = html! {
         (plot.dots("", dots))
-        @if levels.is_ordered { (plot.line("model thin", curve.iter().copied())) }
-        @for (level, score) in &curve { (plot.line("model", [(level - 0.28, *score), (level + 0.28, *score)])) }
+        @if levels.is_ordered { (plot.line("thin", medians.iter().copied())) }
+        @for (level, score) in &medians { (plot.line("median", [(level - 0.28, *score), (level + 0.28, *score)])) }
         @if let Some(point) = winner { (plot.marker("best", point, &measure.label(point.1))) }
-        @for (level, cell) in cells.iter().enumerate().filter(|(_, cell)| cell.failures > 0) {
-            @let count = if cell.failures < 1000 { cell.failures.to_string() } else { format!("{}k", cell.failures / 1000) };
-            (plot.text("failed", (level as f64, plot.y.ends()[1]), "middle", (0.0, -7.0), &format!("×{count}")))
+        @for (level, (cell, factor)) in cells.iter().zip(&effect.factors).enumerate() {
+            @let above = |class, height: f64, text: String| plot.text(class, (level as f64, plot.y.ends()[1]), "middle", (0.0, -height), &text);
+            @if let Some(factor) = factor {
+                (above("model", 14.0, format!("{factor:.*}{}", usize::from(*factor < 9.95), if cells.len() > 8 { "" } else { "×" })))
+            }
+            @match cell.failures {
+                0 => {},
+                ..1000 => (above("failed", 1.0, cell.failures.to_string())),
+                _ => (above("failed", 1.0, format!("{}k", cell.failures / 1000))),
+            }
         }
     };
     html! {

@@ -77,7 +77,7 @@ pub fn section(run: &Run) -> Markup {
         .pair { (figure(Along::Trials)) (figure(Along::WallTime)) }
         (legend([("dot", "a trial"), ("best", "the best so far")].into_iter().chain(winner).chain(original)))
         @if trials.rows.iter().any(|row| row.drift != 1.0) {
-            p.remark { "The machine's speed drifted. Plots are corrected for that, and the table has the times as measured." }
+            p.remark { "The machine's speed drifted, and the search allowed for that. The times here are as they were measured." }
         }
     }
 }

@@ -41,10 +41,10 @@ pub fn section(summary: &Summary) -> Markup {
                 @if let Some((share, limit)) = summary.roofline_share() {
                     p { "The export reaches " b { (format!("{:.0}%", 100.0 * share)) } " of the device's " (limit) "." }
                 }
-                p.remark {
+                @if summary.operations > 0.0 { p.remark {
                     "Operations are counted in the original's text. The roof assumes that all are fused multiply-adds, and that "
                     "each array is read once, so many kernels cannot reach it. One that saves operations or uses tensor cores can pass it."
-                }
+                } }
             }
         }
     }
