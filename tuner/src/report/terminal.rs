@@ -96,3 +96,17 @@ fn values(run: &Run, leaders: &[(&str, f64)]) -> String {
     }
     format!("{} and {} more", flow(&shown.clone().into()), all.len() - shown.len())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_notes_fit_ten_lines_and_none_is_lost() {
+        let labels = ["trials", "best", "roofline", "matters"].into_iter().chain(["note"; 9]).chain(["export"]);
+        let mut lines: Vec<_> = labels.zip(0..).map(|(label, at)| (label, at.to_string())).collect();
+        shorten(&mut lines);
+        let texts: Vec<&str> = lines.iter().map(|(_, text)| text.as_str()).collect();
+        assert_eq!(texts, ["0", "1", "4", "5", "6", "7", "8", "9", "10. 11. 12", "13"]);
+    }
+}
