@@ -17,14 +17,14 @@ mod recomputation;
 mod scan;
 mod temporaries;
 
-use crate::ir::{Array, Arrays, Block, Expr, Stmt, Storage};
+use crate::ir::{Array, Arrays, Block, Expr, Stmt, Storage, references};
 use crate::isl::Set;
 use crate::legality::{CarriedReductions, Rules};
 use crate::math::{Cond, Index, Name, Names, fresh_name};
 use crate::recipe::Target;
-use crate::schedule::Schedule;
+use crate::schedule::{Loop, Schedule};
 use crate::{Result, passes};
-use nest::Node;
+use nest::{Leaf, Node, Purpose};
 
 /// A region's transformed loops.
 pub struct Loops {
@@ -75,7 +75,10 @@ impl Stager<'_> {
 }
 
 fn stage<'a>(rules: Rules<'a>, schedule: &Schedule, carried: &CarriedReductions) -> Result<(Stager<'a>, Vec<Node>)> {
-    let mut nodes = nest::build(rules.model, schedule, carried, schedule.all(), 0);
+    add_buffers(rules, nest::build(rules.model, schedule, carried, schedule.all(), 0))
+}
+
+fn add_buffers(rules: Rules<'_>, mut nodes: Vec<Node>) -> Result<(Stager<'_>, Vec<Node>)> {
     let (copies, roomy, textures, constants, written, contended) = Default::default();
     let mut stager =
         Stager { rules, arrays: rules.model.arrays.clone(), copies, roomy, textures, constants, written, contended };
@@ -90,11 +93,34 @@ pub fn check_copies(rules: Rules, schedule: &Schedule, carried: &CarriedReductio
     Ok(stage(rules, schedule, carried)?.0.arrays.values().map(Array::shared_bytes).sum())
 }
 
-/// The loops of `schedule` around the statements that `body` makes of each leaf, without any buffer.
-pub fn skeleton(rules: Rules, schedule: &Schedule, assumed: &Cond, body: &dyn Fn(usize) -> Stmt) -> Result<Block> {
+/// Names a statement that copies an array in, or back, from the loop that has the copy.
+pub type CopyNamer<'a> = &'a dyn Fn(&Name, &Name, bool) -> Option<Name>;
+
+/// The loops of `schedule` around the call that `call` makes of each leaf. With `copies`, the statements that it names
+/// are calls too, with the subscripts of their element.
+pub fn skeleton(
+    rules: Rules,
+    schedule: &Schedule,
+    assumed: &Cond,
+    call: &dyn Fn(usize) -> Stmt,
+    copies: Option<CopyNamer>,
+) -> Result<Block> {
     let (mut nodes, mut leaves) = (nest::build(rules.model, schedule, &[].into(), schedule.all(), 0), 0..);
-    nest::for_each_leaf_mut(&mut nodes, &mut Vec::new(), &mut |leaf, _| {
-        leaf.body = leaves.next().map(body).into_iter().collect()
+    nest::for_each_leaf_mut(&mut nodes, &mut Vec::new(), &mut |leaf, _| leaf.body.extend(leaves.next().map(call)));
+    if copies.is_some() {
+        nodes = add_buffers(rules, nodes)?.1;
+    }
+    let of_copy = |leaf: &Leaf, path: &[Loop]| {
+        let element =
+            references(&leaf.body).into_iter().find(|it| rules.model.footprints.contains_key(&it.access.array))?;
+        let (array, is_back) = (&element.access.array, leaf.purpose == Purpose::WriteBack);
+        let at = path.iter().rfind(|each| each.copies.iter().any(|copy| copy.array == *array))?;
+        let is_copy = matches!(leaf.body[..], [Stmt::Assign { .. }]);
+        Some(Stmt::Call(copies.filter(|_| is_copy)?(&at.name, array, is_back)?, element.access.subscripts))
+    };
+    nest::for_each_leaf_mut(&mut nodes, &mut Vec::new(), &mut |leaf, path| {
+        let own = if leaf.purpose == Purpose::Compute { leaf.body.pop() } else { of_copy(leaf, path) };
+        leaf.body = own.into_iter().collect();
     });
     let mut loops = scan::scan(&nodes, rules.target, assumed)?;
     passes::unroll(&mut loops);

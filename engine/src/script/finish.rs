@@ -65,11 +65,15 @@ impl Script<'_> {
         all
     }
 
+    /// Before `cudaize`, a copy for a kernel cannot be judged.
+    pub(super) fn can_judge_copies(&self) -> bool {
+        !self.has_named_levels || self.done.recipe.target == Target::Cuda
+    }
+
     fn check_finished(&self) -> Result<()> {
         let (rules, schedule) = (self.done.rules(self.region), self.schedule());
         let carried = rules.check(schedule)?;
-        // Before `cudaize`, a copy for a kernel cannot be judged.
-        if self.has_named_levels && rules.target == Target::Cpu {
+        if !self.can_judge_copies() {
             return Ok(());
         }
         lowering::check_copies(rules, schedule, &carried).map(drop)
@@ -195,6 +199,7 @@ impl Script<'_> {
         };
         let (at, leaves) = (scope.name.clone(), scope.leaves.clone());
         self.line = copy.line;
+        self.copies_made.push((at.clone(), copy.clone()));
         match copy.fastest.filter(|_| into == Memory::Buffer) {
             Some(fastest) => self.apply(Action::transposed_copy(&array, &at, fastest), leaves.clone())?,
             None => self.apply(Action::copy(&array, &at, into), leaves.clone())?,

@@ -4,7 +4,7 @@ use super::Script;
 use super::levels::{in_same_iteration, level_name, level_value};
 use crate::ir::{Expr, Stmt, substitute};
 use crate::isl::Set;
-use crate::math::{Cond, Index, Substitution};
+use crate::math::{Cond, Index, Name, Substitution};
 use crate::model::primed;
 use crate::{Result, lowering};
 use std::collections::{BTreeMap, BTreeSet};
@@ -74,7 +74,13 @@ impl Script<'_> {
             )
         };
         let (rules, assumed) = (finished.done.rules(self.region), &self.done.assumed[self.region]);
-        let loops = lowering::skeleton(rules, finished.schedule(), assumed, &call)?;
+        let copy = |at: &Name, array: &Name, is_back: bool| {
+            let (_, own) = finished.copies_made.iter().find(|(scope, own)| scope == at && own.array == *array)?;
+            own.statements[usize::from(is_back)]
+                .then(|| format!("s{}", own.number + usize::from(is_back && own.statements[0])))
+        };
+        let has_copies = !finished.copies_made.is_empty() && self.illegal.is_none() && finished.can_judge_copies();
+        let loops = lowering::skeleton(rules, finished.schedule(), assumed, &call, has_copies.then_some(&copy))?;
         print_block(&loops, 1, "", &mut self.output);
         Ok(())
     }

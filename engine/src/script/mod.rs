@@ -46,6 +46,8 @@ pub struct Script<'a> {
     repeats: BTreeMap<usize, usize>,
     /// By number, the copy statements that commands have changed.
     transfers: BTreeMap<usize, copy_loops::Transfer>,
+    /// The copies that have become steps, each with the loop that it is at.
+    copies_made: Vec<(Name, copies::Staging)>,
     /// The read-only arrays that kernels take from other memory, each with its line.
     placed: Vec<(usize, Name, Memory)>,
     /// Whether the loops between blocks and threads stay around the threads, with barriers.
@@ -119,7 +121,7 @@ impl<'a> Script<'a> {
         isl::limited(|| {
             let mut done = Transformation::new(program, settings, machine)?;
             earlier.iter().try_for_each(|(line, step)| done.push(*line, step))?;
-            let (parts, repeats, transfers, placed, output, notes) = Default::default();
+            let (parts, repeats, transfers, copies_made, placed, output, notes) = Default::default();
             let (has_inner_threads, has_named_levels, is_selected) = Default::default();
             let mut script = Script {
                 program,
@@ -129,6 +131,7 @@ impl<'a> Script<'a> {
                 count: 0,
                 repeats,
                 transfers,
+                copies_made,
                 placed,
                 has_inner_threads,
                 illegal: None,
