@@ -4,6 +4,7 @@
 // python: datacopy(0, 2, "c"); omp_for(2, 1); omp_for(2, 2); peel(1, 2, 2); split(2, 2, "L2 < 3"); print(num_statements()) => 6
 // python: datacopy([(0, [2])], 2); tile(1, 1, 4); print(num_statements(), cur_indices(1)) => 2 ('i_tile', 'i', 'd1')
 // python: tile(0, 3, 8, 3); datacopy(0, 4, "c"); print_code() => s1(t2,t4);       for(t8
+// python: tail = split_with_alignment_by_index(0, "k", 8); tile(tail, 3, 4, 3); print_code() => <= 1; t6++)
 // python: prefetch(0, 3, "b[k + 2][j]", 1) => , 1);
 // cuda python: tile_by_index(["i", "k"], [8, 4], {"l1_control": "ii", "l2_control": "kk"}, ["ii", "j", "kk", "i", "k"], 1); cudaize(0, "product", {}, ["ii", "j"], ["i"], []); datacopy_9arg((0, 4, "a", 2, "x", "y", False, 0, 1, 1, True)); tile7(1, 5, 2, 4, "y", "yy", 1); tile3(1, 5, 5); rename_index(1, "x", "z"); permute(1, ["y", "z"]); print(cur_indices(1), find_cur_level(1, "z")) => 'kk', 'yy', 'y', '', 'z') 7
 // python: scalar_expand_by_index(0, ["j", "k"], "RHS", 0, 8, 1); scalar_expand_by_index(1, ["k"], "b"); unroll(2, 3, 2); print_code() => s1(t2,t4,t6);     }   }   for(t4

@@ -21,6 +21,9 @@ use crate::{Gpu, Result};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
+/// A macro that only the harness defines. It has no original loops to leave a call to, and must time the inspector.
+const HARNESS: &str = "LOOPSMITH_HARNESS";
+
 /// All that is generated for one recipe.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Code {
@@ -102,7 +105,8 @@ pub fn emit(
     let helpers = guard::with_support(&functions, recipe.exact);
     let header = header::text(program, recipe, executors, &device.prototypes);
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
-    let harness = helpers.clone() + &program.regions.iter().map(harness::entry).collect::<String>();
+    let entries: String = program.regions.iter().map(harness::entry).collect();
+    let harness = format!("#define {HARNESS}\n{helpers}{entries}");
     let drop_in =
         if recipe.steps.is_empty() { program.source.clone() } else { drop_in::rewrite(program, recipe, &helpers) };
     Ok(Code { drop_in, header, harness, cuda })

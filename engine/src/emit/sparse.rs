@@ -2,7 +2,7 @@
 
 use super::guard::{self, parameter, parameter_list, signature};
 use super::printer::{Dialect, Printer};
-use super::{keep_point, stem};
+use super::{HARNESS, keep_point, stem};
 use crate::frontend::Region;
 use crate::ir::Expr;
 use crate::math::{Index, Substitution};
@@ -48,7 +48,11 @@ pub fn functions(region: &Region, executor: &Executor) -> String {
         inspector = signature(region, &format!("{name}_inspect")),
         body = inspector(region, executor),
         otherwise = if only_kept { "runs the original loops" } else { "inspects it" },
-        gate = if only_kept { format!("  if (!{name}_keeps) return 0;\n") } else { String::new() },
+        gate = if only_kept {
+            format!("#ifndef {HARNESS}\n  if (!{name}_keeps) return 0;\n#endif\n")
+        } else {
+            String::new()
+        },
         length = key.len(),
         key = key.join(", "),
         wrapper = signature(region, &name),

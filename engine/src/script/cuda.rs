@@ -135,14 +135,19 @@ impl Script<'_> {
             refuse!("a kernel has at most two block indices and three thread indices, and at least one of either");
         }
         let pairs: Vec<(&String, &str)> = blocks.iter().zip(BLOCKS).chain(threads.iter().zip(THREADS)).collect();
-        let numbers = self.map_levels(number, &pairs)?;
+        let (numbers, mut all) = (self.map_levels(number, &pairs)?, BTreeSet::new());
         // What fills a temporary of these statements goes with them.
         let is_left_out = |part: &&super::Part| {
             part.fills.is_some_and(|it| numbers.contains(&it))
                 && pairs.iter().all(|(label, _)| part.levels.iter().any(|it| it.label == **label))
         };
         while let Some(number) = self.parts.values().find(is_left_out).map(|part| part.number) {
-            self.map_levels(number, &pairs)?;
+            all.extend(self.map_levels(number, &pairs)?);
+        }
+        // Only loops of one name can be threads of one kernel.
+        if !all.is_empty() {
+            let last = self.labels(number)?.iter().rposition(|it| is_index(it)).map_or(1, |at| at + 1);
+            self.unify(&self.leaves_of(&Vec::from_iter(&all | &numbers))?, last)?;
         }
         Ok(())
     }

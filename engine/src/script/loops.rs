@@ -3,7 +3,7 @@
 use super::levels::{level_name, level_value, to_loops};
 use super::{Arguments, Level, Mark, Script};
 use crate::isl::{self, Set};
-use crate::math::{Cond, Index, Name, Substitution};
+use crate::math::{Atom, Cond, Index, Name, Substitution};
 use crate::recipe::{Action, Step, Target};
 use crate::steps::MAX_TILE;
 use crate::{Error, Result, refuse};
@@ -42,6 +42,18 @@ impl Tiling {
 pub fn constant_count(values: &Set, name: &str) -> Option<i64> {
     let (lower, upper) = values.bounds(name);
     Some((Index::least(upper) - Index::greatest(lower)).as_constant()? / values.stride(name).0 + 1)
+}
+
+/// Linear bounds miss a start such as that of a remainder, `8 * floor(n / 8)`, so the exact one is taken if it has no cases.
+fn first_value(values: &Set, name: &Name) -> Index {
+    let linear = values.bounds(name).0;
+    let has_no_cases = |it: &Index| {
+        it.terms().iter().all(|(atom, _)| {
+            matches!(atom, Atom::Var(_) | Atom::Floor(..)) && atom.operands().iter().all(|it| it.is_linear())
+        })
+    };
+    let exact = (linear.len() > 1).then(|| values.first(std::slice::from_ref(name))?.pop()).flatten();
+    exact.filter(has_no_cases).unwrap_or_else(|| Index::greatest(linear))
 }
 
 /// How many copies of the body `unroll` makes when it is asked for `factor`, which may be 0 for all.
@@ -323,7 +335,7 @@ impl Script<'_> {
         }
         let names = self.unify(&leaves, level)?;
         let values = self.space(leaves.clone(), |it| it <= level && !tiling.crossed.contains(&it), &[].into());
-        let lowest = Index::greatest(values.bounds(&level_name(level)).0);
+        let lowest = first_value(&values, &level_name(level));
         let base = ((lowest - offset).floor_div(multiple) * multiple).substitute(&to_loops(self.leaf(leaves[0])));
         let (name, control) = (&names[level - 1], self.unused_name(&format!("{}_tile", names[level - 1])));
         let of = (Index::var(name) - base.clone()).to_string();
