@@ -190,6 +190,15 @@ fn a_machine_that_slows_down_does_not_choose_the_winner() {
 }
 
 #[test]
+fn a_disturbance_of_the_best_alone_does_not_keep_it_out_of_the_finals() {
+    let (folder, line) = (faulty("{FAULT: [0], PAUSE: [30, 5, 14, 44]}"), format!("{FAULTY} --trials"));
+    folder.run(&format!("{line} 2"));
+    folder.run(&format!("{line} 4"));
+    assert!(folder.trials("run")[2]["drift"].as_f64() > Some(5.0));
+    assert_eq!(folder.summary("run")["parameters"]["PAUSE"], 5);
+}
+
+#[test]
 fn a_long_random_search_goes_on_at_random_when_it_is_resumed() {
     let space = "sizes: {n: 20}\nparameters: {IDLE: {from: 1, to: 9999}}\nrecipe: [tile: {i: 4}]";
     let folder = Folder::with(&[("scale.c", SCALE), ("space.yaml", space)]);

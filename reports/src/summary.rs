@@ -1,5 +1,6 @@
 //! `summary.json`. This is a stored format: later releases must go on reading it.
 
+use crate::units::with_prefix;
 use crate::{Estimate, Outcome, Roofline, duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -134,6 +135,23 @@ impl Summary {
 
     pub fn is_cuda(&self) -> bool {
         self.target == "cuda"
+    }
+
+    /// The least time for the arithmetic, and for reading the arrays once.
+    pub(crate) fn roofline_seconds(&self) -> Option<[f64; 2]> {
+        let roof = self.roofline.filter(|_| self.data_bytes > 0)?;
+        Some([self.operations / roof.operations_per_second, self.data_bytes as f64 / roof.bytes_per_second])
+    }
+
+    /// The winner's share of the limit that binds it, and its rate in words.
+    pub fn roofline_share(&self) -> Option<(f64, String)> {
+        // An original that wins runs on the CPU, whatever the device.
+        let best = self.best_seconds.filter(|_| self.winner.is_some() || !self.is_cuda())?;
+        let [computing, reading] = self.roofline_seconds()?;
+        Some(match computing > reading {
+            true => (computing / best, format!("arithmetic, at {}", with_prefix(self.operations / best, "FLOP/s"))),
+            false => (reading / best, format!("bandwidth, at {}", with_prefix(self.data_bytes as f64 / best, "B/s"))),
+        })
     }
 
     /// What the inspector of a sparse format costs, in words.

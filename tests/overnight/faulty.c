@@ -19,5 +19,9 @@ void twice(int n, const float *a, float *b) {
   if (FAULT == 7 && is_first_time("erred")) b[0] += 1;
   // The machine turns three times slower, for good, when it first sees a PAUSE of 13.
   if (PAUSE == 13) is_first_time("hot");
+  // A PAUSE of 14 disturbs the one of 5 alone, until one of 44 has run.
+  if (PAUSE == 14) is_first_time("disturbed");
+  if (PAUSE == 44) is_first_time("calm");
+  if (PAUSE == 5 && !access("disturbed", F_OK) && access("calm", F_OK)) usleep(100000);
   if (FAULT == 0 || FAULT > 7) usleep(PAUSE * (access("hot", F_OK) ? 1000 : 3000));
 }

@@ -1,19 +1,21 @@
 //! The command line.
 
 mod examples;
+mod strategy;
 mod values;
 
-pub use values::{Devices, clock_time, duration};
+pub use values::{Cache, Devices, Objective, clock_time, duration};
 
 use crate::fault::Fault;
-use crate::job::{Cache, Objective};
+
 use crate::kernel::Kernel;
 use crate::schema::Schema;
-use crate::strategy::StrategyOptions;
+
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use loopsmith_engine::Target;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
+use strategy::StrategyOptions;
 use values::{Words, devices, memory, pair, words};
 
 pub const DEFAULT_BUDGET: Duration = Duration::from_secs(60);

@@ -1,15 +1,13 @@
-//! Reading the user's files, writing results so that they appear whole or not at all, and locks.
+//! Reading the user's files, and writing results so that they appear whole or not at all.
 
 use anyhow::{Context, Result};
 use loopsmith_engine::{Error, Place};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::fs::{File, TryLockError};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 /// What a file's name starts with until it is whole.
 pub const TEMPORARY_PREFIX: &str = ".loopsmith-";
@@ -91,53 +89,4 @@ pub fn is_disk_full(error: &anyhow::Error) -> bool {
     use std::io::ErrorKind::{QuotaExceeded, StorageFull};
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
     causes.any(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded))
-}
-
-/// False if another holds the lock. A file system without locks grants them all.
-pub fn try_lock(file: &File) -> bool {
-    !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
-}
-
-pub fn try_lock_shared(file: &File) -> bool {
-    !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
-}
-
-/// Creates the file if need be. Over NFS only a file that is open for writing can be locked.
-pub fn open_for_locking(path: &Path) -> Result<File> {
-    let file = File::options().create(true).truncate(false).read(true).write(true).open(path);
-    file.with_context(|| format!("cannot open {}", path.display()))
-}
-
-/// Waits until the file is locked, or for a moment longer after an interrupt.
-pub fn lock(path: &Path) -> Result<File> {
-    let file = open_for_locking(path)?;
-    while !wait_for(Duration::from_millis(500), || try_lock(&file)) {
-        crate::interrupt::check()?;
-    }
-    Ok(file)
-}
-
-/// Tries `condition` at growing intervals, and returns whether it has held within `patience`.
-pub fn wait_for(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !condition() {
-        if start.elapsed() >= patience {
-            return false;
-        }
-        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_micros(100), Duration::from_millis(20)));
-    }
-    true
-}
-
-/// Stands for `value` in a set that has to stay small. It is not for storing.
-pub fn fingerprint(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
-}
-
-pub fn hash(parts: &[&[u8]]) -> String {
-    use sha2::Digest;
-    let whole = parts
-        .iter()
-        .fold(sha2::Sha256::new(), |all, part| all.chain_update(part.len().to_le_bytes()).chain_update(part));
-    whole.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
 }

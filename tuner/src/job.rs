@@ -1,12 +1,12 @@
 //! All that is fixed for one run, as the workers get it.
 
-use crate::by_hand::HandKernel;
+use crate::by_hand::{HandKernel, Setting};
+use crate::cli::{Cache, Objective};
 use crate::fault::Fault;
+use crate::input::Input;
 use crate::kernel::Kernel;
 use crate::machine::memory_bytes;
-use crate::workload::Input;
 use anyhow::{Context, Result};
-use clap::ValueEnum;
 use loopsmith_engine::{Interface, Machine, Recipe, Values};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,20 +19,6 @@ const COPIES_OF_DATA: u64 = 8;
 
 /// A scratch folder with less room than this is taken for the cause of a failure.
 const ROOM_BYTES: usize = 1 << 20;
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Objective {
-    Kernel,
-    Call,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Cache {
-    Cold,
-    Warm,
-}
 
 /// What candidates run on.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -70,6 +56,12 @@ pub struct Job {
 }
 
 impl Job {
+    /// What the code of a kernel that is parameterised by hand is written for.
+    pub fn hand_setting(&self) -> Setting<'_> {
+        let (blank, flags, sizes, scratch) = (&self.blank, &self.kernel.flags, &self.sizes, &self.scratch);
+        Setting { blank, flags, stand_in: &self.regions[0], sizes, scratch }
+    }
+
     pub fn memory_for_building(&self) -> u64 {
         self.memory_for_running(Some(0))
     }

@@ -1,6 +1,6 @@
 //! The stored form of a recipe. Later releases must go on reading each version of it.
 
-use crate::files::hash;
+use crate::hashes::hash;
 use crate::kernel::{Kernel, affects_text};
 use crate::schema::Schema;
 use crate::space::at_step;

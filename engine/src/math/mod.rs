@@ -1,7 +1,7 @@
 //! Integer expressions and conditions over named variables, as plain data.
 //!
 //! Sizes, loop counters and the loops of a schedule are all just names. Substitution and arithmetic happen here;
-//! questions that need integer programming go to [`crate::isl`].
+//! questions that need integer programming go to the module `isl`.
 
 mod condition;
 mod index;

@@ -1,8 +1,7 @@
 //! The code of a hand-parameterised kernel at one point: its macros, its text, and an entry point that calls it.
 
-use super::{Access, Argument, HandKernel, Kind, Launch, evaluate};
-use crate::job::Job;
-use crate::space::expression::Expression;
+use super::{Access, Argument, HandKernel, Kind, Launch, Setting, evaluate};
+use crate::expression::Expression;
 use loopsmith_engine::{Code, CudaCode, Generated, Result, entry_point, refuse};
 use serde_json::{Map, Value};
 
@@ -22,23 +21,23 @@ fn macro_text(value: &Value) -> String {
 
 struct Writer<'a> {
     kernel: &'a HandKernel,
-    job: &'a Job,
+    setting: &'a Setting<'a>,
     values: &'a Map<String, Value>,
 }
 
 impl HandKernel {
     /// The export is the user's file below the macros; for CUDA the drop-in is empty.
-    pub fn generate(&self, job: &Job, values: &Map<String, Value>) -> Result<Generated> {
-        let writer = Writer { kernel: self, job, values };
+    pub fn generate(&self, setting: &Setting, values: &Map<String, Value>) -> Result<Generated> {
+        let writer = Writer { kernel: self, setting, values };
         let code = self.launch.as_ref().map_or_else(|| writer.c(), |launch| writer.cuda(launch));
         let code = code.map_err(|error| error.at(self.place.clone()))?;
-        Ok(Generated { recipe: job.blank.clone(), code, tile_spans: Vec::new(), region_text: String::new() })
+        Ok(Generated { recipe: setting.blank.clone(), code, tile_spans: Vec::new(), region_text: String::new() })
     }
 }
 
 impl Writer<'_> {
     fn macros(&self) -> String {
-        let given = self.job.kernel.flags.iter().filter_map(|flag| flag.strip_prefix("-D"));
+        let given = self.setting.flags.iter().filter_map(|flag| flag.strip_prefix("-D"));
         let given = given.map(|it| it.split_once('=').unwrap_or((it, "1"))).map(|(name, it)| (name, it.to_owned()));
         let all = given.chain(self.values.iter().map(|(name, value)| (name.as_str(), macro_text(value))));
         all.map(|(name, text)| format!("#define {name} {text}\n")).collect()
@@ -50,15 +49,17 @@ impl Writer<'_> {
     }
 
     fn entry(&self, body: &str) -> String {
-        format!("int {}(void **loopsmith_arrays) {{ {body} }}\n", entry_point(&self.job.regions[0].name))
+        format!("int {}(void **loopsmith_arrays) {{ {body} }}\n", entry_point(&self.setting.stand_in.name))
     }
 
     /// The value of a scalar, or the address of an array on the host.
     fn value(&self, argument: &Argument) -> Result<String> {
         Ok(match &argument.kind {
-            Kind::Scalar(value) => format!("({}){:?}", argument.c_type, evaluate(value, self.values, &self.job.sizes)?),
+            Kind::Scalar(value) => {
+                format!("({}){:?}", argument.c_type, evaluate(value, self.values, self.setting.sizes)?)
+            }
             Kind::Array { .. } => {
-                let before = self.job.regions[0].arguments.iter().take_while(|other| other.name != argument.name);
+                let before = self.setting.stand_in.arguments.iter().take_while(|other| other.name != argument.name);
                 format!("loopsmith_arrays[{}]", before.count())
             }
         })
@@ -74,7 +75,7 @@ impl Writer<'_> {
     fn extents(&self, what: &str, axes: &[Expression], limits: [f64; 3]) -> Result<[i64; 3]> {
         let mut extents = [1; 3];
         for ((extent, axis), most) in extents.iter_mut().zip(axes).zip(limits) {
-            let count = evaluate(axis, self.values, &self.job.sizes)?.ceil();
+            let count = evaluate(axis, self.values, self.setting.sizes)?.ceil();
             if !(1.0..=most).contains(&count) {
                 refuse!("the {what} is {count} along an axis where it must be from 1 to {most}");
             }
@@ -90,7 +91,7 @@ impl Writer<'_> {
         if bx * by * bz > MAX_THREADS {
             refuse!("the block has {} threads, over the limit of {MAX_THREADS}", bx * by * bz);
         }
-        let shared_bytes = evaluate(&launch.shared_bytes, self.values, &self.job.sizes)? as u32;
+        let shared_bytes = evaluate(&launch.shared_bytes, self.values, self.setting.sizes)? as u32;
         let (mut before, mut addresses, mut after) = (String::new(), String::new(), String::new());
         for (at, argument) in arguments.iter().enumerate() {
             let (own, value, c_type) = (format!("loopsmith_{at}"), self.value(argument)?, &argument.c_type);

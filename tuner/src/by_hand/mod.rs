@@ -8,12 +8,12 @@ mod code;
 mod stand_in;
 pub mod t1;
 
+use crate::expression::{Expression, as_number};
 use crate::files::read_text;
 use crate::schema::Schema;
-use crate::space::expression::{Expression, as_number};
-use crate::space::{Space, expression_in};
+use crate::space::Space;
 use crate::yaml::Node;
-use loopsmith_engine::{Error, Place, Result, Target, Values};
+use loopsmith_engine::{Error, Interface, Place, Recipe, Result, Target, Values};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
@@ -48,6 +48,16 @@ pub struct HandKernel {
     launch: Option<Launch>,
     /// The values at which the kernel gives the reference results and the baseline.
     pub defaults: Map<String, Value>,
+}
+
+/// The run that a kernel's code is written for.
+pub struct Setting<'a> {
+    /// A recipe without steps.
+    pub blank: &'a Recipe,
+    pub flags: &'a [String],
+    pub stand_in: &'a Interface,
+    pub sizes: &'a Values,
+    pub scratch: &'a Path,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -184,7 +194,7 @@ impl Argument {
         let kind = match (node.get("value"), node.get("length")) {
             (Some(value), None) => Kind::Scalar(space.expression(value)?),
             (None, Some(length)) => {
-                let count = evaluate(&expression_in(length)?, &Map::new(), &space.known)
+                let count = evaluate(&Expression::read(length)?, &Map::new(), &space.known)
                     .map_err(|why| length.error(format!("a length depends on `sizes` alone, and here {why}")))?;
                 if count.fract() != 0.0 || !(1.0..=1e12).contains(&count) {
                     return Err(length.error(format!("a length is a whole number from 1 to 10^12, not {count}")));

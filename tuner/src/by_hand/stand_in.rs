@@ -1,7 +1,7 @@
 //! The C function through which the engine and the workloads see a hand-parameterised kernel.
 
-use super::{Access, HandKernel};
-use crate::job::Job;
+use super::{Access, HandKernel, Setting};
+
 use loopsmith_engine::{Program, entry_point};
 use std::path::PathBuf;
 
@@ -28,15 +28,17 @@ impl HandKernel {
             parameters.join(", ")
         )
     }
+}
 
+impl Setting<'_> {
     /// Where the kernel is built with its default values.
-    pub fn reference(job: &Job) -> PathBuf {
-        job.scratch.join("reference.so")
+    pub fn reference(&self) -> PathBuf {
+        self.scratch.join("reference.so")
     }
 
     /// Makes the original of the stand-in call the reference in place of its own statements.
-    pub fn take_over(job: &Job, program: &mut Program) {
-        let (interface, library) = (&job.regions[0], HandKernel::reference(job));
+    pub fn take_over(&self, program: &mut Program) {
+        let (interface, library) = (self.stand_in, self.reference());
         let path: String = library.as_os_str().as_encoded_bytes().iter().map(|byte| format!("\\{byte:03o}")).collect();
         let arrays: Vec<&str> = interface.arguments.iter().map(|argument| argument.name.as_str()).collect();
         let call = format!(

@@ -1,8 +1,8 @@
 //! Rewrites a T1 file, the input format that several autotuners share, as a space with a `kernel`.
 
 use super::required;
+use crate::expression::Expression;
 use crate::files::directory_of;
-use crate::space::expression::Expression;
 use crate::yaml::{Content, Node};
 use loopsmith_engine::Result;
 use serde_json::{Map, Value, json};
@@ -23,12 +23,7 @@ pub fn is_t1(root: &Node) -> bool {
 
 /// `value` as a node, all of it at the place of `origin`.
 fn node(origin: &Node, value: Value) -> Node {
-    let content = match value {
-        Value::Array(items) => Content::List(items.into_iter().map(|item| node(origin, item)).collect()),
-        Value::Object(entries) => Content::Map(entries.into_iter().map(|(key, it)| (key, node(origin, it))).collect()),
-        scalar => Content::Scalar(scalar),
-    };
-    holding(origin, content)
+    Node::of(value, &origin.place)
 }
 
 fn text(node: &Node) -> String {

@@ -1,6 +1,22 @@
 //! The values that options take.
 
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
 use std::time::{Duration, SystemTime};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Objective {
+    Kernel,
+    Call,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Cache {
+    Cold,
+    Warm,
+}
 
 #[derive(Clone)]
 pub enum Devices {

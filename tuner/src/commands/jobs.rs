@@ -2,9 +2,9 @@
 
 use super::{INTERRUPTED, print, slurm};
 use crate::cli::Jobs;
-use crate::files::{open_for_locking, try_lock, wait_for};
 use crate::interrupt::{interrupted, stop_on_interrupt};
 use crate::jobs::{Allowance, JobDirectory, JobFile, export_dispatchers, take_turns};
+use crate::locks::{open_for_locking, try_lock, wait_for};
 use crate::store::Invocation;
 use anyhow::{Result, bail};
 use loopsmith_engine::refuse;

@@ -54,7 +54,7 @@ pub fn trial(directory: &Path, number: usize, scratch: &Scratch) -> Result<Varia
     }
     let point = vec![0; space.parameters.len()];
     let generated = match &job.by_hand {
-        Some(kernel) => kernel.generate(&job, &space.describe(&point))?,
+        Some(kernel) => kernel.generate(&job.hand_setting(), &space.describe(&point))?,
         None => {
             let running = summary_in(directory).map(|summary| Vec::from_iter(summary.sizes.into_keys()));
             let timed = Some(Vec::from_iter(trial.region_seconds.keys().cloned())).filter(|all| !all.is_empty());

@@ -4,7 +4,9 @@ use super::{find_gpu, load};
 use crate::by_hand::{self, HandKernel, t1};
 use crate::cli::{DEFAULT_BUDGET, Search, TargetChoice};
 use crate::device::{gpu, nvrtc};
-use crate::files::{hash, read_input};
+use crate::files::read_input;
+use crate::hashes::hash;
+use crate::input::Input;
 use crate::job::{Job, Processor};
 use crate::kernel::{Kernel, version_of};
 use crate::machine::{cores, processor_name};
@@ -13,7 +15,7 @@ use crate::scratch::Scratch;
 use crate::script::is_script;
 use crate::space::{Part, Scripted, Space, automatic};
 use crate::store::{Environment, Tailoring};
-use crate::workload::{Input, add_matrix, sizes};
+use crate::workload::{add_matrix, sizes};
 use crate::yaml::Node;
 use crate::{host, yaml};
 use anyhow::Result;
@@ -90,7 +92,9 @@ impl Setup {
         };
         // A timed run on the CPU takes whichever of its first builds ends first.
         if (target == Target::Cuda || arguments.check_only) && std::ptr::eq(root, &automatic) {
-            automatic::order_starts(&mut space, &regions);
+            let work = |region: &Interface| Some(region.work(&sizes::full(region, &space.known).ok()?));
+            let instances: Vec<f64> = regions.iter().filter_map(work).collect();
+            automatic::order_starts(&mut space, &instances);
         }
         let mut inputs = given_inputs(&space, &regions)?;
         if let Some(path) = &arguments.matrix {

@@ -3,6 +3,7 @@
 mod directory;
 mod dispatch;
 mod file;
+mod joining;
 mod turns;
 
 pub use directory::JobDirectory;

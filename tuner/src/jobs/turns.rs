@@ -4,8 +4,8 @@
 use super::directory::turn_file;
 use super::file::{JobFile, PlannedRun};
 use crate::children::{Search, tune};
-use crate::files::{open_for_locking, try_lock};
 use crate::interrupt::interrupted;
+use crate::locks::{open_for_locking, try_lock};
 use crate::store::{Standings, summary_in};
 use anyhow::Result;
 use std::fs::File;

@@ -1,7 +1,7 @@
 //! A CSV table: a column for each parameter, and `time_ms`.
 
 use super::{Row, TIME_COLUMN, Table};
-use crate::space::expression::number;
+use crate::expression::number;
 use loopsmith_engine::{Error, Place, Result};
 use loopsmith_reports::{FIXED_COLUMNS, parameter_of_column, text_of_cell};
 use serde_json::Value;

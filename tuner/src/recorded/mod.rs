@@ -3,8 +3,8 @@
 mod delimited;
 mod json;
 
+use crate::expression::as_number;
 use crate::files::read_text;
-use crate::space::expression::as_number;
 use crate::store::trials_in;
 use anyhow::Result;
 use loopsmith_engine::refuse;

@@ -2,7 +2,7 @@
 
 use super::Run;
 use crate::fault::Fault;
-use crate::files::{fingerprint, hash};
+use crate::hashes::{fingerprint, hash};
 use crate::job::Job;
 use crate::space::{Instance, at_step};
 use crate::worker::{Design, Failure, Reply, Request, Worker};

@@ -2,8 +2,8 @@
 
 use super::Run;
 use super::candidate::{Candidate, build};
-use crate::files::lock;
 use crate::job::Processor;
+use crate::locks::lock;
 use crate::store::{LEADERS, Manifest, Roster, rank, summary_in, write_summary};
 use crate::worker::{Timing, Worker};
 use anyhow::{Result, bail};
@@ -120,8 +120,9 @@ impl Run<'_> {
     fn finalists(&mut self) -> Result<Vec<Finalist>> {
         let bound = self.standings.best().filter(|best| best.seconds.is_some()).map(|best| CLOSE * rank(best));
         let close = self.standings.leaders.iter().filter(|(_, trial)| bound.is_none_or(|bound| rank(trial) <= bound));
-        let mut field = Vec::new();
-        for at in close.map(|(at, _)| *at).collect::<Vec<_>>() {
+        let (mut field, mut chosen) = (Vec::new(), close.map(|(at, _)| *at).collect::<Vec<_>>());
+        chosen.extend(self.standings.fastest.map(|(at, _)| at).filter(|at| !chosen.contains(at)));
+        for at in chosen {
             let entry = self.leader(at)?.map(|candidate| Some((at, candidate)));
             field.extend(entry.map(|entry| Finalist { entry, timings: Vec::new(), has_failed: false }));
         }

@@ -2,8 +2,9 @@
 
 use super::candidate::Candidate;
 use super::{Run, SLACK_SECONDS, UNTIMED_LIMIT_SECONDS};
-use crate::by_hand::HandKernel;
-use crate::job::{Objective, Processor};
+
+use crate::cli::Objective;
+use crate::job::Processor;
 use crate::worker::{Failure, Measured, Measurement, Reply, Request};
 use anyhow::{Result, bail};
 use loopsmith_engine::Cause;
@@ -86,7 +87,7 @@ impl Run<'_> {
         let best = self.standings.best().filter(|_| on_trial);
         let best_call = best.and_then(|best| Some(best.call_seconds? / best.drift() * drift));
         let by_best = best_call.map_or(f64::MAX, |call| TIMES_THE_BEST * call + SLACK_SECONDS);
-        let reference = self.job.by_hand.as_ref().map(|_| HandKernel::reference(self.job));
+        let reference = self.job.by_hand.as_ref().map(|_| self.job.hand_setting().reference());
         let best_by_region = self.standings.best_by_region.iter().filter(|_| on_trial);
         let request = Measurement {
             leniency: 1.0,

@@ -1,7 +1,7 @@
 //! Searches the independent parts of a space side by side. Each trial tries a new point of every part, and each part's
 //! search is told the time of its own regions. Now and then the best points of all parts are tried together.
 
-use crate::files::fingerprint;
+use crate::hashes::fingerprint;
 use crate::space::{Part, Space};
 use crate::store::Record;
 use loopsmith_engine::Result;

@@ -1,9 +1,10 @@
 //! Has a worker measure the limits of the device, unless this machine's cache has them.
 
 use super::{Run, UNTIMED_LIMIT_SECONDS};
+use crate::cli::Cache;
 use crate::device::roofline::Probe;
-use crate::files::{hash, read_json, write_json};
-use crate::job::Cache;
+use crate::files::{read_json, write_json};
+use crate::hashes::hash;
 use crate::machine::cores;
 use crate::worker::{Reply, Request, Worker};
 use anyhow::Result;

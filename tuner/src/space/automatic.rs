@@ -3,9 +3,9 @@
 
 use super::Space;
 use crate::machine::{cache_bytes, this_machine, vector_registers};
-use crate::workload::sizes;
+
 use crate::yaml::{self, Node, flow};
-use loopsmith_engine::{Interface, Program, Region, Result, Target};
+use loopsmith_engine::{Program, Region, Result, Target};
 use serde_json::{Map, Value, json};
 
 /// isl's scheduler takes too long on regions with more statements.
@@ -99,11 +99,9 @@ fn starts(target: Target) -> Value {
     json!([{}, quick, {"RESCHEDULE": true}, {"RESCHEDULE": true, "SERIALIZE_SCCS": true}, last])
 }
 
-/// Puts the quick start first, unless the sizes that are known give enough work to repay the first guess.
-pub fn order_starts(space: &mut Space, regions: &[Interface]) {
-    let is_large =
-        |region: &Interface| sizes::full(region, &space.known).is_ok_and(|sizes| region.work(&sizes) > LARGE_WORK);
-    if !regions.iter().any(is_large) {
+/// Puts the quick start first, unless some region is known to have enough statement instances to repay the first guess.
+pub fn order_starts(space: &mut Space, instances: &[f64]) {
+    if instances.iter().all(|count| *count <= LARGE_WORK) {
         space.starts.swap(0, 1);
     }
 }

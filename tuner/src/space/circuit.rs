@@ -3,7 +3,7 @@
 //! Giving a parameter a value then runs only the operations of its level. What the later levels can see of the
 //! earlier ones is a few intermediate results, such as a partial sum, so prefixes that agree in those are alike.
 
-use super::expression::{Expression, Operator, as_number};
+use crate::expression::{Expression, Operator, as_number};
 use loopsmith_engine::Values;
 use loopsmith_search::Parameter;
 use serde_json::Value;

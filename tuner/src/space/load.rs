@@ -1,10 +1,10 @@
 //! Reads a space in either form, and refuses what is malformed or misspelt before anything runs.
 
-use super::expression::{Expression, MAX_VALUES};
 use super::{Constraint, Space, Template, at_step};
+use crate::expression::{Expression, MAX_VALUES};
 use crate::files::directory_of;
+use crate::input::Input;
 use crate::schema::Schema;
-use crate::workload::Input;
 use crate::yaml::{Content, Node};
 use loopsmith_engine::{Cause, Error, Machine, Place, Program, Recipe, Result, Target};
 use loopsmith_search::{Domain, Parameter, Point, Random};
@@ -81,7 +81,7 @@ impl Space {
             .chain(data.get("constraints").filter(|_| !std::ptr::eq(root, data)))
             .flat_map(Node::items)
         {
-            space.constraints.push(Constraint { test: expression_in(node)?, place: node.place.clone() });
+            space.constraints.push(Constraint { test: Expression::read(node)?, place: node.place.clone() });
         }
         space.starts = root
             .get("start")
@@ -115,7 +115,7 @@ impl Space {
         self.steps.push(Template {
             holes: self.holes(&step),
             step,
-            when: item.get("when").map(expression_in).transpose()?,
+            when: item.get("when").map(Expression::read).transpose()?,
             place: item.place.clone(),
         });
         Ok(())
@@ -185,7 +185,7 @@ impl Space {
 
     /// An expression of the parameters and the known sizes.
     pub fn expression(&self, node: &Node) -> Result<Expression> {
-        expression_in(node).and_then(|it| self.check_names_in(&it, &node.place).map(|()| it))
+        Expression::read(node).and_then(|it| self.check_names_in(&it, &node.place).map(|()| it))
     }
 
     /// Checks, once the sizes are known, the names in constraints and conditions.
@@ -228,14 +228,6 @@ impl Space {
             }
         }
         suspects.into_iter().find(|error| !error.place.iter().any(|place| proven.contains(place))).map_or(Ok(()), Err)
-    }
-}
-
-pub fn expression_in(node: &Node) -> Result<Expression> {
-    match node.value() {
-        Value::String(text) => Expression::parse(&text).map_err(|why| node.error(format!("in `{text}`: {why}"))),
-        constant @ (Value::Bool(_) | Value::Number(_)) => Ok(Expression::Constant(constant)),
-        _ => Err(node.error("this must be an expression, such as \"TI * TJ <= 4096\"")),
     }
 }
 

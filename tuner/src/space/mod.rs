@@ -2,19 +2,18 @@
 
 pub mod automatic;
 mod circuit;
-pub mod expression;
+
 mod load;
 mod parts;
 mod points;
 mod scripted;
 
-pub use load::expression_in;
 pub use parts::Part;
 pub use points::Points;
 pub use scripted::Scripted;
 
-use crate::workload::Input;
-use expression::Expression;
+use crate::expression::Expression;
+use crate::input::Input;
 use loopsmith_engine::{Action, Error, Interface, Place, Precision, Result, Step, Values};
 use loopsmith_search::{Parameter, Point};
 use serde_json::{Map, Value};

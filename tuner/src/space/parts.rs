@@ -1,8 +1,8 @@
 //! Which parameters have an effect on what: the conditions of each, and the parts of a space that are independent.
 
 use super::circuit::used_by;
-use super::expression::Expression;
 use super::{Points, Space, Template};
+use crate::expression::Expression;
 use loopsmith_engine::{Program, Region};
 use serde_json::Value;
 use std::collections::BTreeSet;

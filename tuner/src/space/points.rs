@@ -1,8 +1,8 @@
 //! The points that meet a space's constraints: counting, sampling and listing them without ever storing them.
 
 use super::circuit::{Circuit, Wires, used_by};
-use super::expression::{Expression, UNDEFINED};
 use super::{Constraint, Space};
+use crate::expression::{Expression, UNDEFINED};
 use loopsmith_engine::{Error, Result, Values};
 use loopsmith_search::{Domain, Parameter, Point, Random};
 use rand::RngExt;

@@ -2,8 +2,9 @@
 
 use super::Instance;
 use crate::cli::Generation;
-use crate::files::{read_json, read_text, wait_for};
+use crate::files::{read_json, read_text};
 use crate::kernel::Kernel;
+use crate::locks::wait_for;
 use crate::script::{MAX_MEBIBYTES, Outcome};
 use crate::yaml::{Content, Node};
 use loopsmith_engine::{Action, Error, Place, Result, Target};

@@ -2,8 +2,10 @@
 
 use super::journal::{self, Journal, is_journal};
 use super::{Environment, Invocation, Manifest, Roster, Start};
-use crate::files::{TEMPORARY_PREFIX, fingerprint, hash, wait_for, write_atomically};
+use crate::files::{TEMPORARY_PREFIX, write_atomically};
+use crate::hashes::{fingerprint, hash};
 use crate::job::Job;
+use crate::locks::wait_for;
 use crate::recipe_file;
 use anyhow::{Context, Result};
 use loopsmith_engine::{Generated, refuse};

@@ -1,7 +1,8 @@
 //! The journals of a run: a file for each writer, with a line of JSON for each trial.
 
 use super::Manifest;
-use crate::files::{sync_directory, try_lock};
+use crate::files::sync_directory;
+use crate::locks::try_lock;
 use anyhow::{Context, Result};
 use loopsmith_reports::Trial;
 use rayon::prelude::*;

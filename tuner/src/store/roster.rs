@@ -2,7 +2,7 @@
 //!
 //! Nothing in it outlives the processes, so it is written in place, and counts as empty if it is torn.
 
-use crate::files::{lock, try_lock_shared};
+use crate::locks::{lock, try_lock_shared};
 use anyhow::{Context, Result};
 use loopsmith_search::Point;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,7 @@ impl Roster {
     /// The members, for a reader that may have no right to write.
     pub fn peek(folder: &Path) -> Vec<Member> {
         let Ok(file) = File::open(folder.join(Self::FILE)) else { return Vec::new() };
-        crate::files::wait_for(Duration::from_secs(2), || try_lock_shared(&file));
+        crate::locks::wait_for(Duration::from_secs(2), || try_lock_shared(&file));
         living_members(&file, folder)
     }
 

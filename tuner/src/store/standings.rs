@@ -1,7 +1,7 @@
 //! What the trials so far add up to, in a few bytes for each.
 
 use super::journal::{Journals, Record, in_full};
-use crate::files::fingerprint;
+use crate::hashes::fingerprint;
 use anyhow::Result;
 use loopsmith_reports::{Outcome, Trial};
 use rustc_hash::FxHashMap;
@@ -17,6 +17,9 @@ pub struct Standings {
     pub elapsed_seconds: f64,
     /// The fastest correct trials, each with a code of its own, and their positions in the run. The best is first.
     pub leaders: Vec<(usize, Trial)>,
+    /// The position and the seconds of the fastest as it was measured. A disturbance that slows only some candidates,
+    /// such as those with threads, is taken for drift and flatters the others, so this need not be among the leaders.
+    pub fastest: Option<(usize, f64)>,
     /// Corrected for drift.
     pub best_by_region: BTreeMap<String, f64>,
     /// The run's time and the score, for each trial that was the best when it ended.
@@ -73,6 +76,8 @@ impl Standings {
                 self.best_by_region.insert(region.clone(), seconds);
             }
         }
+        let own = trial.seconds.filter(|seconds| self.fastest.is_none_or(|(_, least)| *seconds < least));
+        self.fastest = own.map(|seconds| (at, seconds)).or(self.fastest);
         let place = self.leaders.partition_point(|(_, other)| rank(other) <= rank(trial));
         if place < LEADERS {
             self.leaders.insert(place, (at, in_full(trial)));

@@ -2,10 +2,10 @@
 
 use super::{Crew, Failure, Message, Reply, Request};
 use crate::children::{signal_when_orphaned, tune};
-use crate::files::wait_for;
 use crate::host::{Usage, resident_bytes_below};
 use crate::interrupt::interrupted;
 use crate::job::Job;
+use crate::locks::wait_for;
 use anyhow::{Context, Result, anyhow};
 use loopsmith_reports::Outcome;
 use std::io::{BufRead, BufReader, Read, Seek, Write};

@@ -2,8 +2,9 @@
 
 use super::serve::{send, working_on};
 use super::{Failure, Measured, Measurement, Message, Timing};
+use crate::cli::{Cache, Objective};
 use crate::device::{self, emulator, gpu};
-use crate::job::{Cache, Job, Objective, Processor};
+use crate::job::{Job, Processor};
 use crate::machine::cache_bytes;
 use crate::workload::{Call, Entry, Workload, Workloads, falls_back};
 use anyhow::{Result, anyhow};

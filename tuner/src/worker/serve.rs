@@ -82,7 +82,7 @@ impl<'a> Server<'a> {
             Request::Generate(design) => {
                 let generated = match (design, &job.by_hand) {
                     (Design::Recipe(recipe), _) => self.program().map_err(as_runtime)?.generate(&recipe, job.machine),
-                    (Design::Macros(values), Some(kernel)) => kernel.generate(job, &values),
+                    (Design::Macros(values), Some(kernel)) => kernel.generate(&job.hand_setting(), &values),
                     (Design::Macros(_), None) => unreachable!("only a kernel that is parameterised by hand has macros"),
                 };
                 let generated = generated.map_err(|error| {
@@ -122,14 +122,15 @@ impl<'a> Server<'a> {
 
     /// Builds the kernel with its default values, to stand for the original.
     fn make_reference(&mut self, kernel: &HandKernel) -> Result<()> {
-        let (job, path) = (self.job, HandKernel::reference(self.job));
+        let (job, setting) = (self.job, self.job.hand_setting());
+        let path = setting.reference();
         let built =
-            compile(job, &kernel.generate(job, &kernel.defaults)?.code, &path).and_then(|_| Entry::library(&path));
+            compile(job, &kernel.generate(&setting, &kernel.defaults)?.code, &path).and_then(|_| Entry::library(&path));
         let refusal = |error| {
             loopsmith_engine::Error::refused(format!("the kernel cannot be built with its default values: {error:#}"))
         };
         bind(job, built.map_err(|error| refusal(error).at(kernel.place.clone()))?, &path)?;
-        HandKernel::take_over(job, self.program()?);
+        setting.take_over(self.program()?);
         Ok(())
     }
 

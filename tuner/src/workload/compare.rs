@@ -88,8 +88,9 @@ impl Workload {
                 .iter()
                 .filter_map(|size| Some(format!(" {size}={}", self.sizes.get(size)?)))
                 .collect::<String>();
+            let at = if sizes.is_empty() { "" } else { " at" };
             Some(format!(
-                "{name}{} is {got:e}, not {wanted:e} (tolerance {:.1e}) at{sizes}",
+                "{name}{} is {got:e}, not {wanted:e} (tolerance {:.1e}){at}{sizes}",
                 array.shape.subscripts_at(place),
                 leniency * array.tolerance
             ))

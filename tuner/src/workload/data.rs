@@ -1,9 +1,9 @@
 //! Makes up a region's inputs, the same each time.
 
-use super::input::{Input, NumPyArray, SUBSCRIPT_NAMES};
 use super::memory::{self, POISON};
 use super::{ArrayData, Shape, Workload};
-use crate::space::expression::as_number;
+use crate::expression::as_number;
+use crate::input::{Input, NumPyArray, SUBSCRIPT_NAMES};
 use anyhow::Result;
 use loopsmith_engine::{Error, Interface, Precision, Role, Steers, Type, Values, refuse};
 use rand::{RngExt, SeedableRng};

@@ -1,7 +1,7 @@
 //! Reads a sparse matrix in Matrix Market's coordinate format as the inputs of a product over compressed rows.
 
-use super::Input;
 use crate::files::read_text;
+use crate::input::Input;
 use loopsmith_engine::{Error, Interface, Place, Program, Result, Values};
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -4,7 +4,7 @@ mod call;
 mod capture;
 mod compare;
 mod data;
-mod input;
+
 mod matrix_market;
 mod memory;
 mod reference;
@@ -12,7 +12,7 @@ pub mod sizes;
 
 pub use call::{Call, Entry};
 pub use capture::capture;
-pub use input::Input;
+
 pub use matrix_market::add_matrix;
 pub use reference::{Workloads, falls_back, regions_without_small_checks};
 

@@ -1,8 +1,8 @@
 //! Makes each region's workloads, and runs the original on them to learn the right results.
 
 use super::data::Inputs;
-use super::input::NumPyArray;
-use super::{Call, Entry, Input, Workload, sizes};
+use super::{Call, Entry, Workload, sizes};
+use crate::input::{Input, NumPyArray};
 use crate::job::{Job, Processor};
 use anyhow::{Context, Result};
 use loopsmith_engine::{Action, Error, Interface, Program, Recipe, Role, Step, Target, Values, original_source};

@@ -1,6 +1,6 @@
 //! The options that choose a strategy and end its search, which a live run and a replay share.
 
-use crate::cli::duration;
+use super::duration;
 use clap::{Args, ValueEnum, value_parser};
 use loopsmith_search::{Goal, Strategy};
 use std::path::PathBuf;
