@@ -60,9 +60,21 @@ fn entries_of_one_cell_are_not_summed_in_a_narrower_type() {
 #[test]
 fn a_crash_on_the_data_of_main_names_the_wild_index() {
     let source = "int main(void) {
-      int x[4] = {0}, y[4] = {0}, column[4] = {0, 1 << 30, 2, 3};
-      for (int i = 0; i < 4; i++) x[i] += y[column[i]];
+      int start[3] = {0, 1 << 30, 2}, column[2] = {0}, value[2] = {0}, x[2] = {0}, y[2] = {0};
+      for (int r = 0; r < 2; r++)
+        for (int p = start[r]; p < start[r + 1]; p++) y[r] += x[column[p]] * value[p];
     }";
     let folder = Folder::with(&[("f.c", source), ("s.py", "procedure('main'); loop(0); unroll(0, 1, 2)")]);
-    folder.fails("tune f.c --space s.py --check-only", 2, &["column[1] = 1073741824 points outside every array"]);
+    folder.fails("tune f.c --space s.py --check-only", 2, &["start[1] = 1073741824 points outside every array"]);
+}
+
+#[test]
+fn integer_values_are_told_from_columns() {
+    let source = "void f(int n, int *start, int *column, int *value, int *x, int *y) {
+      for (int r = 0; r < n; r++)
+        for (int p = start[r]; p < start[r + 1]; p++) y[r] += x[column[p]] * value[p];
+    }";
+    let matrix = "%%MatrixMarket matrix coordinate integer general\n2 2 2\n1 1 -900000\n2 2 900000\n";
+    let folder = Folder::with(&[("f.c", source), ("m.mtx", matrix), ("r.yaml", "recipe: [sparse: {format: ell}]")]);
+    assert_eq!(folder.check("f.c --space r.yaml --matrix m.mtx --target cpu"), 1);
 }

@@ -59,8 +59,11 @@ impl Region {
                     && !at.any(&|inner| matches!(inner, Expr::Load(read) if !read.subscripts.is_empty()))
             })
         };
-        entries.extend(crate::ir::references(&rows.body).into_iter().filter(direct).map(|it| it.access));
-        let columns = entries.iter().rfind(|it| it.ty.is_integer())?.array.clone();
+        let all = crate::ir::references(&rows.body);
+        entries.extend(all.iter().filter(|it| direct(it)).map(|it| it.access.clone()));
+        let is_subscript = |name: &str| all.iter().flat_map(|it| &it.access.subscripts).any(|at| at.reads(name));
+        let columns =
+            entries.iter().filter(|it| it.ty.is_integer()).max_by_key(|it| is_subscript(&it.array))?.array.clone();
         let values = entries.into_iter().find(|it| it.array != columns)?.array;
         Some(MatrixNames { starts: loads.pop()?, columns, values, rows: rows.each.trips().as_var().cloned() })
     }

@@ -59,9 +59,11 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
 
 impl Workload {
     /// An element that steers subscripts or loops and that no array is long enough for, as C would write it.
-    pub(super) fn wild_index(&self, interface: &Interface) -> Option<String> {
+    /// `starts` is the array of a sparse matrix's row starts.
+    pub(super) fn wild_index(&self, interface: &Interface, starts: Option<&String>) -> Option<String> {
         let reach = self.arrays.values().map(|it| it.shape.first.abs().saturating_add(it.shape.count)).max()? as f64;
-        let mut steering = self.arrays.iter().filter(|(name, _)| interface.arrays[*name].steers.is_some());
+        let mut steering =
+            self.arrays.iter().filter(|(name, _)| interface.arrays[*name].steers.is_some() || starts == Some(name));
         steering.find_map(|(name, ArrayData { shape, input, .. })| {
             let mut numbers = shape.numbers().map(|(place, ty)| (place, memory::read(&input[place..], ty)));
             let (place, value) = numbers.find(|(_, value)| value.abs() > reach)?;

@@ -67,7 +67,8 @@ impl<'a> Workloads<'a> {
     pub fn prepare(job: &'a Job, program: &Program, region: usize) -> Result<Option<Prepared>> {
         let (interface, mut prepared) = (&job.regions[region], Prepared::default());
         let captured = if job.capture.is_some() { Workload::captured(job, interface)? } else { None };
-        if let Some(element) = captured.as_ref().and_then(|workload| workload.wild_index(interface)) {
+        let starts = program.regions[region].matrix_names().map(|names| names.starts);
+        if let Some(element) = captured.as_ref().and_then(|workload| workload.wild_index(interface, starts.as_ref())) {
             // The coordinator shows this only if the worker dies.
             eprintln!(
                 "on the data from `main`, where {element} points outside every array and may never have been set"
