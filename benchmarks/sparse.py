@@ -42,9 +42,8 @@ def main() -> None:
             matrix, run = Path(folder, "matrix.mtx"), Path(folder, "run")
             head = f"%%MatrixMarket matrix coordinate real general\n{ROWS} {ROWS} {len(entries)}\n"
             matrix.write_text(head + "".join(entries))
-            kernel = ROOT / "kernels/sparse/spmv"
-            options = ["--space", f"{kernel}.yaml", "--matrix", str(matrix), "--target", "cpu", "--out", str(run)]
-            subprocess.run([tune, f"{kernel}.c", *options], check=True)
+            options = ["--matrix", str(matrix), "--target", "cpu", "--budget", "40s", "--out", str(run)]
+            subprocess.run([tune, str(ROOT / "kernels/sparse/spmv.c"), *options], check=True)
             summary = json.loads((run / "summary.json").read_text())
             gain = summary["baseline_seconds"] / summary["best_seconds"]
             print(f"{pattern.__name__}: {len(entries)} entries, {gain:.2f}x", flush=True)

@@ -17,6 +17,16 @@ fn formats_are_searched_on_a_matrix_market_file() {
 }
 
 #[test]
+fn the_automatic_space_has_formats_for_a_given_matrix() {
+    let folder = Folder::with(&[("m.mtx", MATRIX)]);
+    folder.run("tune kernels/sparse/spmv.c --target cpu --matrix m.mtx --trials 14 --out run");
+    let is_correct = |format: &str| {
+        folder.trials("run").iter().any(|it| it["parameters"]["FORMAT"] == format && it["outcome"] == "correct")
+    };
+    assert!(["none", "csr", "bcsr", "ell", "dia"].into_iter().all(is_correct), "{:?}", folder.trials("run"));
+}
+
+#[test]
 fn a_caller_can_keep_the_inspection() {
     let main = "#include <stdio.h>\n#include \"out.c\"\nint main(void) {
       int start[] = {0, 1, 2}, column[] = {0, 1};

@@ -77,7 +77,8 @@ impl Setup {
             (arch, machine) = (past.arch, past.machine);
         }
 
-        let automatic = automatic::node(&program, target)?;
+        let node = if arguments.matrix.is_some() { automatic::node_for_matrix } else { automatic::node };
+        let automatic = node(&program, target)?;
         let root = written.as_ref().filter(|root| Space::has_recipe(root)).unwrap_or(&automatic);
         let mut space = Space::read(root, written.as_ref().unwrap_or(root), target)?;
         space.content.as_array_mut().into_iter().for_each(|all| all.extend(script.iter().map(|own| json!(own.text))));

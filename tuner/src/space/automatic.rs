@@ -1,5 +1,5 @@
 //! The space that is searched when the user gives none: for each region, isl's scheduler under its options, and the
-//! choices of a `plan` step. The first values are guesses from the machine.
+//! choices of a `plan` step, and for a given sparse matrix its formats. The first values are guesses from the machine.
 
 use super::Space;
 use crate::machine::{cache_bytes, this_machine, vector_registers};
@@ -99,6 +99,31 @@ fn starts(target: Target) -> Value {
     json!([{}, quick, {"RESCHEDULE": true}, {"RESCHEDULE": true, "SERIALIZE_SCCS": true}, last])
 }
 
+fn format_choices() -> Value {
+    json!({"format": ["none", "csr", "bcsr", "ell", "dia"], "block_rows": [1, 2, 3, 4, 6, 8], "block_columns": [1, 2, 3, 4, 6, 8]})
+}
+
+/// Square blocks, and each other format. Rows are much work each, so their tiles are short.
+fn format_starts() -> Vec<Value> {
+    let block = |side: i64| json!({"FORMAT": "bcsr", "BLOCK_ROWS": side, "BLOCK_COLUMNS": side, "VECTORIZE": false, "TILE_INNER": 32});
+    let others = [
+        json!({"FORMAT": "csr", "VECTORIZE": false, "TILE_INNER": 32}),
+        json!({"FORMAT": "ell"}),
+        json!({"FORMAT": "dia"}),
+    ];
+    [3, 2, 4, 6].map(block).into_iter().chain(others).collect()
+}
+
+/// An export that inspected the matrix in every call would be far slower than the original, hence `only_kept`.
+fn format_steps(region: &str, prefix: &str) -> String {
+    format!(
+        "  - sparse: {{format: bcsr, block: [{prefix}BLOCK_ROWS, {prefix}BLOCK_COLUMNS], only_kept: true}}\n    \
+         in: {region}\n    when: {prefix}FORMAT == 'bcsr'\n  \
+         - sparse: {{format: {prefix}FORMAT, only_kept: true}}\n    \
+         in: {region}\n    when: {prefix}FORMAT != 'bcsr' and {prefix}FORMAT != 'none'\n"
+    )
+}
+
 /// Puts the quick start first, unless some region is known to have enough statement instances to repay the first guess.
 pub fn order_starts(space: &mut Space, instances: &[f64]) {
     if instances.iter().all(|count| *count <= LARGE_WORK) {
@@ -107,9 +132,14 @@ pub fn order_starts(space: &mut Space, instances: &[f64]) {
 }
 
 pub fn text(program: &Program, target: Target) -> String {
-    let guesses = starts(target);
+    text_with(program, target, None)
+}
+
+/// `sparse` names the region whose formats are searched too.
+fn text_with(program: &Program, target: Target, sparse: Option<&str>) -> String {
+    let (guesses, formats) = (starts(target), sparse.map(|_| format_starts()).unwrap_or_default());
     let guesses: Vec<&Map<String, Value>> =
-        guesses.as_array().into_iter().flatten().filter_map(Value::as_object).collect();
+        guesses.as_array().into_iter().flatten().chain(&formats).filter_map(Value::as_object).collect();
     let (mut parameters, mut recipe, mut starts) = (String::new(), String::new(), vec![Map::new(); guesses.len()]);
     for region in &program.regions {
         let prefix = if program.regions.len() > 1 { format!("{}_", region.name) } else { String::new() };
@@ -123,6 +153,10 @@ pub fn text(program: &Program, target: Target) -> String {
             });
             entries.collect::<String>()
         };
+        if sparse == Some(&region.name) {
+            holes(format_choices());
+            recipe += &format_steps(&region.name, &prefix);
+        }
         if region.statement_count() <= MAX_STATEMENTS_TO_RESCHEDULE {
             holes(json!({"reschedule": [false, true]}));
             recipe += &format!(
@@ -147,4 +181,10 @@ pub fn text(program: &Program, target: Target) -> String {
 
 pub fn node(program: &Program, target: Target) -> Result<Node> {
     yaml::parse("the automatic space", &text(program, target))
+}
+
+/// For a search with `--matrix`.
+pub fn node_for_matrix(program: &Program, target: Target) -> Result<Node> {
+    let sparse = program.regions.iter().find(|region| region.matrix_names().is_some());
+    yaml::parse("the automatic space", &text_with(program, target, sparse.map(|region| region.name.as_str())))
 }
