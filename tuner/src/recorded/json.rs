@@ -3,6 +3,7 @@
 use super::Table;
 use crate::files::parse_json;
 use loopsmith_engine::{Result, refuse};
+use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::path::Path;
@@ -62,7 +63,7 @@ pub fn read(path: &Path, text: &str) -> Result<Table> {
     if let Some(at) = records.iter().position(|record| names(record) != names(&records[0])) {
         refuse!("{}: result {} has other parameters than the first", path.display(), at + 1);
     }
-    Ok(Table::of_records(records))
+    Ok(Table::of_records(records.par_iter().cloned()))
 }
 
 /// A number, or the mean of a list of them.

@@ -5,11 +5,13 @@ mod json;
 
 use crate::expression::as_number;
 use crate::files::read_text;
-use crate::store::trials_in;
+use crate::hashes::fingerprint;
+use crate::store::{Record, trials_in};
 use anyhow::Result;
 use loopsmith_engine::refuse;
-use loopsmith_reports::Trial;
+
 use loopsmith_search::{Earlier, Parameter, Point, Rows};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value};
 use std::path::Path;
@@ -31,7 +33,7 @@ pub struct Row {
     pub seconds: Option<f64>,
     pub cells: Vec<String>,
     /// For a row of a run directory.
-    trial: Option<Trial>,
+    trial: Option<Record>,
 }
 
 /// A value as a table shows it, which is the same for all spellings of one value.
@@ -39,6 +41,7 @@ fn spelling(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(spelling).collect::<Vec<_>>().join(" "),
+        Value::Number(whole) if whole.is_i64() => whole.to_string(),
         other => as_number(other).map_or(String::new(), |number| number.to_string()),
     }
 }
@@ -48,8 +51,10 @@ impl Table {
     pub fn load(path: &Path) -> Result<Table> {
         let mut table = if path.is_dir() {
             let trials = trials_in(path)?;
-            let record = |trial: &Trial| (trial.parameters.clone(), trial.seconds.map(|it| it * 1e3));
-            let mut table = Table::of_records(trials.iter().map(record).collect());
+            let record = |it: &Record| {
+                (serde_json::from_str(it.parameters.get()).unwrap_or_default(), it.seconds.map(|it| it * 1e3))
+            };
+            let mut table = Table::of_records(trials.par_iter().map(record));
             table.rows.iter_mut().zip(trials).for_each(|(row, trial)| row.trial = Some(trial));
             table
         } else {
@@ -60,7 +65,9 @@ impl Table {
             refuse!("{}: there is no row with a parameter and a time", path.display());
         }
         let (mut seen, count) = (FxHashSet::default(), table.rows.len());
-        table.rows.retain(|row| seen.insert(row.values.iter().map(spelling).collect::<Vec<_>>()));
+        let key = |row: &Row| fingerprint(row.values.iter().map(spelling).collect::<Vec<_>>());
+        let mut keys = table.rows.par_iter().map(key).collect::<Vec<_>>().into_iter();
+        table.rows.retain(|_| seen.insert(keys.next()));
         if table.rows.len() < count {
             eprintln!(
                 "note: {}: {} rows repeat an earlier one, and are left out",
@@ -72,15 +79,16 @@ impl Table {
     }
 
     /// Each record has the parameters of the first, and its milliseconds.
-    fn of_records(records: Vec<(Map<String, Value>, Option<f64>)>) -> Table {
-        let names: Vec<String> = records.first().map_or(Vec::new(), |(first, _)| first.keys().cloned().collect());
+    fn of_records(records: impl IndexedParallelIterator<Item = (Map<String, Value>, Option<f64>)> + Clone) -> Table {
+        let names: Vec<String> =
+            records.clone().take(1).flat_map_iter(|(first, _)| first.into_iter().map(|it| it.0)).collect();
         let row = |(mut record, milliseconds): (Map<String, Value>, Option<f64>)| {
             let values: Vec<Value> = names.iter().map(|name| record.swap_remove(name).unwrap_or_default()).collect();
             let cell = |value: &Value| if value.is_boolean() { value.to_string() } else { spelling(value) };
             let cells = values.iter().map(cell).chain([milliseconds.map_or(String::new(), |it| it.to_string())]);
             Row { trial: None, cells: cells.collect(), values, seconds: milliseconds.map(|it| it / 1e3) }
         };
-        let rows = records.into_iter().map(row).collect();
+        let rows = records.map(row).collect();
         Table { header: [&names[..], &[TIME_COLUMN.to_owned()]].concat(), names, rows }
     }
 
@@ -94,7 +102,7 @@ impl Table {
             values.sort_by(|a, b| number(a).total_cmp(&number(b)).then_with(|| spelling(a).cmp(&spelling(b))));
             Parameter { name: name.clone(), values }
         };
-        let parameters: Vec<Parameter> = self.names.iter().enumerate().map(parameter).collect();
+        let parameters: Vec<Parameter> = self.names.par_iter().enumerate().map(parameter).collect();
         let points = self.as_points(&parameters, &[]).into_iter().map(|(point, _)| point).collect();
         Rows::new(parameters, points)
     }
@@ -124,7 +132,7 @@ impl Table {
             Some((is_moved, point, row.trial.as_ref().map_or(row.seconds, |it| it.score_in(regions).or(it.score()))))
         };
         let (mut placed, mut taken): (Vec<_>, FxHashSet<Point>) =
-            (self.rows.iter().filter_map(place).collect(), FxHashSet::default());
+            (self.rows.par_iter().filter_map(place).collect(), FxHashSet::default());
         placed.sort_by_key(|(is_moved, ..)| *is_moved);
         placed.retain(|(is_moved, point, _)| taken.insert(point.clone()) || !is_moved);
         placed.into_iter().map(|(_, point, seconds)| (point, seconds)).collect()

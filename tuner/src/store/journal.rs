@@ -221,8 +221,8 @@ impl Journals {
 }
 
 /// The trials so far of a run that may still be going on.
-pub fn trials_in(path: &Path) -> Result<Vec<Trial>> {
+pub fn trials_in(path: &Path) -> Result<Vec<Record>> {
     Manifest::read(path)?;
     let mut journals = Journals::open(path)?;
-    std::iter::from_fn(|| journals.next_trial().transpose()).map(|record| Ok(in_full(&record?))).collect()
+    std::iter::from_fn(|| journals.next_trial().transpose()).collect()
 }

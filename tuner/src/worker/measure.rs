@@ -17,6 +17,8 @@ use std::time::Instant;
 /// A contender is timed until it has had this many calls and this much time, or the most calls.
 const ENOUGH_CALLS: usize = 3;
 const ENOUGH_SECONDS: f64 = 0.03;
+/// More regions than this share the time that so many would get.
+const FEW_REGIONS: f64 = 4.0;
 /// Any other is timed for one call and this long.
 const BRIEF_SECONDS: f64 = 2e-3;
 const MOST_CALLS: usize = 200;
@@ -195,6 +197,7 @@ impl Subject<'_> {
         }
         let (start, mut best) =
             (Instant::now(), Timing { seconds: f64::INFINITY, call_seconds: f64::INFINITY, ..first });
+        let enough_seconds = ENOUGH_SECONDS * (FEW_REGIONS / self.job.regions.len() as f64).min(1.0);
         for calls in 1..=MOST_CALLS {
             let own = self
                 .run(workload, call, request.limit_seconds)?
@@ -204,8 +207,11 @@ impl Subject<'_> {
                 call_seconds: best.call_seconds.min(own.call_seconds),
                 ..best
             };
-            let (needed, seconds) =
-                if best.seconds > losing { (1, BRIEF_SECONDS) } else { (ENOUGH_CALLS, ENOUGH_SECONDS) };
+            let (needed, seconds) = if best.seconds > losing {
+                (1, BRIEF_SECONDS.min(enough_seconds))
+            } else {
+                (ENOUGH_CALLS, enough_seconds)
+            };
             if calls >= needed && start.elapsed().as_secs_f64() > seconds {
                 break;
             }
