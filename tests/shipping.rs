@@ -60,13 +60,13 @@ fn a_trial_leaves_alone_the_regions_that_never_ran() {
 #[test]
 fn a_header_serves_callers_in_c_and_cpp() {
     let source = "#include <stdio.h>\n#include <stdbool.h>\n#include \"grid.h\"\n#define N 2\ntypedef float real;\nenum { K = 1, L };\n\
-        struct cell { real x, y[L]; };\nstruct unused { int x; } variable;\n\
+        struct cell { real x, y[L]; bool is_used; };\nstruct unused { int x; } variable;\n\
         static void twice(size_t n, struct cell *c) { for (size_t i = 0; i < n; i++) c[i].x *= 2; }\n\
-        real run(grid *g, bool on, struct cell c[restrict g->n], real a[g->n][N], real (*b)[g->n], int q[N][N], int (*f)(int, int)) {\n  \
-        twice(g->n, c);\n  return on + c[1].x + a[1][1] + b[1][0] + q[1][1] + !f;\n}\n";
+        real run(grid *g, register bool on, struct cell c[restrict g->n], real a[g->n][N], real (*new)[g->n], int q[static N][N], int (*f)(int, int)) {\n  \
+        twice(g->n, c);\n  return on + c[1].x + a[1][1] + new[1][0] + q[1][1] + !f;\n}\n";
     let caller = "#include \"grid.h\"\n#include \"out.h\"\n#include \"out.h\"\nint main(void) {\n  grid g = {2};\n  \
-        struct cell c[2] = {{1, {0}}, {2, {0}}};\n  real a[2][2] = {{1, 2}, {3, 4}};\n  int q[2][2] = {{0}, {0, 100}};\n  \
-        return run(&g, 1, c, ROWS(a), ROWS(a), q, 0) != 1 + 4 + 4 + 3 + 100 + 1;\n}\n";
+        struct cell c[2] = {{1, {0}, 0}, {2, {0}, 0}};\n  real a[2][2] = {{1, 2}, {3, 4}};\n  int q[2][2] = {{0}, {0, 100}};\n  \
+        return run(&g, 1, c, ROWS(a), ROWS(a), ROWS(q), 0) != 1 + 4 + 4 + 3 + 100 + 1;\n}\n";
     let grid = "#pragma once\ntypedef struct { int n; } grid;\n";
     let folder = Folder::with(&[("k.c", source), ("grid.h", grid), ("caller.c", caller)]);
     folder.run("tune apply k.c --random 1 --target cpu -o out.c --header out.h");

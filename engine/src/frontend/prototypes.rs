@@ -8,6 +8,10 @@ use lang_c::ast::{Declaration, DeclarationSpecifier, ExternalDeclaration, Storag
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
+/// Those that a parameter in C may well be called.
+const CPP_KEYWORDS: &str = "and catch class compl concept delete explicit export friend mutable namespace new not \
+    operator or private protected public requires template this throw try typename using virtual xor";
+
 /// Macros are expanded in all of it.
 pub struct Prototypes {
     /// The `#include` lines and the declarations for the types in them, in the order of the file.
@@ -21,19 +25,26 @@ pub fn of(source: &Source, unit: &Unit, tree: &TranslationUnit) -> Prototypes {
     let items = unit.items();
     let is_external = |head: &Range<usize>| {
         let is_own = unit.in_main_file(unit.tokens[head.start].span.start);
-        is_own && !head.clone().any(|at| matches!(unit.spelling(at), "static" | "inline" | "__inline__" | "main"))
+        // In brackets, `static` is about a parameter.
+        let mut words = head.clone().map(|at| unit.spelling(at)).take_while(|word| *word != "[");
+        is_own && !words.any(|word| matches!(word, "static" | "inline" | "__inline" | "__inline__" | "main"))
     };
     let heads: Vec<Range<usize>> =
         items.iter().filter_map(|item| Some(item.tokens.start..item.body?)).filter(is_external).collect();
     let mut types = Vec::new();
+    let mut add = |text: Option<String>| types.extend(text.filter(|text| !types.contains(text)));
     for tokens in needed_items(unit, &items, tree, &heads).into_iter().map(|at| items[at].tokens.clone()) {
         let text = match unit.including_line(tokens.start) {
             Some(line) => source.include_before(line),
-            None => Some(spell(unit, tokens, &[("restrict", "__restrict")])),
+            None => {
+                let has_bool = tokens.clone().any(|at| unit.spelling(at) == "_Bool");
+                add(has_bool.then(|| "#include <stdbool.h>".to_owned()));
+                Some(spell(unit, tokens, in_both))
+            }
         };
-        types.extend(text.filter(|text| !types.contains(text)));
+        add(text);
     }
-    let in_c = heads.iter().map(|head| spell(unit, head.clone(), &[]) + ";").collect();
+    let in_c = heads.iter().map(|head| spell(unit, head.clone(), str::to_owned) + ";").collect();
     Prototypes { types, in_c, in_cpp: heads.into_iter().map(|head| in_cpp(unit, head) + ";").collect() }
 }
 
@@ -78,14 +89,30 @@ fn defined_names<'a>(unit: &'a Unit, declaration: &'a Declaration, tokens: Range
     declaration.declarators.iter().filter_map(|it| declared_name(&it.node.declarator.node)).chain(inner).collect()
 }
 
-/// The tokens, with each word of `respelt` replaced by its partner.
-fn spell(unit: &Unit, tokens: Range<usize>, respelt: &[(&str, &str)]) -> String {
+/// A keyword of C, as both C and C++ take it.
+fn in_both(word: &str) -> String {
+    match word {
+        "restrict" => "__restrict",
+        "_Bool" => "bool",
+        _ => word,
+    }
+    .to_owned()
+}
+
+/// A word of a parameter, for C++.
+fn as_cpp(word: &str) -> String {
+    match word {
+        "register" => String::new(),
+        _ if CPP_KEYWORDS.split(' ').any(|it| it == word) => format!("{word}_"),
+        _ => in_both(word),
+    }
+}
+
+fn spell(unit: &Unit, tokens: Range<usize>, respell: fn(&str) -> String) -> String {
     let word = |at: usize| {
         let is_apart = at > tokens.start && unit.tokens[at - 1].span.end < unit.tokens[at].span.start;
         let has_gap = is_apart && !matches!(unit.spelling(at), ";" | "," | ")" | "]");
-        let own = unit.spelling(at);
-        let text = respelt.iter().find(|(word, _)| *word == own).map_or(own, |(_, other)| other);
-        format!("{}{text}", if has_gap { " " } else { "" })
+        format!("{}{}", if has_gap { " " } else { "" }, respell(unit.spelling(at)))
     };
     tokens.clone().map(word).collect()
 }
@@ -101,17 +128,17 @@ fn in_cpp(unit: &Unit, head: Range<usize>) -> String {
         }
         depth -= i32::from(matches!(text, ")" | "]"));
     }
-    parts.concat() + &spell(unit, start..head.end, &[])
+    parts.concat() + &spell(unit, start..head.end, in_both)
 }
 
 fn parameter_in_cpp(unit: &Unit, tokens: Range<usize>) -> String {
-    let spelt = |tokens| spell(unit, tokens, &[("restrict", "__restrict"), ("_Bool", "bool")]);
+    let spelt = |tokens| spell(unit, tokens, as_cpp);
     let find = |mark: &str| tokens.clone().find(|at| unit.spelling(*at) == mark);
     let is_word = |at: &usize| unit.tokens[*at].kind == Kind::Word;
     let variable = find("[").filter(|bracket| (*bracket..tokens.end).any(|at| is_word(&at)));
     match variable.and_then(|bracket| (tokens.start..bracket).rfind(is_word)) {
         Some(name) => {
-            format!("{} *{}", spelt(tokens.start..find("(").map_or(name, |at| at.min(name))), unit.spelling(name))
+            format!("{} *{}", spelt(tokens.start..find("(").map_or(name, |at| at.min(name))), spelt(name..name + 1))
         }
         None => spelt(tokens),
     }
