@@ -40,6 +40,11 @@ impl Error {
         Error::new(Cause::Refused, message.into())
     }
 
+    /// The input asks for a part of the program that is not there.
+    pub fn missing(message: impl Into<String>) -> Self {
+        Error::new(Cause::UnknownName, message.into())
+    }
+
     pub fn internal(message: impl Into<String>) -> Self {
         Error::new(Cause::Internal, format!("internal fault: {}", message.into()))
     }
@@ -55,7 +60,7 @@ impl Error {
             Some(_) => format!("choose from {}", known.join(", ")),
             None => "there are none".to_owned(),
         };
-        Error::new(Cause::UnknownName, format!("unknown {what} `{name}`; {advice}"))
+        Error::missing(format!("unknown {what} `{name}`; {advice}"))
     }
 
     /// A value is not what `what` must be. A key or a choice that serde does not know gets the nearest that it does.

@@ -10,7 +10,7 @@ use crate::recipe::{Action, Recipe, Sparse, Step};
 use crate::schedule::Schedule;
 use crate::sparse::Executor;
 use crate::steps::{self, Selection};
-use crate::{Cause, Error, Machine, Result, isl, plan, ppcg};
+use crate::{Error, Machine, Result, isl, plan, ppcg};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -190,7 +190,7 @@ impl<'a> Transformation<'a> {
         if matches!(&step.action, Action::Plan(plan) if plan.tile.len() > depth) {
             let message =
                 format!("`tile` has more entries than the {depth} loops of the deepest nest; give one for each loop");
-            return Err(Error { cause: Cause::UnknownName, ..Error::refused(message) });
+            return Err(Error::missing(message));
         }
         require("loop", step.action.loops(), loops)?;
         require("array", step.action.arrays(), arrays)
@@ -302,7 +302,7 @@ impl<'a> Transformation<'a> {
                 ..self.recipe.clone()
             };
             Transformation::new(self.program, &prefix, self.machine)
-                .is_ok_and(|it| self.rules(region).check(&it.schedules[region]).is_ok())
+                .is_ok_and(|it| it.rules(region).check(&it.schedules[region]).is_ok())
         };
         (0..self.resolved.len()).rev().find(is_legal_before).unwrap_or(0)
     }

@@ -1,21 +1,20 @@
-//! Ties a region's arrays and sizes to the user's variables: the arguments of the generated function, and the
-//! compile-time tests that they still have the types that were analysed.
+//! Ties a region's arrays and sizes to the user's variables, which become the arguments of the generated function.
 
-use super::constants::evaluate;
+mod guesses;
+mod static_tests;
+
 use super::ctype::CType;
 use super::liveness::Liveness;
-use super::lower::{Lowered, Memory, Path};
-use super::raise::Sizes;
-use super::region::Site;
-use super::scope::Symbol;
+use super::lower::{Lowered, Memory};
+use super::raise::{Sizes, in_range};
+use super::site::Site;
 use crate::ir::{
-    Access, Array, Arrays, BinaryOp, Block, Expr, Reduction, Stmt, Storage, Type, for_each_stmt, map_exprs, references,
+    Access, Array, Arrays, Block, Expr, Reduction, Stmt, Storage, Type, for_each_stmt, map_exprs, references,
 };
-use crate::math::{Cond, Index, Name, Names, fresh_name};
+use crate::math::{Index, Name, Names, fresh_name};
 use crate::model::{Argument, Contents, Role, declared_dimension};
-use lang_c::ast::{Expression, Initializer};
+use static_tests::has_type;
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 pub struct Binding<'a, 'u> {
     site: &'u Site<'a, 'u>,
@@ -31,12 +30,8 @@ pub struct Binding<'a, 'u> {
     tests: Vec<String>,
 }
 
-fn has_type(expression: &str, ty: &str) -> String {
-    format!("__builtin_types_compatible_p(__typeof__({expression}), {ty})")
-}
-
 /// `text[0]…[0]`.
-pub fn element(text: &str, subscripts: usize) -> String {
+fn element(text: &str, subscripts: usize) -> String {
     format!("{text}{}", "[0]".repeat(subscripts))
 }
 
@@ -170,21 +165,6 @@ impl<'a, 'u> Binding<'a, 'u> {
         Array { strides: Array::dense(&extents).0, ..Array::new(name, memory.element, storage) }
     }
 
-    fn test_layout(&mut self, path: &Path<'a>, memory: &Memory) {
-        let (leaf, first) = (path.ty.leaf(), element(&path.text, path.ty.levels().len()));
-        for (offset, ty, designator) in leaf.scalars(false).unwrap_or_default() {
-            if let CType::Scalar(_, spelling) = ty {
-                self.tests.push(has_type(&format!("{first}{designator}"), spelling));
-            }
-            if let Some(member) = designator.strip_prefix('.') {
-                self.tests.push(format!("__builtin_offsetof(__typeof__({first}), {member}) == {offset}"));
-            }
-        }
-        if let (true, Some((size, _))) = (memory.rank > path.ty.levels().len(), leaf.layout()) {
-            self.tests.push(format!("sizeof {first} == {size}"));
-        }
-    }
-
     /// A fixed element such as `dims[1]` in the test of a loop, or `*lda` in a subscript, is a size like any other.
     fn pass_sizes_from_memory(&mut self) {
         let mut reads: Vec<Access> = Vec::new();
@@ -279,12 +259,7 @@ impl<'a, 'u> Binding<'a, 'u> {
         let mut sizes = Sizes::default();
         for argument in &self.arguments {
             if let Role::Integer { ty, .. } = argument.role {
-                let (value, (low, high)) = (Index::var(&argument.name), ty.range());
-                sizes.facts.push(match ty {
-                    Type::I64 => Cond::TRUE,
-                    Type::U64 => Cond::at_most(0, value),
-                    _ => Cond::between(low as i64, value, high as i64),
-                });
+                sizes.facts.push(in_range(&Index::var(&argument.name), ty));
             }
             if matches!(argument.role, Role::Integer { .. } | Role::Extent { .. }) {
                 sizes.names.insert(argument.name.clone());
@@ -352,75 +327,6 @@ impl<'a, 'u> Binding<'a, 'u> {
     fn fixed_value(&self, name: &str) -> Option<Index> {
         let is_passed = self.arguments.iter().any(|argument| argument.name == name);
         self.lowered.constants.get(name).filter(|_| !is_passed).map(|constant| constant.value.into())
-    }
-
-    fn guess_extent(&self, level: &CType) -> Option<Index> {
-        let CType::Array { extent, .. } = level else { return None };
-        extent.value.map(Index::from).or_else(|| self.guess(extent.text?, 0))
-    }
-
-    /// What a variable was initialised to, in terms of the function's parameters.
-    fn guess_variable(&self, name: &str) -> Option<Index> {
-        self.guess_name(name, 0).filter(|value| value.as_var().is_none_or(|own| own != name))
-    }
-
-    fn guess_name(&self, name: &str, depth: usize) -> Option<Index> {
-        match self.site.scopes.find(name).map(|(symbol, _)| symbol) {
-            Some(Symbol::Enumerator(value)) if !self.lowered.constants.contains_key(name) => value.map(Index::from),
-            Some(Symbol::Variable(variable)) if depth < 8 => match variable.initializer {
-                Some(Initializer::Expression(value)) => self.guess(&value.node, depth + 1).or(Some(Index::var(name))),
-                _ => Some(Index::var(name)),
-            },
-            _ => Some(Index::var(name)),
-        }
-    }
-
-    fn guess(&self, expression: &Expression, depth: usize) -> Option<Index> {
-        fn as_index(expr: &Expr) -> Option<Index> {
-            match expr {
-                Expr::Int(value, _) => i64::try_from(*value).ok().map(Index::from),
-                Expr::Index(value, _) => Some(value.clone()),
-                Expr::Cast(inner, _) => as_index(inner),
-                Expr::Binary(BinaryOp::Add, left, right) => Some(as_index(left)? + as_index(right)?),
-                Expr::Binary(BinaryOp::Subtract, left, right) => Some(as_index(left)? - as_index(right)?),
-                Expr::Binary(BinaryOp::Multiply, left, right) => {
-                    Some(Index::product([as_index(left)?, as_index(right)?]))
-                }
-                Expr::Binary(BinaryOp::Divide, left, right) => Some(Index::quotient(as_index(left)?, as_index(right)?)),
-                _ => None,
-            }
-        }
-        as_index(&evaluate(expression, &|name| self.guess_name(name, depth).map(Expr::index))?)
-    }
-
-    /// The tests for types and macros, given the region's tokens in the unit and in the user's file.
-    pub fn static_tests(&self, tokens: Range<usize>, in_source: Range<usize>) -> Vec<String> {
-        let Site { source, unit, scopes, .. } = self.site;
-        let (at, mut tests) = (in_source.start, self.tests.clone());
-        let (mut names, mut tested) = (unit.macros.used_in(source, in_source.clone()), source.tested_macros(in_source));
-        let mut words: Names = tokens.map(|token| unit.spelling(token).to_owned()).collect();
-        for function in &self.lowered.inlined {
-            let own = unit.tokens_in(function.span.start..function.span.end);
-            words.extend(own.clone().map(|token| unit.spelling(token).to_owned()));
-            match (unit.tokens[own.start].starts, unit.tokens[own.end - 1].ends) {
-                (Some(start), Some(end)) if unit.in_main_file(function.span.start) => {
-                    names.extend(unit.macros.used_in(source, start..end));
-                    tested.extend([source.tested_macros(start..end), source.enclosing_tests(start)].concat());
-                }
-                _ => names.extend(unit.macros.all(at).into_iter().filter(|name| !name.starts_with('_'))),
-            }
-        }
-        names.retain(|name| !self.lowered.constants.values().any(|constant| constant.spelling == *name));
-        names.extend(unit.macros.reached_from(tested.clone(), at).into_iter().chain(tested));
-        tests.extend(names.iter().filter_map(|name| unit.macros.unchanged(name, at)));
-        for word in words {
-            if let Some((Symbol::Type(CType::Scalar(_, spelling)), _)) = scopes.find(&word) {
-                tests.push(has_type(&word, spelling));
-            }
-        }
-        let mut seen = Names::new();
-        tests.retain(|test| seen.insert(test.clone()));
-        tests
     }
 }
 

@@ -53,8 +53,7 @@ impl Liveness<'_> {
     /// Whether code other than the region may read what the region leaves in the object.
     pub fn is_read_later(&self, path: &Path) -> bool {
         let Some(root) = &path.root else { return false };
-        let jumps = self.mentions("goto", self.around.body.clone()).next().is_some();
-        let repeated = if jumps { Some(&self.around.body) } else { self.around.outermost_loop.as_ref() };
+        let repeated = if self.has_goto() { Some(&self.around.body) } else { self.around.outermost_loop.as_ref() };
         let earlier = repeated.map_or(self.region.start, |span| span.start)..self.region.start;
         let mut later =
             self.mentions(&root.name, earlier).chain(self.mentions(&root.name, self.region.end..self.around.body.end));
@@ -63,6 +62,10 @@ impl Liveness<'_> {
 
     /// Whether the region may run more than once in one call of its function.
     pub fn repeats(&self) -> bool {
-        self.around.outermost_loop.is_some() || self.mentions("goto", self.around.body.clone()).next().is_some()
+        self.around.outermost_loop.is_some() || self.has_goto()
+    }
+
+    fn has_goto(&self) -> bool {
+        self.mentions("goto", self.around.body.clone()).next().is_some()
     }
 }

@@ -16,6 +16,7 @@ mod raise;
 mod region;
 mod regions;
 mod scope;
+mod site;
 mod source;
 mod tokens;
 mod unit;

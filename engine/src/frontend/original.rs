@@ -3,8 +3,8 @@
 use super::binding::Binding;
 use super::ctype::CType;
 use super::lower::{Lowered, Path};
-use super::region::Site;
 use super::scope::Symbol;
+use super::site::Site;
 use super::{Marked, Original};
 use crate::model::{Model, Role};
 use crate::names;

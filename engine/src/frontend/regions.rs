@@ -7,7 +7,7 @@ use super::parse::Unread;
 use super::scope::{Scopes, declared_name};
 use super::source::Source;
 use super::unit::Unit;
-use crate::{Cause, Error, Place, Result};
+use crate::{Error, Place, Result};
 use lang_c::ast::{ExternalDeclaration, ForInitializer, Statement, TranslationUnit};
 use std::ops::Range;
 
@@ -32,17 +32,7 @@ struct Walker<'a, 'u> {
 }
 
 pub fn find(source: &Source, unit: &Unit, tree: &TranslationUnit, unread: Unread, only: Option<&str>) -> Result<Found> {
-    let (marks, around) = (marks(unit)?, Surroundings::default());
-    let mut walker = Walker {
-        source,
-        unit,
-        scopes: Scopes::new(),
-        marks,
-        is_selection: false,
-        around,
-        regions: Vec::new(),
-        skipped: Vec::new(),
-    };
+    let mut walker = Walker::new(source, unit, marks(unit)?);
     for (span, error) in unread {
         if walker.marks.iter().any(|mark| span.contains(&mark.start)) {
             return Err(error);
@@ -92,14 +82,13 @@ pub fn select(
                 "`{function}` has {} outermost loops, which count from 0, so it has no loops {first} to {last}",
                 loops.len()
             );
-            return Err(Error { cause: Cause::UnknownName, ..Error::refused(message) });
+            return Err(Error::missing(message));
         } else if choices[..at].iter().any(|[low, high]| first <= *high && *low <= last) {
-            return Err(Error { cause: Cause::UnknownName, ..Error::refused("a loop cannot be selected twice") });
+            return Err(Error::missing("a loop cannot be selected twice"));
         }
         let span = unit.span_of(&unit.tokens_in(loops[first].start..loops[last].end));
-        let (scopes, marks, around, skipped) = (Scopes::new(), vec![span.clone()], Surroundings::default(), Vec::new());
         let mut walker =
-            Walker { source, unit, scopes, marks, is_selection: true, around, regions: found.regions, skipped };
+            Walker { is_selection: true, regions: found.regions, ..Walker::new(source, unit, vec![span.clone()]) };
         found.has_main = walker.walk(tree, Some(function))?.contains(&"main");
         if walker.regions.len() != at + 1 || !walker.skipped.is_empty() {
             let unfit =
@@ -151,7 +140,12 @@ fn marks(unit: &Unit) -> Result<Vec<Range<usize>>> {
     open.map_or(Ok(marks), |start| Err(unclosed(start)))
 }
 
-impl<'a> Walker<'a, '_> {
+impl<'a, 'u> Walker<'a, 'u> {
+    fn new(source: &'u Source, unit: &'u Unit, marks: Vec<Range<usize>>) -> Self {
+        let (around, regions, skipped) = Default::default();
+        Walker { source, unit, scopes: Scopes::new(), marks, is_selection: false, around, regions, skipped }
+    }
+
     /// Looks for regions in the functions of the file, or in `only` one, and returns the names of all.
     fn walk(&mut self, tree: &'a TranslationUnit, only: Option<&str>) -> Result<Vec<&'a str>> {
         // Functions first, since a region may call one that is defined further down.
@@ -312,7 +306,7 @@ impl<'a> Walker<'a, '_> {
 
     fn attempt(&self, run: &[Piece<'a>]) -> Result<std::result::Result<Region, Obstacle>> {
         let first_statement = self.regions.iter().map(|region| region.model.statements.len()).sum();
-        let site = super::region::Site {
+        let site = super::site::Site {
             source: self.source,
             unit: self.unit,
             scopes: &self.scopes,

@@ -32,6 +32,10 @@ pub struct Obstacle {
 
 pub type Lowering<T> = Result<T, Obstacle>;
 
+pub fn obstacle<T>(offset: usize, reason: impl Into<String>) -> Lowering<T> {
+    Err(Obstacle { offset, reason: Some(reason.into()) })
+}
+
 /// A variable, or a field of one, that the region uses as an array.
 pub struct Memory<'a> {
     pub path: Path<'a>,
@@ -121,7 +125,7 @@ pub fn lower<'a>(unit: &Unit, scopes: &Scopes<'a>, pieces: &[Piece<'a>], source_
 
 impl<'a> Lowerer<'a, '_> {
     fn refuse<T>(&self, reason: impl Into<String>) -> Lowering<T> {
-        Err(Obstacle { offset: self.offset, reason: Some(reason.into()) })
+        obstacle(self.offset, reason)
     }
 
     fn unsupported<T>(&self, what: &str) -> Lowering<T> {

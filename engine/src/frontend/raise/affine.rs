@@ -49,7 +49,8 @@ impl Sizes {
     }
 }
 
-pub(super) fn in_range(value: &Index, ty: Type) -> Cond {
+/// Holds where `ty` can represent `value`, given that it fits in 64 signed bits.
+pub fn in_range(value: &Index, ty: Type) -> Cond {
     let (low, high) = ty.range();
     match ty {
         Type::I64 => Cond::TRUE,

@@ -7,7 +7,7 @@ mod affine;
 mod delinearize;
 mod loops;
 
-pub use affine::MAX_MAGNITUDE;
+pub use affine::{MAX_MAGNITUDE, in_range};
 pub use delinearize::delinearize;
 
 use crate::ir::{Access, BinaryOp, Block, Expr, Stmt, Type, UnaryOp};

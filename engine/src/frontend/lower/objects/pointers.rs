@@ -1,0 +1,126 @@
+//! Arithmetic, casts and tests on pointers, and the variables that hold them.
+
+use super::{Path, Pointer, ZERO, add};
+use crate::frontend::ctype::{CType, Extent};
+use crate::frontend::lower::{Lowerer, Lowering};
+use crate::ir::{BinaryOp, Expr, Type};
+use std::rc::Rc;
+
+impl<'a> Lowerer<'a, '_> {
+    pub fn advance(&mut self, mut pointer: Pointer<'a>, mut steps: Expr) -> Lowering<Pointer<'a>> {
+        if let (Some(word), Some((size, _))) = (pointer.word, pointer.to.layout()) {
+            steps = Expr::binary(BinaryOp::Multiply, steps.cast(Type::I64), Expr::Int((size / word).into(), Type::I64));
+        }
+        for extent in &pointer.viewed_extents {
+            steps = Expr::binary(BinaryOp::Multiply, steps.cast(Type::I64), extent.clone().cast(Type::I64));
+        }
+        match pointer.subscripts.pop() {
+            Some(last) => pointer.subscripts.push(add(last, steps)),
+            None if steps.as_int() == Some(0) => {}
+            None => return self.unsupported("arithmetic on the address of a variable"),
+        }
+        Ok(pointer)
+    }
+
+    /// `(to *)pointer`, where the pointer leads to scalars and `to` is that type or arrays of it.
+    pub fn cast_pointer(&mut self, mut pointer: Pointer<'a>, to: CType<'a>) -> Lowering<Pointer<'a>> {
+        if pointer.to.inner().is_some()
+            || !same_shape(to.leaf(), &pointer.to)
+            || (to.inner().is_some() && (pointer.word.is_some() || !matches!(pointer.to, CType::Scalar(..))))
+        {
+            return self.unsupported("this cast");
+        }
+        for level in to.levels() {
+            let CType::Array { extent: Extent { text: Some(extent), .. }, .. } = level else {
+                return self.unsupported("this cast");
+            };
+            let extent = self.numeric(extent)?;
+            pointer.viewed_extents.push(self.snapshot("extent", extent)?);
+        }
+        Ok(Pointer { to, ..pointer })
+    }
+
+    pub(super) fn pointer_in(&mut self, path: Path<'a>) -> Lowering<Pointer<'a>> {
+        match self.pointers.get(&path.key) {
+            Some(Some(pointer)) => return Ok(Pointer { is_block_scoped: false, ..pointer.clone() }),
+            None if path.root.is_some() => {}
+            _ => {
+                return self
+                    .refuse(format!("it is not known where `{}` points; set it where it is declared", path.text));
+            }
+        }
+        let mut pointer = Pointer::start_of(path.clone());
+        if path.is_plain() && self.assigned.contains(&path.text) {
+            std::mem::swap(&mut self.block, &mut self.prologue);
+            let offset = self.snapshot(&format!("{}_at", path.text), ZERO);
+            std::mem::swap(&mut self.block, &mut self.prologue);
+            pointer.subscripts = vec![offset?];
+        }
+        self.pointers.insert(path.key, Some(pointer.clone()));
+        Ok(pointer)
+    }
+
+    /// A pointer variable stays in one array, so its value is a variable for each subscript.
+    pub(super) fn point(&mut self, path: &Path<'a>, mut pointer: Pointer<'a>) -> Lowering<()> {
+        let moves = self.assigned.contains(&path.text);
+        if !path.ty.inner().is_some_and(|to| same_shape(to, &pointer.to)) || (path.root.is_some() && !path.is_plain()) {
+            return self.unsupported(&format!("this assignment to the pointer `{}`", path.text));
+        } else if path.root.is_some() {
+            self.done.moved_pointers.push(path.clone());
+        }
+        if let Some(Some(known)) = self.pointers.get(&path.key).cloned() {
+            if !moves
+                || known.base.key != pointer.base.key
+                || known.viewed_extents != pointer.viewed_extents
+                || known.subscripts.len() != pointer.subscripts.len()
+            {
+                return self.unsupported(&format!("pointing `{}` at another array", path.text));
+            }
+            for (variable, value) in known.subscripts.into_iter().zip(pointer.subscripts) {
+                match variable {
+                    Expr::Load(variable) if Expr::Load(variable.clone()) != value => self.assign(variable, value),
+                    _ => {}
+                }
+            }
+            return Ok(());
+        }
+        for subscript in &mut pointer.subscripts {
+            if moves || subscript.reads_memory() {
+                *subscript = self.snapshot(&format!("{}_at", path.text), subscript.clone().cast(Type::I64))?;
+            }
+        }
+        pointer.is_block_scoped = true;
+        self.pointers.insert(path.key.clone(), Some(pointer));
+        Ok(())
+    }
+
+    /// Whether a pointer, such as one to an optional array, is not null.
+    pub fn is_set(&mut self, pointer: &Pointer<'a>) -> Lowering<Expr> {
+        match pointer.base.is_pointer() {
+            false if pointer.subscripts.len() < 2 => Ok(Expr::Int(1, Type::I32)),
+            true if pointer.subscripts == [ZERO] => {
+                self.computed(&pointer.base, format!("loopsmith_is_set({})", pointer.base.text), Type::I32, Some(1))
+            }
+            _ => self.unsupported("a test of this pointer"),
+        }
+    }
+
+    /// A pointer that keeps the value that `pointer` has now.
+    pub fn snapshot_pointer(&mut self, mut pointer: Pointer<'a>) -> Lowering<Pointer<'a>> {
+        for subscript in pointer.subscripts.iter_mut().filter(|subscript| subscript.reads_memory()) {
+            *subscript = self.snapshot("at", subscript.clone())?;
+        }
+        Ok(pointer)
+    }
+}
+
+/// Whether a pointer to one type may stand for a pointer to the other, with the same subscripts.
+fn same_shape<'a>(left: &CType<'a>, right: &CType<'a>) -> bool {
+    match (left, right) {
+        (CType::Scalar(left, _), CType::Scalar(right, _)) => left == right,
+        (CType::Struct(left), CType::Struct(right)) => Rc::ptr_eq(left, right),
+        (CType::Pointer { to: left, .. }, CType::Pointer { to: right, .. }) => same_shape(left, right),
+        (CType::Array { of: left, .. }, CType::Array { of: right, .. }) => same_shape(left, right),
+        _ => false,
+    }
+}
