@@ -17,6 +17,18 @@ fn the_largest_call_of_the_program_gives_the_sizes() {
 }
 
 #[test]
+fn main_may_be_in_another_file_and_read_its_standard_input() {
+    let main = "#include <stdio.h>\nvoid scale(int, void *, void *);\ndouble a[9999], w[99];\n\
+                int\nmain (void) {\n  int n;\n  if (scanf(\"%d\", &n) != 1) return 1;\n  scale(n, a, w);\n}\n";
+    let none = "// int main(void);\nint domain(void) { return 1; }\n";
+    let folder = Folder::with(&[("scale.c", SCALE), ("main.c", main), ("none.c", none), ("answers", "23\n")]);
+    folder.check("scale.c none.c main.c --stdin answers --target cpu --trials 1");
+    assert_eq!(folder.summary("checked")["sizes"], json!({"R0": {"n": 23}}));
+    folder.fails("tune scale.c main.c --target cpu", 2, &["exit status: 1", "--stdin FILE"]);
+    folder.fails("tune scale.c none.c --target cpu", 2, &["no value is given for n"]);
+}
+
+#[test]
 fn data_that_makes_the_original_give_nan_is_refused_and_each_remedy_works() {
     let folder = Folder::with(&[("roots.c", ROOTS)]);
     folder.fails("tune roots.c --size n=3 --target cpu", 2, &["roots.c:3", "NaN", "inputs: {a: positive_definite}"]);

@@ -190,6 +190,14 @@ fn a_machine_that_slows_down_does_not_choose_the_winner() {
 }
 
 #[test]
+fn a_gain_within_the_noise_leaves_the_original_the_winner() {
+    let folder = faulty("{FAULT: [0], PAUSE: [60, 59.5]}");
+    folder.run(FAULTY);
+    assert_eq!(folder.summary("run")["winner"], serde_json::Value::Null);
+    assert!(folder.read("run/best.c").contains("#define PAUSE 60\n"));
+}
+
+#[test]
 fn a_disturbance_of_the_best_alone_does_not_keep_it_out_of_the_finals() {
     let (folder, line) = (faulty("{FAULT: [0], PAUSE: [30, 5, 14, 44]}"), format!("{FAULTY} --trials"));
     folder.run(&format!("{line} 2"));

@@ -24,6 +24,10 @@ fn a_bad_space_is_refused_at_its_line() {
             "inputs: {a: diagonaly_dominant}",
             "2: unknown name `diagonaly_dominant`; did you mean `diagonally_dominant`?",
         ),
+        ("parameters: {TJ: [4]}\nrecipe: [tile: {i: TK}]", "3: unknown parameter `TK`; choose from TJ"),
+        ("recipe: [tile: {i:4}]", "2: `i:4` needs a space after its colon"),
+        ("recipe: [tile: {i: 1.5}]", "expected a whole number"),
+        ("parameters:\n  T: 4, 8\nrecipe: [tile: {i: T}]", "3: a list of values needs brackets"),
         ("tile: [[4], [8]", "this is not valid YAML"),
         (
             "recipe:\n  - schedule: {isl: {schedule-speed: 3}}",
@@ -82,4 +86,16 @@ fn input_past_a_limit_is_refused() {
         let marked = source.replacen("{\n", "{\n#pragma scop\n", 1).replace("\n}\n", "\n#pragma endscop\n}\n");
         Folder::with(&[("big.c", &marked)]).fails("tune inspect big.c", 2, &["big.c:", message]);
     }
+}
+
+#[test]
+fn a_newcomers_slips_on_the_command_line_are_understood_or_named() {
+    let folder = Folder::with(&[("scale.c", SCALE), ("main.c", "int main(void) {}"), ("space.yaml", "tile: [[4]]")]);
+    folder.fails("tune scale.c -O3", 2, &["--cflags"]);
+    folder.fails("tune main.c scale.c", 2, &["only the first file"]);
+    folder.fails("tune scale.c -- 100", 2, &["for the program's `main`"]);
+    folder.fails("tune apply scale.c --recipe space.yaml -o out.c", 2, &["space.yaml:1: this is a space"]);
+    folder.check("kernels/atax.c --size m=9,n=11 --target gpu --trials 1");
+    assert_eq!(folder.summary("checked")["target"], "cuda");
+    assert_eq!(folder.summary("checked")["sizes"]["R0"], serde_json::json!({"m": 9, "n": 11}));
 }

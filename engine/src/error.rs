@@ -70,7 +70,9 @@ impl Error {
         let mut quoted = text.split('`').skip(1).step_by(2);
         let cause = match (kinds.iter().find(|(start, _)| text.starts_with(start)), quoted.next()) {
             (Some((_, kind)), Some(name)) => Error::unknown(kind, name, quoted).message,
-            _ => text.clone(),
+            _ => ["i64", "usize"]
+                .iter()
+                .fold(text.clone(), |text, ty| text.replace(&format!("expected {ty}"), "expected a whole number")),
         };
         Error::refused(format!("{what}: {cause}"))
     }

@@ -17,7 +17,7 @@ pub use estimate::{Estimate, KernelEstimate};
 pub use page::{Comparison, Index, Listing, run_page};
 pub use roofline::Roofline;
 pub use run::{Run, SourceFile, State, Subject};
-pub use summary::{Environment, Peer, Spread, Summary};
+pub use summary::{Environment, Peer, RegionTimes, Spread, Summary};
 pub use table::{FIXED_COLUMNS, parameter_of_column, text_of_cell};
 pub use trial::{Costs, Outcome, Trial};
 pub use trials::{Part, Trials};

@@ -45,12 +45,24 @@ pub struct Summary {
     pub budget_seconds: Option<f64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub peers: Vec<Peer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub regions: Vec<RegionTimes>,
     pub notes: Vec<String>,
     /// The run was stopped before its finals, and goes on with the same command.
     #[serde(default)]
     pub interrupted: bool,
     #[serde(default)]
     pub environments: Vec<Environment>,
+}
+
+/// A region's share of the finals.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RegionTimes {
+    pub name: String,
+    pub function: String,
+    pub line: usize,
+    pub original_seconds: Option<f64>,
+    pub best_seconds: f64,
 }
 
 /// The original as another compiler builds it.

@@ -11,6 +11,7 @@ use crate::fault::Fault;
 use crate::kernel::Kernel;
 use crate::schema::Schema;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use loopsmith_engine::Target;
 use std::path::PathBuf;
@@ -64,7 +65,7 @@ pub enum Command {
         #[arg(value_name = "S.yaml")]
         space: PathBuf,
         /// The value of a size that the constraints use
-        #[arg(long, value_name = "NAME=N", value_parser = pair::<i64>)]
+        #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = pair::<i64>)]
         size: Vec<(String, i64)>,
     },
     /// Run a strategy against recorded times, and print the rows that it visits
@@ -189,7 +190,7 @@ pub struct Search {
     #[arg(long, value_name = "S.yaml")]
     pub space: Option<PathBuf>,
     /// The value of a size to tune for
-    #[arg(long, value_name = "NAME=N", value_parser = pair::<i64>)]
+    #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = pair::<i64>)]
     pub size: Vec<(String, i64)>,
     /// A Matrix Market file, as the input of loops over compressed rows
     #[arg(long, value_name = "FILE.mtx")]
@@ -231,6 +232,9 @@ pub struct Search {
     /// Plant these faults in the first candidates, one each
     #[arg(long, hide = true, value_enum, value_delimiter = ',')]
     pub inject: Vec<Fault>,
+    /// What the program's `main` reads from standard input
+    #[arg(long, value_name = "FILE")]
+    pub stdin: Option<PathBuf>,
     /// Arguments for the program's `main`, which is run to capture the inputs
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<String>,
@@ -353,6 +357,7 @@ pub struct ScriptArguments {
 pub enum TargetChoice {
     Auto,
     Cpu,
+    #[value(alias = "gpu")]
     Cuda,
 }
 
@@ -376,6 +381,20 @@ pub enum Format {
     Chill,
     /// The tile, block and grid sizes, for `--sizes`
     Ppcg,
+}
+
+impl Cli {
+    /// Ends the process if the command line is wrong, or asks for help.
+    pub fn read() -> Cli {
+        Cli::try_parse().unwrap_or_else(|mut error| {
+            let is_for_compiler = |flag: &str| ["-O", "-f", "-m", "-W", "-s", "-g", "-U", "-L"].contains(&flag);
+            if matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(flag)) if is_for_compiler(flag)) {
+                let tip = "the compiler's flags go in --cflags, as in --cflags '-O3 -std=c99'";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
 }
 
 impl TargetChoice {

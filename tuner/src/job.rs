@@ -43,6 +43,8 @@ pub struct Job {
     pub inputs: BTreeMap<String, Input>,
     /// If the inputs come from running the program, the arguments for its `main`.
     pub capture: Option<Vec<String>>,
+    /// The file that it reads as its standard input.
+    pub stdin: Option<PathBuf>,
     pub check_only: bool,
     pub objective: Objective,
     pub cache: Cache,

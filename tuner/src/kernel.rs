@@ -111,6 +111,19 @@ impl Kernel {
         Ok(Program::parse(&name, bytes, self.function.as_deref(), &self.loops, &preprocess)?)
     }
 
+    /// Whether one of the other C files mentions a function `main`.
+    pub fn has_main_elsewhere(&self) -> bool {
+        let is_in_word = |letter: char| letter.is_alphanumeric() || "_\"".contains(letter);
+        self.more_files.iter().any(|file| {
+            let text = compile(self.reader(&["-E", "-P"]).arg(file)).unwrap_or_default();
+            let text = String::from_utf8_lossy(&text);
+            let mut places = text.match_indices("main");
+            places.any(|(at, name)| {
+                !text[..at].ends_with(is_in_word) && text[at + name.len()..].trim_start().starts_with('(')
+            })
+        })
+    }
+
     /// The command that builds an export, for its first comment.
     pub fn build_line(&self, target: Target, exact: bool, arch: &str) -> String {
         let words = [self.cc.as_str()]
@@ -124,7 +137,9 @@ impl Kernel {
         let cc = quoted.collect::<Vec<_>>().join(" ") + " -c FILE.c";
         match target {
             Target::Cpu => cc,
-            Target::Cuda => format!("{cc} && nvcc -arch={arch} -c FILE.cu -o FILE.cu.o, and link both with nvcc"),
+            Target::Cuda => format!(
+                "{cc} && nvcc -arch={arch} -c FILE.cu -o FILE.cu.o, and link both with nvcc -Xcompiler -fopenmp"
+            ),
         }
     }
 

@@ -1,6 +1,5 @@
 //! The `tune` command.
 
-use clap::Parser;
 use loopsmith::cli::Cli;
 use loopsmith_engine::{Cause, Error};
 use std::process::ExitCode;
@@ -9,7 +8,7 @@ use std::process::ExitCode;
 const STACK_BYTES: usize = 1 << 30;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::read();
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| loopsmith::commands::run(cli));
     let error = match thread.map(|thread| thread.join()) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,

@@ -30,6 +30,10 @@ pub struct RecipeFile {
 
 pub fn load(path: &Path) -> Result<RecipeFile> {
     let root = yaml::load(path)?;
+    if let Some(node) = ["parameters", "tile"].iter().find_map(|key| root.get(key)) {
+        return Err(node
+            .error("this is a space and not a recipe; search it with --space, and apply the run's best.recipe.yaml"));
+    }
     root.with_keys("a recipe", &Schema::Recipe.keys())?;
     if let Some(format) = root.get("format").filter(|format| format.value() != FORMAT) {
         return Err(format

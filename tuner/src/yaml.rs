@@ -30,7 +30,10 @@ pub fn load(path: &Path) -> Result<Node> {
 pub fn parse(file: &str, text: &str) -> Result<Node> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     match serde_saphyr::from_str_with_options::<Spanned<Raw>>(text, options) {
-        Ok(root) => Ok(place(file, root)),
+        Ok(root) => {
+            let root = place(file, root);
+            root.check_colons().map(|()| root)
+        }
         Err(error) => {
             let line = error.location().map_or(1, |location| location.line() as usize);
             Err(Error::refused(format!("this is not valid YAML: {error}")).at(Place { file: file.to_owned(), line }))
@@ -62,6 +65,20 @@ impl Node {
             scalar => Content::Scalar(scalar),
         };
         Node { place: place.clone(), content }
+    }
+
+    /// YAML reads `{i:4}` as a key without a value.
+    fn check_colons(&self) -> Result<()> {
+        match &self.content {
+            Content::Scalar(_) => Ok(()),
+            Content::List(items) => items.iter().try_for_each(Node::check_colons),
+            Content::Map(entries) => entries.iter().try_for_each(|(key, node)| match node.content {
+                Content::Scalar(Value::Null) if key.contains(':') => {
+                    Err(node.error(format!("`{key}` needs a space after its colon")))
+                }
+                _ => node.check_colons(),
+            }),
+        }
     }
 
     pub fn error(&self, message: impl Into<String>) -> Error {

@@ -3,8 +3,11 @@
 use super::parts::{Bar, bars, times};
 use crate::trials::spelling;
 use crate::units::{clock, grouped};
-use crate::{Analysis, Outcome, Run, Spread, Summary, duration};
+use crate::{Analysis, Outcome, RegionTimes, Run, Spread, Summary, duration};
 use maud::{Markup, html};
+
+/// The parameters of the export beyond this many are folded away.
+const MOST_CHIPS: usize = 24;
 
 pub fn section(run: &Run, analysis: &Analysis) -> Markup {
     let (summary, (headline, detail)) = (&run.summary, headline(&run.summary));
@@ -22,6 +25,7 @@ pub fn section(run: &Run, analysis: &Analysis) -> Markup {
             .figures {
                 @for (name, value, detail) in figures(summary) { div { span { (name) } strong { (value) } span { (detail) } } }
             }
+            (regions(summary))
             (winning_values(run, analysis))
         }
         @for note in notes { p.note { b { "Note: " } (note) } }
@@ -40,7 +44,7 @@ fn headline(summary: &Summary) -> (String, String) {
         (_, Some(_), Some(best)) => words(&duration(best), "for the best candidate; the original was not timed"),
         (_, Some(_), None) => words("Checked, not timed", "The export has passed its checks. Its speed is unknown."),
         _ if summary.has_passed() => {
-            words("The original wins", "No candidate is faster, so the export is your own code.")
+            words("The original wins", "No candidate is faster beyond the noise, so the export is your own code.")
         }
         _ if summary.trials > 0 => words("Nothing has passed", "The failures are listed below, each with its message."),
         _ => words("No trial yet", "Nothing has been built or checked so far."),
@@ -82,17 +86,43 @@ fn figures(summary: &Summary) -> Vec<(String, String, String)> {
     all.into_iter().flatten().collect()
 }
 
+/// Where there are several, the slowest originals first.
+fn regions(summary: &Summary) -> Markup {
+    let mut regions: Vec<&RegionTimes> = summary.regions.iter().collect();
+    let weight = |region: &RegionTimes| region.original_seconds.unwrap_or(f64::MAX);
+    regions.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    html! {
+        @if regions.len() > 1 {
+            .scroll { table.rows.regions {
+                thead { tr { th { "Region" } th { "Line" } th { "Original" } th { "Export" } th { "Speed" } } }
+                tbody { @for RegionTimes { name, function, line, original_seconds, best_seconds } in regions { tr {
+                    td { (name) " in " (function) }
+                    td { (line) }
+                    td { (original_seconds.map_or("not timed".to_owned(), duration)) }
+                    td { (duration(*best_seconds)) }
+                    td { @if let Some(original) = original_seconds { (times(original / best_seconds)) } }
+                } } }
+            } }
+        }
+    }
+}
+
 fn winning_values(run: &Run, analysis: &Analysis) -> Markup {
     let leaders = analysis.leaders();
     let values = run.winning_values(&leaders);
-    html! {
-        @if !values.is_empty() {
+    let (shown, folded) = values.split_at(values.len().min(MOST_CHIPS));
+    let chips = |values: &[(&String, &serde_json::Value)]| {
+        html! {
             ul.chips aria-label="The parameters of the export" {
                 @for (name, value) in values {
                     li.matters[leaders.iter().any(|(leader, _)| leader == name)] { (name) " " b { (spelling(value)) } }
                 }
             }
         }
+    };
+    html! {
+        @if !shown.is_empty() { (chips(shown)) }
+        @if !folded.is_empty() { details { summary.remark { (folded.len()) " more" } (chips(folded)) } }
         @if let Some(estimate) = &run.summary.estimate { p.remark { "The emulator's estimate: " (estimate) "." } }
     }
 }

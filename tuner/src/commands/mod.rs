@@ -97,7 +97,13 @@ fn print_space(source: &Source, target: TargetChoice) -> Result<()> {
 
 /// Reads the kernel, and tells the user which of its loops are left alone.
 fn load(kernel: &Kernel) -> Result<Program> {
-    let program = kernel.load()?;
+    let program = kernel.load().map_err(|error| match error.downcast::<Error>() {
+        Ok(error) if kernel.more_files.is_empty() => error.into(),
+        Ok(error) => {
+            Error { message: format!("{}\nonly the first file is searched for loops", error.message), ..error }.into()
+        }
+        Err(other) => other,
+    })?;
     program.notes.iter().for_each(|note| eprintln!("note: {note}"));
     Ok(program)
 }

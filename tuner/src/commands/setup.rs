@@ -101,14 +101,14 @@ impl Setup {
         if let Some(path) = &arguments.matrix {
             add_matrix(path, &program, &regions, &scratch.path, &mut space.known, &mut inputs)?;
         }
-        let captures = program.has_main && space.known.is_empty() && inputs.is_empty();
-        if !captures {
-            regions.iter().try_for_each(|region| sizes::full(region, &space.known).map(drop))?;
-        }
-        if !captures && !arguments.arguments.is_empty() {
+        let captures = space.known.is_empty() && inputs.is_empty() && (program.has_main || kernel.has_main_elsewhere());
+        if !captures && (!arguments.arguments.is_empty() || arguments.stdin.is_some()) {
             refuse!(
-                "arguments after `--` are for the file's `main`, which is run only if it exists and no sizes or inputs are given"
+                "--stdin and arguments after `--` are for the program's `main`, which is run only if one of the files \
+                 has it and no sizes or inputs are given"
             );
+        } else if !captures {
+            regions.iter().try_for_each(|region| sizes::full(region, &space.known).map(drop))?;
         }
         space.validate(&program, &blank, machine)?;
 
@@ -130,6 +130,7 @@ impl Setup {
             sizes: space.known.clone(),
             inputs,
             capture: captures.then(|| arguments.arguments.clone()),
+            stdin: arguments.stdin.clone(),
             check_only: arguments.check_only,
             objective: arguments.objective,
             cache: arguments.cache,
@@ -284,6 +285,7 @@ fn identity(job: &Job, program: &Program, space: &Space, device: &str) -> Result
         .more_files
         .iter()
         .chain(data)
+        .chain(&job.stdin)
         .map(|path| read_input(path, usize::MAX - 1))
         .collect::<Result<Vec<_>, _>>()?;
     let settings = settings.to_string();

@@ -15,7 +15,11 @@ const DISPENSABLE: [&str; 2] = ["matters", "roofline"];
 /// `leaders` are the parameters that matter, each with its share, and `page` is where the report is.
 pub fn summary_lines(run: &Run, path: &Path, leaders: &[(&str, f64)], page: Option<&Path>) -> String {
     let (summary, list) = (&run.summary, |items: Vec<String>, by| Some(items.join(by)).filter(|it| !it.is_empty()));
-    let roofline = |(share, limit): (f64, String)| format!("{:.0}% of the device's {limit}", 100.0 * share);
+    let roofline = |(share, limit): (f64, String)| {
+        let why =
+            if share > 1.0 { "; the work is counted in the original's text, and the export may need less" } else { "" };
+        format!("{:.0}% of the device's {limit}{why}", 100.0 * share)
+    };
     let matters = leaders.iter().take(4).map(|(name, share)| format!("{name} {:.0}%", 100.0 * share));
     let peers = summary.peers.iter().map(|peer| format!("{}: {}", peer.name, peer.verdict()));
     let figures = [
@@ -75,7 +79,9 @@ fn winner(run: &Run, leaders: &[(&str, f64)]) -> (&'static str, Option<String>) 
     match (summary.winner, summary.best_seconds) {
         (Some(trial), Some(_)) => ("winner", Some(format!("trial {trial}: {values}"))),
         (Some(trial), None) => ("checked", Some(format!("trial {trial}, not timed: {values}"))),
-        (None, _) if summary.has_passed() => ("winner", Some("the original: no candidate is faster".to_owned())),
+        (None, _) if summary.has_passed() => {
+            ("winner", Some("the original: no candidate is faster beyond the noise".to_owned()))
+        }
         (None, _) => ("winner", Some("none: no candidate has passed".to_owned())),
     }
 }

@@ -5,10 +5,11 @@ use super::candidate::{Candidate, build};
 use crate::job::Processor;
 use crate::locks::lock;
 use crate::store::{LEADERS, Manifest, Roster, rank, summary_in, write_summary};
-use crate::worker::{Timing, Worker};
+use crate::worker::{Measured, Timing, Worker};
 use anyhow::{Result, bail};
-use loopsmith_engine::{Action, Target};
-use loopsmith_reports::{Spread, Summary};
+use loopsmith_engine::{Action, Interface, Target};
+use loopsmith_reports::{RegionTimes, Spread, Summary};
+use std::collections::BTreeMap;
 
 /// Locked by the one worker that holds the finals.
 const FINALS_LOCK: &str = "finals.lock";
@@ -17,13 +18,24 @@ const FINALS_LOCK: &str = "finals.lock";
 const CLOSE: f64 = 1.5;
 const MOST_ROUNDS: usize = 5;
 
+/// A candidate beats the original by this factor between the medians, or by the smaller one in every round. Anything
+/// less is within the noise, and not worth the threads and the code that it brings.
+const CLEAR_GAIN: f64 = 1.1;
+const STEADY_GAIN: f64 = 1.02;
+
+/// A search that the budget has ended sooner has seen little of its space.
+const FEW_TRIALS: usize = 50;
+
 /// What a measurement costs beyond its calls: starting a worker and loading the data.
 const OVERHEAD_SECONDS: f64 = 0.08;
 
+#[derive(Default)]
 struct Finalist {
     /// `None` for the original.
     entry: Option<(usize, Candidate)>,
     timings: Vec<Timing>,
+    /// For each region, its seconds in each round.
+    regions: BTreeMap<String, Vec<f64>>,
     has_failed: bool,
 }
 
@@ -35,6 +47,29 @@ impl Finalist {
 
     fn spread(&self, of: fn(&Timing) -> f64) -> Option<Spread> {
         Spread::of(self.timings.iter().map(of).collect()).filter(|_| !self.has_failed)
+    }
+
+    fn add(&mut self, measured: Measured) {
+        self.timings.push(measured.timing);
+        measured
+            .region_seconds
+            .into_iter()
+            .for_each(|(name, seconds)| self.regions.entry(name).or_default().push(seconds));
+    }
+
+    fn median(&self) -> f64 {
+        self.spread(|timing| timing.seconds).map_or(f64::MAX, |spread| spread.median)
+    }
+
+    fn median_in(&self, region: &str) -> Option<f64> {
+        Spread::of(self.regions.get(region)?.clone()).map(|spread| spread.median)
+    }
+
+    /// An original that has no time is beaten.
+    fn beats(&self, original: &Finalist) -> bool {
+        let mut rounds = self.timings.iter().zip(original.timings.iter().cycle());
+        let is_steady = rounds.all(|(own, other)| STEADY_GAIN * own.seconds < other.seconds);
+        original.has_failed || is_steady || CLEAR_GAIN * self.median() < original.median()
     }
 }
 
@@ -124,7 +159,7 @@ impl Run<'_> {
         chosen.extend(self.standings.fastest.map(|(at, _)| at).filter(|at| !chosen.contains(at)));
         for at in chosen {
             let entry = self.leader(at)?.map(|candidate| Some((at, candidate)));
-            field.extend(entry.map(|entry| Finalist { entry, timings: Vec::new(), has_failed: false }));
+            field.extend(entry.map(|entry| Finalist { entry, ..Finalist::default() }));
         }
         Ok(field)
     }
@@ -138,7 +173,7 @@ impl Run<'_> {
 
     fn hold_finals(&mut self) -> Result<()> {
         let (mut field, mut notes) = (self.finalists()?, Vec::new());
-        let mut original = Finalist { entry: None, timings: Vec::new(), has_failed: false };
+        let mut original = Finalist::default();
         let (rounds, times_original) =
             (if self.job.check_only { 0 } else { self.rounds().0 }, self.affordable_original().is_some());
         for _ in 0..rounds {
@@ -146,7 +181,7 @@ impl Run<'_> {
             for finalist in field.iter_mut().chain(times_original.then_some(&mut original)).filter(|it| !it.has_failed)
             {
                 match self.measure(finalist.entry.as_ref().map(|(_, candidate)| candidate), false)? {
-                    Ok(measured) => finalist.timings.extend(measured.map(|it| it.timing)),
+                    Ok(measured) => measured.into_iter().for_each(|it| finalist.add(it)),
                     Err(failure) => {
                         finalist.has_failed = true;
                         let who = finalist
@@ -165,16 +200,20 @@ impl Run<'_> {
                 inspector_seconds: 0.0,
             }));
         }
-        let median =
-            |finalist: &Finalist| finalist.spread(|timing| timing.seconds).map_or(f64::MAX, |spread| spread.median);
         field.retain(|finalist| !finalist.has_failed);
         field.sort_by(|a, b| {
-            median(a).total_cmp(&median(b)).then(b.has_parallel_kernel().cmp(&a.has_parallel_kernel()))
+            a.median().total_cmp(&b.median()).then(b.has_parallel_kernel().cmp(&a.has_parallel_kernel()))
         });
         let Some(fastest) = field.first() else {
             bail!("no finalist could be built and run again: {}", notes.join("; "))
         };
-        let winner = if median(&original) < median(fastest) { &original } else { fastest };
+        let winner = if fastest.beats(&original) { fastest } else { &original };
+        if winner.entry.is_none() && self.is_out_of_time() && self.standings.trials < FEW_TRIALS {
+            notes.push(
+                "the budget allowed few trials; a larger one goes on from here, and --function narrows the search"
+                    .to_owned(),
+            );
+        }
         let generated = match &winner.entry {
             Some((_, candidate)) => candidate.generated.clone(),
             None => self.generate_original()?,
@@ -191,10 +230,31 @@ impl Run<'_> {
         summary.calls_to_repay =
             summary.inspector_seconds.zip(saving).map(|(cost, saving)| (cost / saving).ceil() as u64);
         summary.notes.extend(notes);
+        summary.regions = self.region_times(&original, winner);
         summary.peers = self.measure_peers()?;
         let roster = Roster::lock(&self.directory.path)?;
         self.directory.export(&generated, self.job, &roster)?;
         write_summary(&self.directory.path, &summary, &roster)
+    }
+
+    fn region_times(&self, original: &Finalist, winner: &Finalist) -> Vec<RegionTimes> {
+        let times = |Interface { name, function, place, .. }: &Interface| {
+            let original_seconds = original.median_in(name).or(self.preparation.region_seconds.get(name).copied());
+            let best_seconds = winner.median_in(name).or(original_seconds.filter(|_| winner.entry.is_none()))?;
+            Some(RegionTimes {
+                name: name.clone(),
+                function: function.clone(),
+                line: place.line,
+                original_seconds,
+                best_seconds,
+            })
+        };
+        self.job
+            .regions
+            .iter()
+            .filter(|_| !self.job.check_only && self.job.by_hand.is_none())
+            .filter_map(times)
+            .collect()
     }
 
     fn device_notes(&self, winner: &Finalist, call_is_slower: bool) -> Vec<String> {

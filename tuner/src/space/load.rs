@@ -98,6 +98,11 @@ impl Space {
                 permutations(node.with_keys(name, &["permutations"])?)?
             }
             Content::Map(_) => series(node.with_keys(name, &["from", "to", "step", "times"])?)?,
+            Content::Scalar(Value::String(text))
+                if text.contains(',') && text.split(',').all(|it| it.trim().parse::<f64>().is_ok()) =>
+            {
+                return Err(node.error(format!("a list of values needs brackets, as in `{name}: [{text}]`")));
+            }
             _ => node.items().iter().map(Node::value).collect(),
         };
         let mut seen = std::collections::HashSet::new();

@@ -132,11 +132,28 @@ impl Space {
 
     fn step(&self, template: &Template, point: &Point) -> Result<Step> {
         let filled = self.fill(&template.step, point).map_err(Error::refused);
-        let mut step = filled.and_then(Step::from_value).map_err(|error| error.at(template.place.clone()))?;
+        let read = filled
+            .and_then(Step::from_value)
+            .map_err(|error| self.misspelling_in(&template.step, &error).unwrap_or(error));
+        let mut step = read.map_err(|error| error.at(template.place.clone()))?;
         if let Action::Schedule { isl, .. } = &mut step.action {
             isl.extend(self.isl.clone());
         }
         Ok(step)
+    }
+
+    /// The unknown parameter, if `error` is about text that stands where `template` cannot take any.
+    fn misspelling_in(&self, template: &Value, error: &Error) -> Option<Error> {
+        match template {
+            Value::String(text) if error.message.contains(&format!("string {template}")) => {
+                let (hole, known) = (Expression::parse(text).ok()?, self.parameters.iter().map(|it| &it.name));
+                let unknown = hole.names().into_iter().find(|name| !self.known.contains_key(*name))?;
+                Some(Error::unknown("parameter", unknown, known))
+            }
+            Value::Array(items) => items.iter().find_map(|item| self.misspelling_in(item, error)),
+            Value::Object(entries) => entries.values().find_map(|value| self.misspelling_in(value, error)),
+            _ => None,
+        }
     }
 
     /// `template`, with each text that is an expression of parameters replaced by its value.

@@ -103,6 +103,7 @@ pub struct Preparation {
     pub sizes: BTreeMap<String, Values>,
     /// One call of the original, if it was run at full size.
     pub original_seconds: Option<f64>,
+    pub region_seconds: BTreeMap<String, f64>,
     /// The regions for other compilers, if they can be lifted out.
     pub peer_source: Option<String>,
     /// The size of the arrays.

@@ -144,7 +144,7 @@ impl<'a> Server<'a> {
             working_on("the program", allowed);
             preparation.notes.extend(capture(job, program, arguments)?);
         }
-        let mut running = Vec::new();
+        let (mut running, mut translated) = (Vec::new(), Vec::new());
         for (at, region) in job.regions.iter().enumerate() {
             working_on(&format!("{}: the original", region.place), allowed);
             let prepared = Workloads::prepare(job, program, at);
@@ -164,7 +164,17 @@ impl<'a> Server<'a> {
             running.push((&program.regions[at], prepared.integers, prepared.reals));
             preparation.original_seconds =
                 preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);
+            preparation.region_seconds.extend(prepared.seconds.map(|seconds| (region.name.clone(), seconds)));
             preparation.notes.extend(prepared.notes);
+            translated.extend(program.regions[at].original.is_none().then_some(region.place.line.to_string()));
+        }
+        if !translated.is_empty() {
+            preparation.notes.push(format!(
+                "{}:{}: these loops cannot be compiled apart from their function, so candidates are compared with \
+                 Loopsmith's own untransformed translation of them",
+                job.regions[0].place.file,
+                translated.join(", ")
+            ));
         }
         preparation.peer_source = peer_source(&running);
         Ok(preparation)

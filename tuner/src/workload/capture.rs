@@ -11,6 +11,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+const HOW_TO_FEED: &str = "pass its arguments after `--`, and what it reads as --stdin FILE";
+
 fn directory(job: &Job) -> PathBuf {
     job.scratch.join("captured")
 }
@@ -30,7 +32,8 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
         .map_err(|error| refusal(format!("the program, whose `main` gives the inputs, does not build: {error:#}")))?;
     let errors = job.scratch.join("capturing.stderr");
     let mut command = Command::new(&binary);
-    command.args(arguments).env("LOOPSMITH_CAPTURE", directory(job)).stdin(Stdio::null()).stdout(Stdio::null());
+    let input = job.stdin.as_ref().map(std::fs::File::open).transpose()?.map_or(Stdio::null(), Stdio::from);
+    command.args(arguments).env("LOOPSMITH_CAPTURE", directory(job)).stdin(input).stdout(Stdio::null());
     let (mut child, start) =
         (command.stderr(std::fs::File::create(&errors)?).spawn().context("cannot run the program")?, Instant::now());
     let is_captured = |region: &Interface| directory(job).join(&region.name).exists();
@@ -52,9 +55,9 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
         .next_back()
         .map_or(String::new(), |line| format!(" ({line:.200})"));
     if !job.regions.iter().any(is_captured) {
-        return Err(refusal(format!("the program ended with {status}{last_words} before it ran a region on arrays that do not overlap; pass its arguments after `--`")).into());
+        return Err(refusal(format!("the program ended with {status}{last_words} before it ran a region on arrays that do not overlap; {HOW_TO_FEED}")).into());
     }
-    Ok((!status.success()).then(|| format!("the program ended with {status}{last_words}")))
+    Ok((!status.success()).then(|| format!("the program ended with {status}{last_words}; {HOW_TO_FEED}")))
 }
 
 impl Workload {

@@ -85,10 +85,7 @@ impl<'a> Workloads<'a> {
                 .kernel
                 .compile_generated(&text, job.blank.exact, &["-O3", "-shared"], &library)
                 .context("the original does not compile on its own")?,
-            None => {
-                compile_variant(job, program, Vec::new(), &library)?;
-                prepared.notes.push(format!("{}: this region cannot be compiled apart from its function, so candidates are compared with Loopsmith's own untransformed translation of it", interface.place));
-            }
+            None => compile_variant(job, program, Vec::new(), &library)?,
         }
         let is_too_large = job.processor == Processor::Emulator
             && interface.work(&full_sizes) > EMULATED_WORK
