@@ -198,3 +198,10 @@ except ChillError as error:
     assert!(folder.run("tune script sets.py").contains("takes a set and a set, or a map and a map"));
     assert_eq!(folder.run("tune script sets.lua"), "true\n");
 }
+
+#[test]
+fn settings_leave_alone_the_options_that_they_do_not_name() {
+    let folder = Folder::with(&[("a.py", &format!("settings(exact=True)\n{PRODUCT}step('plan', {{}})\n"))]);
+    folder.run("tune script a.py --target cuda --sizes '{kernel[i]->block[3,7]}' -o out.c");
+    assert!(folder.read("out.cu").contains("__launch_bounds__(21,"));
+}

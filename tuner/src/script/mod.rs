@@ -170,7 +170,7 @@ impl Session {
                 self.transform("original", Arguments::default(), line)?;
             }
             "settings" => {
-                self.set(given.bind("target=\"cpu\" exact=false precision=null context=null flags=[] build=\"\"")?)?
+                self.set(given.bind("target=null exact=false precision=null context=null flags=[] build=\"\"")?)?
             }
             "parameter" => return self.parameter(given.bind("name choices")?, line),
             "data" => {
@@ -244,9 +244,10 @@ impl Session {
         }
         let (exact, precision): (bool, Option<Precision>) = (given.get("exact")?, given.get("precision")?);
         let context = self.settings.context.clone().or(given.get("context")?);
-        let (target, build) = (given.get("target")?, given.get("build")?);
+        let (target, build) =
+            (given.get::<Option<Target>>("target")?.unwrap_or(self.settings.target), given.get("build")?);
         self.settings =
-            Recipe { target, exact: exact || self.settings.exact, precision, context, build, ..Recipe::default() };
+            Recipe { target, exact: exact || self.settings.exact, precision, context, build, ..self.settings.clone() };
         self.kernel.flags.splice(0..0, flags);
         Ok(())
     }
