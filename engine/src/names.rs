@@ -20,3 +20,8 @@ pub fn helper(role: &str, owner: &str) -> String {
 pub fn phase(array: &str) -> String {
     helper("phase", array)
 }
+
+/// Whether a step may give a loop this name.
+pub fn is_identifier(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_numeric()) && name.chars().all(|it| it.is_alphanumeric() || it == '_')
+}

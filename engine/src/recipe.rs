@@ -51,6 +51,10 @@ pub struct Step {
     pub within: Vec<String>,
 }
 
+pub fn count_kernels<'a>(steps: impl IntoIterator<Item = &'a Step>) -> usize {
+    steps.into_iter().filter(|step| matches!(step.action, Action::Map(_))).count()
+}
+
 /// A factor for each of some loops.
 pub type Factors = BTreeMap<Name, i64>;
 

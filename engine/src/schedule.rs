@@ -8,7 +8,7 @@ use crate::ir::{Access, Block, BlockOptions, LoopKind, Reference, references, su
 use crate::isl::Set;
 
 use crate::math::{Cond, Index, Name, Substitution};
-use crate::model::{Dependence, Model, primed};
+use crate::model::{Dependence, Model, primed, priming};
 use crate::recipe::Memory;
 use std::ops::Range;
 
@@ -211,8 +211,7 @@ impl Leaf {
     /// The pairs of `dependence`, over the loops of this leaf and the primed loops of `sink`. They come in pieces, since
     /// isl is much faster on a convex set than on a union.
     pub fn pairs_with(&self, sink: &Leaf, dependence: &Dependence) -> Vec<Cond> {
-        let prime: Substitution =
-            sink.loops.iter().map(|each| (each.name.clone(), Index::var(&primed(&each.name)))).collect();
+        let prime = priming(&sink.names());
         let theirs = sink.counters.iter().map(|(name, value)| (primed(name), value.substitute(&prime)));
         let counters: Substitution = self.counters.clone().into_iter().chain(theirs).collect();
         let runs = self.constraints.clone() & sink.constraints.substitute(&prime);

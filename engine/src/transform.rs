@@ -1,13 +1,16 @@
 //! Runs a recipe on a program: resolves each step, applies it, checks the result and lowers it.
 
+mod known_names;
+mod tile_spans;
+
 use crate::frontend::{Program, Region};
 use crate::legality::Rules;
 use crate::lowering::{self, Loops};
-use crate::math::{Cond, Name, Values};
+use crate::math::{Cond, Name};
 use crate::model::{Model, Role};
 use crate::plan::Setting;
-use crate::recipe::{Action, Recipe, Sparse, Step};
-use crate::schedule::Schedule;
+use crate::recipe::{Action, Recipe, Sparse, Step, count_kernels};
+use crate::schedule::{Leaf, Schedule};
 use crate::sparse::Executor;
 use crate::steps::{self, Selection};
 use crate::{Error, Machine, Result, isl, plan, ppcg};
@@ -153,67 +156,27 @@ impl<'a> Transformation<'a> {
         all.filter(|(_, leaves)| !leaves.is_empty()).collect::<Vec<_>>().into_iter()
     }
 
-    fn check_names(&self, step: &Step) -> Result<()> {
-        let require = |what: &str, names: Vec<&Name>, known: Vec<Name>| match names
-            .into_iter()
-            .find(|name| !known.contains(name))
-        {
-            Some(name) => Err(Error::unknown(what, name, known)),
-            None => Ok(()),
-        };
-        let regions = self.regions();
-        let statements =
-            regions.iter().flat_map(|region| region.model.statements.iter().map(|it| &it.name).chain([&region.name]));
-        let pieces = self.schedules.iter().flat_map(|schedule| &schedule.leaves).map(|leaf| &leaf.name);
-        let pieces = pieces
-            .flat_map(|name| (1..=name.len()).map(|length| &name[..length]).filter(|it| it.ends_with(['a', 'b'])));
-        let named = step.within.iter().chain(step.action.statements());
-        require(
-            "statement or region",
-            named.collect(),
-            statements.cloned().chain(pieces.map(str::to_owned)).collect(),
-        )?;
-        let leaves = self.selected(step).flat_map(|(region, leaves)| leaves.into_iter().map(move |at| (region, at)));
-        let (mut loops, mut arrays) = (Vec::new(), Vec::new());
-        for (region, at) in leaves {
-            let (leaf, model) = (&self.schedules[region].leaves[at], self.rules(region).model);
-            loops.extend(leaf.names());
-            arrays.extend(
-                model.statements[leaf.statement]
-                    .references()
-                    .iter()
-                    .map(|it| model.arrays[&it.access.array].origin.clone()),
-            );
-        }
-        let depth =
-            self.schedules.iter().flat_map(|schedule| &schedule.leaves).map(|leaf| leaf.loops.len()).max().unwrap_or(0);
-        if matches!(&step.action, Action::Plan(plan) if plan.tile.len() > depth) {
-            let message =
-                format!("`tile` has more entries than the {depth} loops of the deepest nest; give one for each loop");
-            return Err(Error::missing(message));
-        }
-        require("loop", step.action.loops(), loops)?;
-        require("array", step.action.arrays(), arrays)
+    fn selected_leaves(&self, step: &Step) -> impl Iterator<Item = (&Leaf, &Model)> {
+        self.selected(step).flat_map(move |(region, leaves)| {
+            leaves.into_iter().map(move |at| (&self.schedules[region].leaves[at], self.rules(region).model))
+        })
     }
 
     fn resolve(&self, step: &Step) -> Result<Vec<Step>> {
         let mut plain = Vec::new();
         for (region, chosen) in self.selected(step) {
             let (rules, schedule) = (self.rules(region), &self.schedules[region]);
+            let setting = Setting { rules, machine: self.machine, recipe: &self.recipe, first_kernel: 0 };
             match &step.action {
                 Action::Plan(choices) => {
                     choices.check_ranges()?;
                     let earlier = self.resolved.iter().map(|(_, step)| step).chain(&plain);
-                    let first_kernel = earlier.filter(|step| matches!(step.action, Action::Map(_))).count();
-                    let setting = Setting { rules, machine: self.machine, recipe: &self.recipe, first_kernel };
+                    let setting = Setting { first_kernel: count_kernels(earlier), ..setting };
                     plain.extend(plan::resolve(setting, schedule, &chosen, choices));
                 }
-                Action::Place(placement) => plain.extend(plan::resolve_placement(
-                    Setting { rules, machine: self.machine, recipe: &self.recipe, first_kernel: 0 },
-                    schedule,
-                    &chosen,
-                    placement,
-                )),
+                Action::Place(placement) => {
+                    plain.extend(plan::resolve_placement(setting, schedule, &chosen, placement))
+                }
                 Action::Schedule { isl, tree: None } => {
                     let action =
                         Action::Schedule { isl: BTreeMap::new(), tree: Some(steps::compute_tree(rules.model, isl)?) };
@@ -228,13 +191,9 @@ impl<'a> Transformation<'a> {
                     });
                 }
                 Action::Vectorize { r#loop, width: None } | Action::Simd { r#loop, width: None, .. } => {
-                    let leaves =
-                        self.selected(step).flat_map(|(region, leaves)| leaves.into_iter().map(move |at| (region, at)));
-                    let references = leaves.flat_map(|(region, at)| {
-                        let leaf = &self.schedules[region].leaves[at];
-                        leaf.position(r#loop).map(|_| self.rules(region).model.statements[leaf.statement].references())
-                    });
-                    let widest = references.flatten().map(|reference| reference.access.ty.bytes()).max().unwrap_or(8);
+                    let in_loop = self.selected_leaves(step).filter(|(leaf, _)| leaf.position(r#loop).is_some());
+                    let references = in_loop.flat_map(|(leaf, model)| model.statements[leaf.statement].references());
+                    let widest = references.map(|reference| reference.access.ty.bytes()).max().unwrap_or(8);
                     let mut step = step.clone();
                     if let Action::Vectorize { width, .. } | Action::Simd { width, .. } = &mut step.action {
                         *width = Some((self.machine.vector_bytes / widest).max(2));
@@ -305,30 +264,6 @@ impl<'a> Transformation<'a> {
                 .is_ok_and(|it| it.rules(region).check(&it.schedules[region]).is_ok())
         };
         (0..self.resolved.len()).rev().find(is_legal_before).unwrap_or(0)
-    }
-
-    /// For each size of a region, the most iterations that a tile spans along a loop that it bounds; 0 if
-    /// `known` allows only one value.
-    pub fn tile_spans(&self, region: usize) -> Values {
-        let (model, mut spans) = (self.rules(region).model, Values::new());
-        for leaf in &self.schedules[region].leaves {
-            let bounds = model.statements[leaf.statement].domain.clone().conjuncts();
-            for (counter, value) in &leaf.counters {
-                let span = value.terms().iter().map(|(_, factor)| factor.abs()).max().unwrap_or(1);
-                for size in bounds.iter().filter(|bound| bound.mentions(counter)).flat_map(|bound| bound.vars()) {
-                    let parts =
-                        model.derived.iter().find(|(name, _)| *name == size).map(|(_, definition)| definition.vars());
-                    for size in parts.unwrap_or([size].into()) {
-                        spans.entry(size).and_modify(|known| *known = span.max(*known)).or_insert(span);
-                    }
-                }
-            }
-        }
-        let assumed = isl::Set::new(&self.assumed[region]);
-        let is_fixed =
-            |name: &Name| assumed.constant_range(&crate::math::Index::var(name)).is_some_and(|(low, high)| low == high);
-        spans.extend(self.assumed[region].vars().into_iter().filter(is_fixed).map(|name| (name, 0)));
-        spans
     }
 }
 

@@ -1,8 +1,8 @@
 //! A region's functions for the CPU: the transformed loops, and the guard that allocates their buffers and calls them.
 
-use super::guard::{self, parameter_list, pointer_type};
-use super::outline::Outlined;
-use super::printer::{Dialect, Printer};
+use super::guard;
+use super::parameters::{parameter_list, pointer_type};
+use super::printer::{Dialect, Outlined, Printer};
 use super::stem;
 use crate::frontend::Region;
 use crate::ir::Storage;

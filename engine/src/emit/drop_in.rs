@@ -1,6 +1,6 @@
 //! Rewrites the user's file: a call in front of each region, prototypes at the top, and the functions at the end.
 
-use super::guard::{parameter, signature};
+use super::parameters::{parameter, signature};
 use super::{comment_text, stem, unchecked_claims};
 use crate::frontend::{BYTE_ORDER_MARK, Program, Region};
 use crate::model::Role;

@@ -1,13 +1,16 @@
 //! The C that only the tuner compiles: entry points, the original behind the same interface, and data capture.
 
 use super::drop_in::{call, splice};
-use super::guard::{self, parameter, print_for_each_row, signature};
+use super::extents::{print_for_each_row, touched_span};
+use super::guard;
+use super::parameters::{parameter, parameter_list, signature};
 use super::printer::{Dialect, Printer};
+use super::support::with_support;
 use super::{entry_point, stem};
 use crate::frontend::{Program, Region};
 use crate::ir::{Storage, Type};
 use crate::math::{Index, Name, Values};
-use crate::model::{Footprint, Role};
+use crate::model::Role;
 use crate::names;
 use std::collections::BTreeMap;
 
@@ -97,7 +100,7 @@ pub fn peer_source(regions: &[(&Region, Values, BTreeMap<Name, f64>)]) -> Option
         let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
         text += &format!(
             "\n__attribute__((__noinline__)) static void {name}({}) {{\n{}}}\n\nint {}(void **loopsmith_arguments) {{\n{unpacked}  {name}({});\n  return 1;\n}}\n",
-            guard::parameter_list(declarations.into_iter()),
+            parameter_list(declarations.into_iter()),
             marked.body,
             entry_point(&region.name),
             values.join(", ")
@@ -113,7 +116,7 @@ pub fn peer_source(regions: &[(&Region, Values, BTreeMap<Name, f64>)]) -> Option
 pub fn capture_source(program: &Program) -> Vec<u8> {
     let name = |region: &Region| format!("{}_capture", stem(region));
     let functions: String = program.regions.iter().map(|region| capture_function(region, &name(region))).collect();
-    let functions = guard::with_support(&format!("{}{functions}", include_str!("capture.h")), false);
+    let functions = with_support(&format!("{}{functions}", include_str!("capture.h")), false);
     let opening = |region: &Region| format!("{{ (void)({});\n", call(region, &name(region)));
     splice(program, "", &|region| signature(region, &name(region)), &opening, "\n}", &functions)
 }
@@ -129,18 +132,11 @@ fn capture_function(region: &Region, name: &str) -> String {
         .map(|argument| &argument.name)
         .filter(|name| model.footprints.contains_key(*name))
         .collect();
-    let widths = |footprint: &Footprint| {
-        footprint
-            .upper
-            .iter()
-            .zip(&footprint.lower)
-            .map(|(high, low)| high.clone() - low.clone() + 1)
-            .collect::<Vec<_>>()
-    };
+
     let size = |name: &&Name| {
         Index::select(
             model.footprints[*name].is_used.clone(),
-            Index::product(widths(&model.footprints[*name])),
+            Index::product(model.footprints[*name].widths()),
             0.into(),
         )
     };
@@ -173,10 +169,10 @@ fn capture_function(region: &Region, name: &str) -> String {
                     - dense.offset(footprint.lower.clone());
                 write(out, &row.pointer, &row.first, row.last.clone(), place)
             });
-            Index::product(widths(footprint))
+            Index::product(footprint.widths())
         } else {
-            let overhang = model.argument(name).map_or(0, |argument| argument.role.overhang(array.element));
-            let (first, last) = guard::touched_span(array, footprint, &elements);
+            let overhang = model.overhang(name);
+            let (first, last) = touched_span(array, footprint, &elements);
             let line =
                 write(&out, &names::array(name), &first, last + overhang, first.clone() - footprint.first.clone());
             out.line(format!("if ({}) {line}", out.cond(&footprint.is_used)));

@@ -1,6 +1,6 @@
 //! The header of an export, for callers in C and C++.
 
-use super::{comment_text, keep_point, stem};
+use super::{comment_text, keep_point, sparse, stem};
 use crate::frontend::Program;
 use crate::recipe::Recipe;
 use crate::sparse::Executor;
@@ -14,15 +14,16 @@ pub fn text(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Executor>
     let file = file.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     let guard = format!("{}_{file}_H", stem(first)).to_uppercase();
     let lines = |all: &[String]| all.iter().map(|line| format!("{line}\n")).collect::<String>();
-    let keep = |(region, _): (&crate::Region, _)| {
-        format!(
-            "\n/* With 1, this thread's calls of {} inspect an unchanged matrix only once. With 0, each call does. */\n\
+    let keep = |(region, executor): (&crate::Region, &Option<Rc<Executor>>)| {
+        let otherwise = sparse::unless_kept(executor.as_ref()?);
+        Some(format!(
+            "\n/* With 1, this thread's calls of {} inspect an unchanged matrix only once. With 0, each call {otherwise}. */\n\
              void {}(int keeps);\n",
             region.function,
             keep_point(&region.function, &region.name)
-        )
+        ))
     };
-    let keeps: String = program.regions.iter().zip(executors).filter(|(_, it)| it.is_some()).map(keep).collect();
+    let keeps: String = program.regions.iter().zip(executors).filter_map(keep).collect();
     let with_cuda = |text: &str| match on_device {
         [] => String::new(),
         _ => format!("\n#if __has_include(<cuda_runtime_api.h>)\n{text}#endif\n"),

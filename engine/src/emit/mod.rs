@@ -3,12 +3,14 @@
 mod cpu;
 mod cuda;
 mod drop_in;
+mod extents;
 mod guard;
 mod harness;
 mod header;
-mod outline;
+mod parameters;
 mod printer;
 mod sparse;
+mod support;
 
 pub use cuda::FALLBACK_SUFFIX;
 pub use harness::{capture_source, original_source, peer_source};
@@ -102,7 +104,7 @@ pub fn emit(
         };
         functions.extend(executor.iter().map(|executor| sparse::functions(written, executor)));
     }
-    let helpers = guard::with_support(&functions, recipe.exact);
+    let helpers = support::with_support(&functions, recipe.exact);
     let header = header::text(program, recipe, executors, &device.prototypes);
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
     let entries: String = program.regions.iter().map(harness::entry).collect();

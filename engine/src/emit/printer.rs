@@ -1,11 +1,14 @@
-//! Prints the IR as C or as CUDA C++. It decides nothing.
+//! Prints the IR as C or as CUDA C++. It decides nothing. Expressions are here, and statements in `statements`.
 
-use super::outline::Outlined;
-use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp, WARP, work};
+mod outline;
+mod statements;
+
+pub use outline::Outlined;
+
+use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, Storage, Type, UnaryOp};
 use crate::math::{Atom, Cond, Index, Name, Names};
 use crate::names;
-use crate::passes::SPECIAL_STORE;
-use crate::passes::gpu::{BlockShape, THREAD};
+use crate::passes::gpu::BlockShape;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
@@ -35,7 +38,7 @@ pub struct Printer<'a> {
     labels: Vec<(usize, usize)>,
     label_count: usize,
     in_team: bool,
-    pub in_parallel_loop: bool,
+    in_parallel_loop: bool,
     pub used: RefCell<Used>,
     /// If there are to be any, the functions that hold the bodies of parallel loops.
     pub outlined: Option<Outlined>,
@@ -302,223 +305,5 @@ impl<'a> Printer<'a> {
             _ if real.contains('(') || !sign.is_empty() => format!("({sign}{real})"),
             _ => real,
         }
-    }
-
-    pub fn block(&mut self, block: &[Stmt]) {
-        for (at, stmt) in block.iter().enumerate() {
-            match stmt {
-                Stmt::For(each) if self.dialect == Dialect::C && each.is_binding() => {
-                    self.binding(each, at + 1 == block.len())
-                }
-                _ => self.stmt(stmt),
-            }
-        }
-    }
-
-    /// The last statement of a block needs no braces of its own.
-    fn binding(&mut self, each: &For, is_last: bool) {
-        if !is_last {
-            return self.braced("{", &[Stmt::For(each.clone())]);
-        }
-        self.line(format!("const long {} = {};", names::integer(&each.var), self.index(&each.lower)));
-        self.loops.push(each.var.clone());
-        self.block(&each.body);
-        self.loops.pop();
-    }
-
-    fn braced(&mut self, opening: impl AsRef<str>, body: &[Stmt]) {
-        self.line(opening);
-        self.block(body);
-        self.line("}");
-    }
-
-    fn stmt(&mut self, stmt: &Stmt) {
-        match stmt {
-            Stmt::Assign { target, value: Expr::Call(name, arguments, _), .. } if name.starts_with(SPECIAL_STORE) => {
-                self.stmt(&Stmt::Call(name.clone(), [&[Expr::Load(target.clone())], &arguments[..]].concat()));
-            }
-            Stmt::Assign { target, value, .. } => self.line(format!("{} = {};", self.access(target), self.bare(value))),
-            Stmt::If { test, then, otherwise } => {
-                self.line(format!("if {} {{", self.truth(test)));
-                self.block(then);
-                if !otherwise.is_empty() {
-                    self.line("} else {");
-                    self.block(otherwise);
-                }
-                self.line("}");
-            }
-            Stmt::For(each) => self.counted_loop(each),
-            Stmt::While { head, test, body, .. } => {
-                self.line("for (;;) {");
-                self.block(head);
-                self.line(format!("if (!{}) break;", self.truth(test)));
-                self.block(body);
-                self.line("}");
-            }
-            Stmt::Scope { label, body } => {
-                self.label_count += 1;
-                self.labels.push((*label, self.label_count));
-                self.braced("{", body);
-                let number = self.labels.pop().map_or(0, |(_, number)| number);
-                self.line(format!("loopsmith_leave{number}:;"));
-            }
-            Stmt::Leave(label) => {
-                let number = self.labels.iter().rfind(|(own, _)| own == label).map_or(0, |(_, number)| *number);
-                self.line(format!("goto loopsmith_leave{number};"));
-            }
-            Stmt::Declare(name) => self.declare(&self.arrays[name]),
-            Stmt::Braces(body) => self.braced("{", body),
-            Stmt::Team(body) => {
-                self.line(format!("#pragma omp parallel num_threads({})", self.threads_for(body)));
-                self.in_team = true;
-                self.braced("{", body);
-                self.in_team = false;
-            }
-            Stmt::Critical(body) => match &body[..] {
-                [] => {}
-                [update @ Stmt::Assign { target, .. }] if target.affine().is_none() => {
-                    self.line("#pragma omp atomic");
-                    self.stmt(update);
-                }
-                _ => {
-                    self.line("#pragma omp critical(loopsmith)");
-                    self.braced("{", body);
-                }
-            },
-            Stmt::Barrier => self.line("__syncthreads();"),
-            _ if stmt.as_pragma().is_some() => {}
-            Stmt::Call(function, arguments) => {
-                let argument =
-                    |it: &Expr| if let Expr::Load(access) = it { self.access(access) } else { self.bare(it) };
-                self.line(format!("{function}({});", arguments.iter().map(argument).collect::<Vec<_>>().join(", ")));
-            }
-        }
-    }
-
-    fn threads_for(&self, block: &[Stmt]) -> String {
-        let work = work(block, &self.loops)
-            .into_iter()
-            .map(|factor| format!(" * ({})", self.index(&factor)))
-            .collect::<String>();
-        format!("loopsmith_threads_for(1.0{work}, loopsmith_threads)")
-    }
-
-    fn declare(&mut self, array: &Array) {
-        let (ty, name) = (self.type_name(array.element, array.lanes), names::array(&array.name));
-        match &array.storage {
-            Storage::Local { .. } if array.rank() == 0 => self.line(format!("{ty} {name} = {{0}};")),
-            Storage::Local { size, zeroed } => {
-                let alignment =
-                    if self.dialect == Dialect::C { " __attribute__((__aligned__(64)))" } else { " __align__(16)" };
-                self.line(format!("{ty} {name}[{size}]{alignment}{};", if *zeroed { " = {0}" } else { "" }));
-            }
-            Storage::Heap { size, per_thread: true } => {
-                self.used.borrow_mut().arrays.insert(array.name.clone());
-                self.line(format!(
-                    "{ty} *__restrict {name} = {name}_all + loopsmith_thread() * loopsmith_share({});",
-                    self.index(size)
-                ));
-            }
-            _ => {}
-        }
-    }
-
-    fn counted_loop(&mut self, each: &For) {
-        let (var, lower, upper) = (names::integer(&each.var), self.index(&each.lower), self.index(&each.upper));
-        let integer = self.integer_type();
-        let mut header = format!("for ({integer} {var} = {lower}; {var} <= {upper}; {var}++) {{");
-        let was_parallel = self.in_parallel_loop;
-        if each.kind == LoopKind::Sequential {
-            each.body.iter().filter_map(Stmt::as_pragma).for_each(|line| self.line(line));
-        }
-        match (&each.kind, self.dialect) {
-            (LoopKind::Parallel { dynamic }, _) if !was_parallel => {
-                let threads = self.threads_for(&[Stmt::For(each.clone())]);
-                let opening =
-                    if self.in_team { "for nowait".to_owned() } else { format!("parallel for num_threads({threads})") };
-                let collapse = match collapsible(each, &[]) {
-                    1 => String::new(),
-                    depth => format!(" collapse({depth})"),
-                };
-                self.line(format!(
-                    "#pragma omp {opening} schedule({}){collapse}",
-                    if *dynamic { "dynamic" } else { "static" }
-                ));
-                self.in_parallel_loop = true;
-            }
-            (LoopKind::Vector { .. } | LoopKind::Simd { .. }, _)
-                if !each.body.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::Leave(_) | Stmt::While { .. }))) =>
-            {
-                self.line("#pragma omp simd");
-            }
-
-            (LoopKind::Unrolled, Dialect::Cuda { .. }) => {
-                self.line("#pragma unroll");
-                header = header.replacen("long", "int", 1);
-            }
-            (LoopKind::Grid { axis, covers, .. }, _) => {
-                let axis = ["x", "y", "z"][*axis];
-                let start = format!("{integer} {var} = {lower} + ({integer})blockIdx.{axis}; {var} <= {upper}");
-                header = if *covers {
-                    format!("if (const {start}) {{")
-                } else {
-                    format!("for ({start}; {var} += gridDim.{axis}) {{")
-                };
-            }
-            (LoopKind::Thread { axis, .. }, Dialect::Cuda(device)) => {
-                self.line("{");
-                self.line(format!("const int {var} = {};", thread_coordinate(device.block, *axis)));
-                header.clear();
-            }
-            _ => {}
-        }
-        if !header.is_empty() {
-            self.line(header);
-        }
-        self.loops.push(each.var.clone());
-        let is_shared_out = matches!(each.kind, LoopKind::Parallel { .. }) && collapsible(each, &[]) == 1;
-        match self
-            .outlined
-            .as_mut()
-            .filter(|_| is_shared_out)
-            .and_then(|functions| functions.add(&each.body, self.arrays))
-        {
-            Some((call, mut used)) => {
-                used.integers.retain(|name| !self.loops.contains(name));
-                self.used.get_mut().extend(used);
-                self.line(call);
-            }
-            None => self.block(&each.body),
-        }
-        self.loops.pop();
-        self.line("}");
-        self.in_parallel_loop = was_parallel;
-    }
-}
-
-/// Blocks are launched with one axis. This is where a thread stands along `axis` of the block that the loops see.
-fn thread_coordinate(block: BlockShape, axis: usize) -> String {
-    let (thread, [x, y, _]) = (format!("(unsigned){}", names::integer(THREAD)), block.threads);
-    match (block.options.warp, axis) {
-        (Some(width), 0) => format!("{thread} / {WARP} % {} * {width} + {thread} % {width}", x / width),
-        (Some(width), 1) => {
-            let height = WARP / width;
-            format!("{thread} / {} % {} * {height} + {thread} % {WARP} / {width}", x * height, y / height)
-        }
-        _ => format!("{thread} / {} % {}", [1, x, x * y][axis], block.threads[axis]),
-    }
-}
-
-/// How many parallel loops, from `each` inwards, are perfectly nested and have bounds free of each other.
-fn collapsible(each: &For, outer: &[&Name]) -> usize {
-    let outer = [outer, &[&each.var]].concat();
-    match &each.body[..] {
-        [Stmt::For(inner)]
-            if matches!(inner.kind, LoopKind::Parallel { .. })
-                && !outer.iter().any(|name| inner.range().mentions(name) && **name != inner.var) =>
-        {
-            1 + collapsible(inner, &outer)
-        }
-        _ => 1,
     }
 }

@@ -1,6 +1,7 @@
 //! The inspector of a sparse region, and the function that runs it, or finds its result kept, and then the executor.
 
-use super::guard::{self, parameter, parameter_list, signature};
+use super::guard;
+use super::parameters::{parameter, parameter_list, signature};
 use super::printer::{Dialect, Printer};
 use super::{HARNESS, keep_point, stem};
 use crate::frontend::Region;
@@ -10,6 +11,11 @@ use crate::model::Role;
 use crate::names;
 use crate::recipe::Format;
 use crate::sparse::{Executor, Product};
+
+/// What a call does with a matrix whose inspection is not kept, for comments.
+pub fn unless_kept(executor: &Executor) -> &'static str {
+    if executor.storage.only_kept { "runs the original loops" } else { "inspects it" }
+}
 
 /// They go after the executor's own functions.
 pub fn functions(region: &Region, executor: &Executor) -> String {
@@ -28,7 +34,7 @@ pub fn functions(region: &Region, executor: &Executor) -> String {
         _ => model.is_size(&it.name),
     });
     let key: Vec<String> = key.map(|it| format!("(long){}", parameter(model, it).1)).chain(["0".to_owned()]).collect();
-    let only_kept = executor.storage.only_kept;
+
     format!(
         "\n#ifndef LOOPSMITH_MAKE\n{header}#endif\n\nstatic __thread struct loopsmith_matrix {name}_kept;\n\n\
          {inspector} {{\n  struct loopsmith_matrix *const ls_1m = &{name}_kept;\n{body}}}\n\n\
@@ -47,8 +53,8 @@ pub fn functions(region: &Region, executor: &Executor) -> String {
         header = include_str!("sparse.h"),
         inspector = signature(region, &format!("{name}_inspect")),
         body = inspector(region, executor),
-        otherwise = if only_kept { "runs the original loops" } else { "inspects it" },
-        gate = if only_kept {
+        otherwise = unless_kept(executor),
+        gate = if executor.storage.only_kept {
             format!("#ifndef {HARNESS}\n  if (!{name}_keeps) return 0;\n#endif\n")
         } else {
             String::new()

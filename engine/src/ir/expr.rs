@@ -20,7 +20,7 @@ pub enum Expr {
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
     Cast(Box<Expr>, Type),
     Select(Box<Expr>, Box<Expr>, Box<Expr>),
-    /// A function that [`super::math_signature`] knows, or a test such as `isnan`.
+    /// A function that [`super::math_signature`] knows, or one of the headers in `emit`.
     Call(String, Vec<Expr>, Type),
     /// A vector from one scalar for each lane.
     Lanes(Vec<Expr>),

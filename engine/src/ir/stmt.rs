@@ -173,6 +173,10 @@ impl Stmt {
         if let Stmt::Call(line, _) = self { line.starts_with('#').then_some(line) } else { None }
     }
 
+    pub fn is_grid(&self) -> bool {
+        matches!(self, Stmt::For(For { kind: LoopKind::Grid { .. }, .. }))
+    }
+
     /// The lanes of a warp wait for each other.
     pub fn warp_barrier() -> Stmt {
         Stmt::Call("__syncwarp".to_owned(), Vec::new())
@@ -248,6 +252,14 @@ impl Stmt {
 
     pub fn reads(&self, array: &str) -> bool {
         self.any(&|stmt| stmt.exprs().into_iter().any(|expr| expr.reads(array)))
+    }
+
+    /// Whether an expression or a bound in it has the integer variable `name`.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.any(&|stmt| match stmt {
+            Stmt::For(each) => each.lower.mentions(name) || each.upper.mentions(name),
+            _ => stmt.exprs().into_iter().any(|expr| expr.mentions(name)),
+        })
     }
 
     /// Whether control can jump out of this statement.

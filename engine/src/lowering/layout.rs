@@ -61,7 +61,7 @@ impl Transposition {
 }
 
 /// The part of `subscript` that is fixed for one run of the subtree, without the constant; then the rest.
-pub fn split(subscript: &Index, each: &Use) -> (Index, Index) {
+fn split(subscript: &Index, each: &Use) -> (Index, Index) {
     subscript.partition(|atom, _| !atom.any_var(&|name| each.loop_names().any(|own| own == name)))
 }
 

@@ -3,8 +3,8 @@
 use crate::ir::{Access, Block, LoopKind, Reference, Stmt, for_each_access, references};
 use crate::isl::Set;
 use crate::legality::CarriedReductions;
-use crate::math::{Cond, Index, Name, Names, Substitution};
-use crate::model::{Model, primed};
+use crate::math::{Cond, Index, Name, Names};
+use crate::model::{Model, primed, priming};
 use crate::schedule::{Loop, Schedule};
 use std::ops::Range;
 
@@ -68,7 +68,7 @@ impl Use {
     /// Whether it may touch an element before `other`, of the same subtree, does.
     /// `wins_tie` says that it comes first in the text.
     pub fn may_precede(&self, other: &Use, wins_tie: bool) -> bool {
-        let prime: Substitution = other.loop_names().map(|name| (name.clone(), Index::var(&primed(name)))).collect();
+        let prime = priming(other.loop_names());
         let theirs = other.access().affine().unwrap_or_default().into_iter().map(|it| it.substitute(&prime));
         let mut pairs =
             Set::new(&(self.domain.clone() & other.domain.substitute(&prime) & self.reference.touches(theirs)));

@@ -5,8 +5,8 @@ use super::layout::Layout;
 use super::nest::{Node, Use, rewrite_accesses, uses};
 use crate::ir::{Expr, LoopKind, Stmt, Storage};
 use crate::isl::Set;
-use crate::math::{Cond, Index, Name, Substitution};
-use crate::model::{element_names, primed};
+use crate::math::{Cond, Index, Name};
+use crate::model::{element_names, primed, priming};
 use crate::recipe::{Expansion, Target};
 use crate::schedule::Loop;
 
@@ -98,6 +98,6 @@ pub fn is_private_to(var: &Name, uses: &[Use]) -> bool {
         return true;
     }
     let touched = Set::union_of(uses.iter().map(|each| each.elements(&element_names(rank))));
-    let later = touched.to_cond().substitute(&Substitution::from([(var.clone(), Index::var(&primed(var)))]));
+    let later = touched.to_cond().substitute(&priming([var]));
     touched.and(&(later & Cond::less(Index::var(var), Index::var(&primed(var))))).is_empty()
 }

@@ -4,9 +4,11 @@
 //! questions that need integer programming go to the module `isl`.
 
 mod condition;
+mod graph;
 mod index;
 
 pub use condition::Cond;
+pub use graph::components;
 pub use index::{Atom, Index};
 
 use std::collections::{BTreeMap, BTreeSet};

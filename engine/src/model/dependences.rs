@@ -31,7 +31,7 @@ pub fn primed(name: &str) -> Name {
     format!("{name}'")
 }
 
-pub(super) fn priming<'a>(names: impl IntoIterator<Item = &'a Name>) -> Substitution {
+pub fn priming<'a>(names: impl IntoIterator<Item = &'a Name>) -> Substitution {
     names.into_iter().map(|name| (name.clone(), Index::var(&primed(name)))).collect()
 }
 

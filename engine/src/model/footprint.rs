@@ -34,11 +34,13 @@ impl Footprint {
         Footprint { is_used: elements.exists(&names).coalesce().to_cond(), lower, upper, first, last }
     }
 
+    pub fn widths(&self) -> Vec<Index> {
+        self.upper.iter().zip(&self.lower).map(|(high, low)| high.clone() - low.clone() + 1).collect()
+    }
+
     /// `array` with the strides that would hold the box densely.
     pub fn dense(&self, array: &Array) -> Array {
-        let widths: Vec<Index> =
-            self.upper.iter().zip(&self.lower).map(|(high, low)| high.clone() - low.clone() + 1).collect();
-        Array { strides: Array::dense(&widths).0, storage: Storage::Outside, ..array.clone() }
+        Array { strides: Array::dense(&self.widths()).0, storage: Storage::Outside, ..array.clone() }
     }
 
     pub fn contains(&self, element: impl IntoIterator<Item = Index>) -> Cond {

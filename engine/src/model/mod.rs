@@ -9,7 +9,7 @@ mod instances;
 mod privatize;
 mod statements;
 
-pub use dependences::{Dependence, DependenceKind, primed};
+pub use dependences::{Dependence, DependenceKind, primed, priming};
 pub use footprint::{Footprint, element_names};
 pub use inspector::Inspector;
 pub use instances::Instances;
@@ -262,6 +262,11 @@ impl Model {
 
     pub fn argument(&self, name: &str) -> Option<&Argument> {
         self.arguments.iter().find(|argument| argument.name == name)
+    }
+
+    /// As [`Role::overhang`], for the array `name`.
+    pub fn overhang(&self, name: &str) -> i64 {
+        self.argument(name).map_or(0, |it| it.role.overhang(self.arrays[name].element))
     }
 
     /// Whether `name` is an integer that is fixed for a whole call.

@@ -2,7 +2,7 @@
 
 use super::{Nest, Planner};
 use crate::ir::Storage;
-use crate::math::Name;
+use crate::math::{Name, components};
 use crate::recipe::Action;
 use crate::schedule::{Leaf, Schedule};
 use std::ops::Range;
@@ -32,22 +32,10 @@ impl Planner<'_> {
 
     /// Moves each statement behind those that must precede it, if that changes their order.
     fn sort_by_dependences(&mut self, nest: &Nest) -> Option<()> {
-        let count = Some(nest.leaves.len()).filter(|count| (3..=MAX_SORTED).contains(count))?;
-        let waits = |late: usize, early: usize| {
-            late == early || !self.can_precede(nest.leaves.start + late, nest.leaves.start + early, nest.depth)
-        };
-        let mut waits: Vec<Vec<bool>> =
-            (0..count).map(|late| (0..count).map(|early| waits(late, early)).collect()).collect();
-        for (via, late, early) in (0..count.pow(3)).map(|at| (at / count / count, at / count % count, at % count)) {
-            waits[late][early] |= waits[late][via] && waits[via][early];
-        }
-        let mut order: Vec<usize> = Vec::new();
-        while let Some(next) = (0..count).find(|at| {
-            !order.contains(at) && (0..count).all(|it| !waits[*at][it] || waits[it][*at] || order.contains(&it))
-        }) {
-            order.extend((0..count).filter(|it| waits[next][*it] && waits[*it][next]));
-        }
-        let names = order.iter().map(|at| self.leaves(nest)[*at].name.clone()).collect();
+        (3..=MAX_SORTED).contains(&nest.leaves.len()).then_some(())?;
+        let must_precede = |early: usize, late: usize| !self.can_precede(late, early, nest.depth);
+        let order = components(nest.leaves.clone().map(|at| vec![at]).collect(), must_precede).concat();
+        let names = order.iter().map(|at| self.schedule.leaves[*at].name.clone()).collect();
         (!order.is_sorted()).then(|| self.apply(nest.leaves.clone(), Action::Order(names)))?
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Carries, Nest, Planner};
 use crate::math::Name;
-use crate::recipe::{Action, Factors, Mapping, Memory};
+use crate::recipe::{Action, Factors, Mapping, Memory, count_kernels};
 use crate::schedule::Leaf;
 
 impl Planner<'_> {
@@ -35,8 +35,7 @@ impl Planner<'_> {
         if self.kernel(&nest) {
             return;
         }
-        let has_kernels =
-            |next: &Self| next.steps[self.steps.len()..].iter().any(|step| matches!(step.action, Action::Map(_)));
+        let has_kernels = |next: &Self| count_kernels(&next.steps[self.steps.len()..]) > 0;
         let mut split = self.clone();
         if let Some(groups) = split.split_at_pivots(&nest) {
             split.each(groups, |this, group| _ = this.kernel(&group));

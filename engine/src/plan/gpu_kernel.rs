@@ -3,9 +3,9 @@
 use super::{Carries, Lead, Nest, Planner};
 use crate::ir::{Type, VECTOR_BYTES, WARP};
 use crate::math::Name;
-use crate::passes::gpu::factors;
+use crate::passes::gpu::{factors, tensor_types};
 use crate::ppcg;
-use crate::recipe::{Action, Factors, Mapping};
+use crate::recipe::{Action, Factors, Mapping, count_kernels};
 use std::rc::Rc;
 
 /// The most results of a sum that one thread keeps along an axis while it also sums along the other.
@@ -23,8 +23,7 @@ impl Planner<'_> {
     /// Maps the nest to one kernel. Returns false, having changed nothing, if no loop of it can run at once.
     pub(super) fn kernel(&mut self, nest: &Nest) -> bool {
         let usual = self.plan.clone();
-        let number =
-            self.setting.first_kernel + self.steps.iter().filter(|step| matches!(step.action, Action::Map(_))).count();
+        let number = self.setting.first_kernel + count_kernels(&self.steps);
         if let Some(Ok(own)) = self.setting.recipe.sizes.as_ref().map(|sizes| ppcg::with_sizes(&usual, sizes, number)) {
             self.plan = Rc::new(own);
         }
@@ -38,6 +37,10 @@ impl Planner<'_> {
             });
         self.plan = usual;
         is_mapped
+    }
+
+    fn listed_size(&self, nest: &Nest, lead: &Lead, name: &Name) -> Option<i64> {
+        self.listed_tile(nest, lead.loops.iter().position(|own| own == name)?, lead.loops.len())
     }
 
     /// The elements in the widest access along `name`, if some access is contiguous there.
@@ -91,8 +94,7 @@ impl Planner<'_> {
         let is_contraction = mapped.len() > 1 && !sums.is_empty();
         // The register tile holds each of the sums.
         let rows = (plan.rows / lead.accumulators.len().max(1) as i64).max(1);
-        let listed =
-            |name: &Name| self.listed_tile(nest, lead.loops.iter().position(|own| own == name)?, lead.loops.len());
+
         let axis = |(at, (name, threads)): (usize, (&Name, i64))| {
             let vector = if at == 0 && (is_contraction || lead.loops.len() == mapped.len()) {
                 self.vector(lead, name)
@@ -107,7 +109,8 @@ impl Planner<'_> {
             } else {
                 vector
             };
-            let own = listed(name)
+            let own = self
+                .listed_size(nest, lead, name)
                 .filter(|size| *size > 0)
                 .map_or(usual, |size| (size + threads - 1) / threads)
                 .clamp(1, 1 << 20);
@@ -116,7 +119,14 @@ impl Planner<'_> {
         };
         let mut axes: Vec<Axis> = mapped.iter().zip(self.threads(mapped.len())).enumerate().map(axis).collect();
         let size = |name: &&Name| {
-            ((*name).clone(), listed(name).unwrap_or(if lead.is_short(name) { 0 } else { plan.tile_sum.min(64) }))
+            (
+                (*name).clone(),
+                self.listed_size(nest, lead, name).unwrap_or(if lead.is_short(name) {
+                    0
+                } else {
+                    plan.tile_sum.min(64)
+                }),
+            )
         };
         // Of several sums, only the innermost long one is worth a tile.
         let tiled = sums.iter().rfind(|name| !lead.is_short(name)).copied();
@@ -145,11 +155,9 @@ impl Planner<'_> {
 
     /// The type of the lead's factors, if tensor cores may multiply them.
     fn tensor_operand(&self, lead: &Lead) -> Option<Type> {
-        let (body, recipe) = (lead.leaf.body(self.rules.model), self.setting.recipe);
+        let body = lead.leaf.body(self.rules.model);
         let ty = factors(body.first().filter(|_| body.len() == 1)?)?[0].ty;
-        let is_allowed = self.setting.machine.gpu.has_tensor_cores()
-            && !recipe.exact
-            && (ty.is_half() || recipe.precision.is_some());
+        let is_allowed = tensor_types(self.setting.recipe, self.setting.machine.gpu).contains(&ty);
         (is_allowed && self.plan.tensor_cores && self.plan.pack).then_some(ty)
     }
 
@@ -158,10 +166,12 @@ impl Planner<'_> {
         let (plan, mut next) = (self.plan.clone(), self.clone());
         let mapped: Vec<Name> = axes.iter().rev().map(|axis| axis.name.clone()).collect();
         let rest: Vec<Name> = lead.loops.iter().filter(|name| !mapped.contains(name)).cloned().collect();
-        let listed =
-            |name: &Name| self.listed_tile(nest, lead.loops.iter().position(|own| own == name)?, lead.loops.len());
+
         let size = |axis: &Axis| {
-            (axis.name.clone(), listed(&axis.name).filter(|size| *size > 0).unwrap_or(axis.threads * axis.own))
+            (
+                axis.name.clone(),
+                self.listed_size(nest, lead, &axis.name).filter(|size| *size > 0).unwrap_or(axis.threads * axis.own),
+            )
         };
         let sizes: Factors = axes.iter().map(size).chain(sums.clone()).collect();
         if !next.take(nest, vec![Action::Permute([&mapped[..], &rest].concat()), Action::Tile(sizes)]) {

@@ -191,9 +191,8 @@ impl<'a> Planner<'a> {
 
     /// What the loop `name` would carry if it were the outermost of `loops`.
     fn carries(&self, nest: &Nest, loops: &[Name], name: &Name) -> Carries {
-        let order = std::iter::once(name).chain(loops.iter().filter(|other| *other != name)).cloned().collect();
         let mut probe = Planner { rules: Rules { target: Target::Cpu, ..self.rules }, ..self.clone() };
-        let actions = vec![Action::Permute(order), Action::Parallel { r#loop: name.clone(), dynamic: false }];
+        let actions = vec![put_outermost(name, loops), Action::Parallel { r#loop: name.clone(), dynamic: false }];
         // Reductions that loops further out carry are no concern of this one.
         probe
             .schedule
@@ -206,10 +205,8 @@ impl<'a> Planner<'a> {
 
     /// Whether `loops` can be tiled, and so put in any order.
     fn is_band(&self, nest: &Nest, loops: &[Name]) -> bool {
-        let is_legal_outermost = |name: &Name| {
-            let order = std::iter::once(name).chain(loops.iter().filter(|other| *other != name)).cloned().collect();
-            self.after(nest, nest.leaves.clone(), vec![Action::Permute(order)]).is_some()
-        };
+        let is_legal_outermost =
+            |name: &Name| self.after(nest, nest.leaves.clone(), vec![put_outermost(name, loops)]).is_some();
         loops.iter().skip(1).all(is_legal_outermost)
     }
 
@@ -241,4 +238,8 @@ impl<'a> Planner<'a> {
         let names = self.schedule.leaves[nest.leaves.clone()].iter().flat_map(|leaf| leaf.names());
         names.filter(|own| own.starts_with(&format!("{name}_tile"))).max().unwrap_or_else(|| name.to_owned())
     }
+}
+
+fn put_outermost(name: &Name, loops: &[Name]) -> Action {
+    Action::Permute(std::iter::once(name).chain(loops.iter().filter(|other| *other != name)).cloned().collect())
 }

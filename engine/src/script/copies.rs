@@ -153,7 +153,8 @@ impl Script<'_> {
         let is_loop = |level: &&usize| {
             !self.has_named_levels || !labels.get(**level - 1).is_some_and(|it| super::cuda::is_index(it))
         };
-        let (leaves, inside) = (self.loop_of_unpadded(number, level)?, private.iter().rfind(is_loop).copied());
+        let (leaves, inside) =
+            (self.schedule().sharing(self.anchor(number)?, level), private.iter().rfind(is_loop).copied());
         if self.has_named_levels && staging.into == Memory::Buffer {
             staging.into = Memory::Registers;
         }
@@ -164,10 +165,6 @@ impl Script<'_> {
             part.copies.last_mut().zip(depth).into_iter().for_each(|(copy, depth)| copy.depth = depth);
         }
         Ok(())
-    }
-
-    fn loop_of_unpadded(&self, number: usize, level: usize) -> Result<Range<usize>> {
-        Ok(self.schedule().sharing(self.anchor(number)?, level))
     }
 
     pub(super) fn copy_to(&mut self, given: &Arguments, into: Memory, align: i64) -> Result<()> {

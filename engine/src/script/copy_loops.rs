@@ -5,7 +5,7 @@
 
 use super::copies::Staging;
 use super::levels::{level_name, to_levels};
-use super::loops::{constant_count, unrolled_copies};
+use super::unrolling::{constant_count, unrolled_copies};
 use super::{Arguments, Mark, Script};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Substitution, fresh_name};

@@ -1,7 +1,7 @@
 //! The commands and helpers of CUDA-CHiLL, which call levels by name.
 
 use super::levels::{level_name, level_value};
-use super::loops::Tiling;
+use super::tiling::Tiling;
 use super::{Arguments, Mark, Script};
 use crate::math::Index;
 use crate::recipe::Action;

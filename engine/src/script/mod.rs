@@ -13,10 +13,13 @@ mod grouping;
 mod levels;
 mod listing;
 mod loops;
+mod marks;
 mod objects;
 mod reductions;
 mod sparse;
 mod spelling;
+mod tiling;
+mod unrolling;
 
 pub use arguments::Arguments;
 pub use spelling::as_commands;

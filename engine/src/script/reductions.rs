@@ -1,7 +1,7 @@
 //! The helpers of CUDA-CHiLL that stage values in temporaries, and fold sums across threads.
 
 use super::cuda::{BLOCKS, THREADS};
-use super::loops::Tiling;
+use super::tiling::Tiling;
 use super::{Arguments, Mark, Script};
 use crate::ir::{Access, Reference};
 use crate::math::Name;

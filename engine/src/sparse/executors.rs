@@ -9,7 +9,7 @@ use crate::ir::{
 };
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::recipe::{Format, Sparse};
-use crate::{Result, refuse};
+use crate::{Result, names, refuse};
 
 fn load(access: &Access) -> Expr {
     Expr::Load(access.clone())
@@ -31,9 +31,7 @@ impl Builder<'_> {
     /// What stands in place of the loop over the rows.
     pub(super) fn loops(&mut self, storage: &Sparse, product: Option<&Product>) -> Result<Block> {
         let (rows, index) = (self.rows, self.unused_name(storage.index.as_deref().unwrap_or("entry")));
-        if !index.starts_with(|it: char| it.is_alphabetic() || it == '_')
-            || !index.chars().all(|it| it.is_alphanumeric() || it == '_')
-        {
+        if !names::is_identifier(&index) {
             refuse!("`{index}` cannot name a loop");
         }
         let row = match (storage.format, product) {

@@ -3,7 +3,7 @@
 use super::{Selection, require_plain};
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::schedule::Loop;
-use crate::{Result, refuse};
+use crate::{Result, names, refuse};
 use std::collections::BTreeMap;
 
 const MAX_SHIFT: u64 = 1 << 20;
@@ -78,9 +78,7 @@ impl Selection<'_> {
     }
 
     pub(super) fn check_new_name(&self, name: &str) -> Result<()> {
-        let is_word = name.starts_with(|first: char| !first.is_ascii_digit())
-            && name.chars().all(|it| it.is_alphanumeric() || it == '_');
-        if !is_word || self.model.is_size(name) {
+        if !names::is_identifier(name) || self.model.is_size(name) {
             refuse!("`{name}` cannot name a loop: it is a size, or not a name in C");
         }
         Ok(())

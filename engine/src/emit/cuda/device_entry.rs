@@ -1,7 +1,8 @@
 //! The function for callers whose data is on the device already.
 
 use super::host::Queue;
-use crate::emit::guard::{address, parameter_list, print_memory_tests, print_size_tests};
+use crate::emit::guard::{print_memory_tests, print_size_tests};
+use crate::emit::parameters::{address, parameter_list};
 use crate::emit::printer::{Dialect, Printer};
 use crate::emit::stem;
 use crate::frontend::Region;

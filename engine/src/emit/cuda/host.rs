@@ -4,7 +4,8 @@
 //! runs in kernels of one thread, so the data never leaves the device in between.
 
 use super::kernel::Kernels;
-use crate::emit::guard::{address, parameter_list, touched_span};
+use crate::emit::extents::touched_span;
+use crate::emit::parameters::{address, parameter_list};
 use crate::emit::printer::{Dialect, Printer};
 use crate::emit::stem;
 use crate::ir::{Expr, For, LoopKind, Stmt, Storage};
@@ -76,7 +77,7 @@ fn print_constants(out: &mut Printer, kernels: &Kernels) {
             Storage::RowPointers => (array.offset(footprint.lower.clone()), array.offset(footprint.upper.clone())),
             _ => touched_span(array, footprint, &model.footprint_elements(name)),
         };
-        let overhang = model.argument(name).map_or(0, |argument| argument.role.overhang(array.element));
+        let overhang = model.overhang(name);
         let bytes = (last - first.clone() + 1 + overhang) * array.element.bytes();
         let fits = footprint.is_used.clone() & Cond::between(1, bytes.clone(), room);
         out.line(format!(
@@ -92,15 +93,11 @@ fn print_constants(out: &mut Printer, kernels: &Kernels) {
     }
 }
 
-fn is_grid(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::For(For { kind: LoopKind::Grid { .. }, .. }))
-}
-
 impl<'a> Host<'a, '_> {
     fn block(&mut self, block: &'a [Stmt]) -> Result<()> {
-        for run in block.chunk_by(|first, second| !first.any(&is_grid) && !second.any(&is_grid)) {
+        for run in block.chunk_by(|first, second| !first.any(&Stmt::is_grid) && !second.any(&Stmt::is_grid)) {
             match run {
-                [only] if !is_grid(only) && only.any(&is_grid) => self.control(only)?,
+                [only] if !only.is_grid() && only.any(&Stmt::is_grid) => self.control(only)?,
                 _ if run.iter().all(|stmt| matches!(stmt, Stmt::Declare(_))) => {}
                 _ => self.kernels.add(&Stmt::when(self.tests.clone(), run.to_vec()), self.recorded, &mut self.out)?,
             }
@@ -147,9 +144,7 @@ impl<'a> Host<'a, '_> {
     }
 
     fn record(&mut self, each: &'a For, iterations: i64) -> Result<()> {
-        let mut mentions = Printer::new(self.kernels.arrays, Dialect::C);
-        mentions.block(&each.body);
-        let uses_counter = u8::from(mentions.used.take().integers.contains(&each.var));
+        let uses_counter = u8::from(each.body.iter().any(|stmt| stmt.mentions(&each.var)));
         let (first, last, counter) =
             (self.out.index(&each.lower), self.out.index(&each.upper), self.out.index(&Index::var(&each.var)));
         self.out.line(format!(

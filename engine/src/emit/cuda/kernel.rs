@@ -4,14 +4,14 @@
 //! and constants that fit among the arguments. The other is right whatever the sizes and addresses.
 
 use super::magnitudes::fits_32_bits;
-use crate::emit::guard::{address, parameter_list, pointer_type};
+use crate::emit::parameters::{address, parameter_list, pointer_type};
 use crate::emit::printer::{Device, Dialect, Printer};
 use crate::emit::stem;
 use crate::frontend::Region;
-use crate::ir::{Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, Type, VECTOR_BYTES, for_each_stmt};
+use crate::ir::{Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, VECTOR_BYTES, for_each_stmt};
 use crate::lowering::Loops;
 use crate::math::{Cond, Index, Names, Substitution};
-use crate::passes::gpu::{BlockShape, Need, THREAD, Version, distrust_grid};
+use crate::passes::gpu::{BlockShape, Need, THREAD, Version, distrust_grid, tensor_types};
 use crate::recipe::Recipe;
 use crate::{Gpu, Result, names, refuse};
 
@@ -58,18 +58,18 @@ impl<'a> Kernels<'a> {
 
     /// Adds a kernel that runs `body`, and prints its launch on the `host`, perhaps within a `recorded` loop.
     pub fn add(&mut self, body: &[Stmt], recorded: Option<&For>, host: &mut Printer) -> Result<()> {
-        let mut launch =
-            Launch { name: String::new(), body: body.to_vec(), grid: [1; 3].map(Index::from), counted: None };
         let divides = |it: &Expr| matches!(it, Expr::Binary(BinaryOp::Divide, _, divisor) if divisor.ty().is_complex());
         if self.recipe.exact
             && body.iter().any(|stmt| stmt.any(&|it| it.exprs().into_iter().any(|expr| expr.any(&divides))))
         {
             refuse!("a GPU cannot round a division by a complex number as C does; drop --exact, or use --target cpu");
         }
-        let mut mentions = Printer::new(self.arrays, Dialect::C);
-        mentions.block(body);
-        launch.counted = recorded.filter(|each| mentions.used.borrow().integers.contains(&each.var));
-        launch.name = format!("{}_kernel{}", stem(self.region), self.count);
+        let mut launch = Launch {
+            name: format!("{}_kernel{}", stem(self.region), self.count),
+            body: body.to_vec(),
+            grid: [1; 3].map(Index::from),
+            counted: recorded.filter(|each| body.iter().any(|stmt| stmt.mentions(&each.var))),
+        };
         self.count += 1;
         let mut covered = Cond::TRUE;
         for_each_stmt(body, &mut |stmt| {
@@ -85,8 +85,7 @@ impl<'a> Kernels<'a> {
         }
         let (guarded, fast) = self.optimize(&launch.body, true)?;
         let (general, slow) = self.optimize(&launch.body, false)?;
-        let is_serial =
-            !body.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::For(For { kind: LoopKind::Grid { .. }, .. }))));
+        let is_serial = !body.iter().any(|stmt| stmt.any(&Stmt::is_grid));
         let Some(fits) = fits_32_bits(&fast, &guarded.arrays, launch.counted).filter(|_| !is_serial) else {
             return self.print(&launch, &launch.name, &general, &slow, host);
         };
@@ -107,9 +106,7 @@ impl<'a> Kernels<'a> {
 
     fn optimize(&self, body: &[Stmt], is_guarded: bool) -> Result<(Version, Vec<Stmt>)> {
         let is_constant = |name: &&String| is_guarded && body.iter().any(|stmt| stmt.reads(name));
-        let mut tensor_types = vec![Type::F16, Type::BF16];
-        tensor_types.extend(self.recipe.precision.map(|_| Type::F32));
-        tensor_types.retain(|_| self.gpu.has_tensor_cores() && !self.recipe.exact);
+
         let (arrays, block, constants) =
             (self.arrays.clone(), BlockShape::of(body), self.loops.constants.iter().filter(is_constant));
         let mut version = Version {
@@ -118,7 +115,7 @@ impl<'a> Kernels<'a> {
             is_guarded,
             needs: [].into(),
             constants: constants.cloned().collect(),
-            tensor_types,
+            tensor_types: tensor_types(self.recipe, self.gpu),
         };
         let mut body = body.to_vec();
         version.optimize(&mut body).map(|()| (version, body))

@@ -9,8 +9,10 @@ mod transfers;
 
 pub use kernel::FALLBACK_SUFFIX;
 
-use super::guard::{self, INDEX_ARITHMETIC, SPANS, address, parameter_list};
+use super::guard;
+use super::parameters::{address, parameter_list};
 use super::printer::{Dialect, Printer};
+use super::support::{INDEX_ARITHMETIC, SPANS};
 use super::{CudaCode, comment_text, stem};
 use crate::frontend::{Program, Region};
 use crate::ir::Storage;

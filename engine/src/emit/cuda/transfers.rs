@@ -3,7 +3,8 @@
 //! The device keeps the host's strides, except that rows behind pointers become one dense array. Nothing on the host
 //! changes until every kernel has finished, so up to then a failure leaves the work to the original loops.
 
-use crate::emit::guard::{pointer_type, print_for_each_row, touched_span};
+use crate::emit::extents::{print_for_each_row, touched_span};
+use crate::emit::parameters::pointer_type;
 use crate::emit::printer::{Dialect, Printer};
 use crate::ir::{Array, Arrays, Reference, Storage};
 use crate::isl::Set;
@@ -42,17 +43,13 @@ impl Transfers<'_> {
         out.text
     }
 
-    fn overhang(&self, array: &Array) -> i64 {
-        self.model.argument(&array.name).map_or(0, |argument| argument.role.overhang(array.element))
-    }
-
     fn allocate(&self, out: &mut Printer, array: &Array) {
         let (name, bytes) = (&array.name, array.element.bytes());
 
         let Footprint { is_used, lower, upper, .. } = &self.model.footprints[name];
         // From a multiple of 256 bytes, so that the device's alignment is that of element zero.
         let first = array.offset(lower.clone()).floor_div(256 / bytes) * (256 / bytes);
-        let count = array.offset(upper.clone()) - first.clone() + 1 + self.overhang(array);
+        let count = array.offset(upper.clone()) - first.clone() + 1 + self.model.overhang(name);
         let (first, count) =
             (Index::select(is_used.clone(), first, 0.into()), Index::select(is_used.clone(), count, 1.into()));
         out.line(format!(
@@ -140,7 +137,8 @@ impl Transfers<'_> {
             None => {
                 let footprint = Footprint::of(elements, array);
                 let (first, last) = touched_span(array, &footprint, elements);
-                let line = copy(out, on_host(out, &first), first.clone(), run(&first, last + self.overhang(array)));
+                let line =
+                    copy(out, on_host(out, &first), first.clone(), run(&first, last + self.model.overhang(name)));
                 out.line(if footprint.is_used == Cond::TRUE {
                     line
                 } else {

@@ -1,8 +1,8 @@
 //! Makes the body of a parallel loop a function. The one that gcc makes of it forgets which pointers are restricted,
 //! and reaches scalars through memory, so every store would force all loads again.
 
-use super::guard::{parameter_list, pointer_type};
-use super::printer::{Dialect, Printer, Used};
+use super::{Dialect, Printer, Used};
+use crate::emit::parameters::{parameter_list, pointer_type};
 use crate::ir::{Arrays, Stmt, Storage};
 use crate::names;
 

@@ -10,7 +10,7 @@ mod whole_runs;
 mod wide_accesses;
 
 pub use alignment::Need;
-pub use tensor_cores::factors;
+pub use tensor_cores::{factors, tensor_types};
 
 use super::unroll::unroll_where;
 use crate::ir::{

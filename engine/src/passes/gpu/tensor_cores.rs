@@ -4,8 +4,16 @@
 //! adds to. So the results stay in the registers that they have, and only the operands are loaded in another way.
 
 use super::{THREAD, Version, call, remainder};
+use crate::Gpu;
 use crate::ir::{Access, BinaryOp, Block, Expr, For, LoopKind, Stmt, Storage, Type, VECTOR_BYTES, WARP};
 use crate::math::{Index, Name, Substitution};
+use crate::recipe::Recipe;
+
+/// The types of operand that tensor cores may take.
+pub fn tensor_types(recipe: &Recipe, gpu: Gpu) -> Vec<Type> {
+    let all = [Type::F16, Type::BF16].into_iter().chain(recipe.precision.map(|_| Type::F32));
+    all.filter(|_| gpu.has_tensor_cores() && !recipe.exact).collect()
+}
 
 /// The two factors, if the statement is `target = target + first * second` in `float`.
 pub fn factors(stmt: &Stmt) -> Option<[&Access; 2]> {

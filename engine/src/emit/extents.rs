@@ -1,0 +1,88 @@
+//! Where in the caller's memory the elements of an array lie, for the code that tests, copies or records them.
+
+use super::printer::Printer;
+use crate::ir::Array;
+use crate::isl::Set;
+use crate::math::{Cond, Index};
+use crate::model::{Footprint, element_names};
+use crate::names;
+
+/// Holds where a step in any dimension goes further than the box reaches along those for which `is_inside` holds.
+/// Different subscripts are then different elements.
+fn steps_clear(array: &Array, footprint: &Footprint, is_inside: impl Fn(usize, usize) -> Cond) -> Cond {
+    let width = |at: usize| footprint.upper[at].clone() - footprint.lower[at].clone();
+    Cond::all((0..array.rank()).map(|outer| {
+        let reach = |inner: usize| {
+            Index::select(
+                is_inside(inner, outer),
+                Index::product([width(inner), array.strides[inner].clone()]),
+                0.into(),
+            )
+        };
+        let inside: Index = (0..array.rank()).filter(|inner| *inner != outer).map(reach).sum();
+        Cond::less(inside, array.strides[outer].clone()) | Cond::equal(width(outer), 0)
+    }))
+}
+
+/// Each dimension lies inside the one before it.
+pub fn is_nested(array: &Array, footprint: &Footprint) -> Cond {
+    steps_clear(array, footprint, |inner, outer| (inner > outer).into())
+}
+
+/// The dimensions are nested in the order of their strides, as in a matrix that is stored by rows or by columns.
+pub fn is_nested_somehow(array: &Array, footprint: &Footprint) -> Cond {
+    steps_clear(array, footprint, |inner, outer| {
+        Cond::at_most(array.strides[inner].clone(), array.strides[outer].clone())
+    })
+}
+
+/// The offsets of the first and the last of `elements`. The corners of their box may lie outside the user's memory.
+pub fn touched_span(array: &Array, footprint: &Footprint, elements: &Set) -> (Index, Index) {
+    let names = element_names(array.rank());
+    let end = |found: Option<Vec<Index>>, corner: &Index| {
+        Index::select(is_nested(array, footprint), array.offset(found.unwrap_or_default()), corner.clone())
+    };
+    if array.rank() < 2 {
+        (footprint.first.clone(), footprint.last.clone())
+    } else {
+        (end(elements.first(&names), &footprint.first), end(elements.last(&names), &footprint.last))
+    }
+}
+
+/// The part of one row of an array of row pointers that is used.
+pub struct Row {
+    /// The C expression for the row's pointer.
+    pub pointer: String,
+    pub leading: Vec<Index>,
+    pub first: Index,
+    pub last: Index,
+}
+
+/// Prints loops over the rows in which `elements` lie, around the line that `statement` makes for one.
+pub fn print_for_each_row(
+    out: &mut Printer,
+    array: &Array,
+    footprint: &Footprint,
+    elements: &Set,
+    statement: &dyn Fn(&Printer, &Row) -> String,
+) {
+    let (names, last) = (element_names(array.rank()), array.rank() - 1);
+    let leading: Vec<Index> = (0..last).map(|at| Index::var(&format!("{at}_row"))).collect();
+    let renaming = names.iter().cloned().zip(leading.iter().cloned()).collect();
+    let (first, end) = elements.range(&Index::var(&names[last]), &names[last..]);
+    let is_used = elements.exists(&names[last..]).coalesce().to_cond().substitute(&renaming);
+    let pointer =
+        names::array(&array.name) + &leading.iter().map(|at| format!("[{}]", out.index(at))).collect::<String>();
+    out.line(format!("if ({}) {{", out.cond(&footprint.is_used)));
+    for (at, var) in leading.iter().enumerate() {
+        let var = out.index(var);
+        out.line(format!(
+            "for (long {var} = {}; {var} <= {}; {var}++) {{",
+            out.index(&footprint.lower[at]),
+            out.index(&footprint.upper[at])
+        ));
+    }
+    let row = Row { pointer, leading, first: first.substitute(&renaming), last: end.substitute(&renaming) };
+    out.line(format!("if ({}) {}", out.cond(&is_used), statement(out, &row)));
+    (0..=last).for_each(|_| out.line("}"));
+}

@@ -1,0 +1,72 @@
+//! The helpers in C that generated functions call, and the pragmas around them.
+
+use crate::ir::TRANSPOSE;
+use crate::passes::SPECIAL_STORE;
+
+pub const INDEX_ARITHMETIC: &str = include_str!("index_arithmetic.h");
+pub const SPANS: &str = include_str!("spans.h");
+
+/// `functions` with what they call, and with the warnings off that only machine-made code would raise.
+pub fn with_support(functions: &str, exact: bool) -> String {
+    let quiet = [
+        "unused-variable",
+        "unused-parameter",
+        "unused-label",
+        "unknown-pragmas",
+        "cast-qual",
+        "cast-align",
+        "conversion",
+        "sign-conversion",
+        "float-equal",
+        "redundant-decls",
+        "tautological-compare",
+        "shadow",
+        "strict-aliasing",
+    ];
+    let gcc_only = [
+        "maybe-uninitialized",
+        "unused-but-set-variable",
+        "array-bounds",
+        "stringop-overflow",
+        "aggressive-loop-optimizations",
+        "bool-compare",
+        "type-limits",
+    ];
+    let ignore = |warnings: &[&str]| {
+        warnings.iter().map(|it| format!("#pragma GCC diagnostic ignored \"-W{it}\"\n")).collect::<String>()
+    };
+    let clang_only = [
+        "pragmas",
+        "unknown-warning-option",
+        "pass-failed",
+        "parentheses-equality",
+        "self-assign",
+        "constant-logical-operand",
+        "unused-but-set-variable",
+    ];
+    let unfused =
+        "#ifdef __clang__\n#pragma clang fp contract(off)\n#else\n#pragma GCC optimize(\"fp-contract=off\")\n#endif\n";
+    format!(
+        "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}#else\n{}#endif\n{}\
+         #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((__unused__))\n{INDEX_ARITHMETIC}\n{}{SPANS}#endif\n\
+         {}{functions}#pragma GCC diagnostic pop\n",
+        ignore(&quiet),
+        ignore(&clang_only),
+        ignore(&gcc_only),
+        if exact { unfused } else { "" },
+        include_str!("support.h"),
+        vector_headers(functions),
+    )
+}
+
+/// Those that `functions` use.
+fn vector_headers(functions: &str) -> String {
+    let in_vectors =
+        ["loopsmith_permuted", "loopsmith_load_", SPECIAL_STORE, "loopsmith_finish_", "loopsmith_prefetch", TRANSPOSE];
+    let headers = [
+        ("VECTORS", include_str!("vectors.h"), &in_vectors[..]),
+        ("TRANSPOSES", include_str!("transpose.h"), &[TRANSPOSE]),
+    ];
+    let used = headers.into_iter().filter(|(.., names)| names.iter().any(|name| functions.contains(name)));
+    used.map(|(name, text, _)| format!("#ifndef LOOPSMITH_{name}\n#define LOOPSMITH_{name}\n{text}#endif\n")).collect()
+}
