@@ -4,6 +4,7 @@ exact: false
 flags: []
 build: "cc -O2 -ftree-vectorize -march=native -fopenmp -fno-math-errno -ffp-contract=fast -c FILE.c"
 regions: ccf4f94d5f4017d4c5fae86d
+found_in: [matmul]
 recipe:
   - permute: [j, i, k]
     in: [S0]

@@ -87,6 +87,16 @@ fn a_loop_with_side_effects_is_skipped_and_the_loops_inside_it_are_tuned() {
 }
 
 #[test]
+fn a_nest_that_computes_the_subscripts_of_the_next_is_a_region_of_its_own() {
+    let source = "void count(int n, const double *x, int *bin, double *total) {\n  \
+        for (int i = 0; i < n; i++) bin[i] = x[i] > 0.5 ? 2 : x[i] > 0;\n  for (int i = 0; i < n; i++) total[bin[i]] += x[i];\n}\n\
+        #include \"../observe.h\"\nint main(void) { int bin[50]; count(50, DOUBLES(50), bin, DOUBLES(3)); }\n";
+    let folder = Folder::with(&[("count.c", source), ("recipe.yaml", "recipe: [unroll: {i: 4}]")]);
+    folder.run("tune apply count.c --recipe recipe.yaml -I tests/steps -o out.c");
+    assert_eq!(folder.observe("out.c", ""), (folder.observe("count.c", "").0, [2, 0]));
+}
+
+#[test]
 fn valid_calls_never_fall_back_and_their_loops_are_parallel() {
     let (folder, file) = (Folder::with(&[]), "tests/programs/counters_and_strides.c");
     assert!(!folder.run(&format!("tune inspect {file}")).contains("(sequential)"));

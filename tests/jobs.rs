@@ -105,7 +105,7 @@ fn a_bad_job_file_is_refused_with_its_place_and_the_cause() {
         ("jobs:\n  - name: a", "jobs.yaml:2: this job has no `kernel:`"),
         ("jobs:\n  - kernel: a.c\n    sizes: [256]", "jobs.yaml:3: each item of `sizes` must be a mapping"),
         ("jobs:\n  - kernel: a.c\n    sizes: {n: big}", "jobs.yaml:3: n: invalid type"),
-        ("jobs:\n  - {kernel: a.c, targets: gpu}", "jobs.yaml:2: invalid value 'gpu'"),
+        ("jobs:\n  - {kernel: a.c, targets: tpu}", "jobs.yaml:2: invalid value 'tpu'"),
         ("jobs:\n  - {kernel: a.c, options: --fast}", "jobs.yaml:2: unexpected argument '--fast'"),
         ("jobs:\n  - {kernel: a.c, options: --slurm 2}", "are for the whole job"),
         ("jobs:\n  - kernel: a.c\n  - kernel: b/a.c", "jobs.yaml:3: an earlier job is `a` too"),

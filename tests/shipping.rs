@@ -107,6 +107,17 @@ fn a_stored_recipe_is_checked_again_on_a_kernel_that_has_changed() {
 }
 
 #[test]
+fn a_stored_recipe_passes_over_a_function_that_has_been_added() {
+    let (both, space) = ([SCALE, SWEEP].concat(), "recipe: [{tile: {i: 4}, in: S0}, {schedule: {}, in: R1}]");
+    let folder = Folder::with(&[("f.c", &both), ("space.yaml", space)]);
+    assert_eq!(folder.check("f.c --space space.yaml --size n=20 --target cpu"), 1);
+    let added = "void clear(int n, double *x) { for (int q = 0; q < n; q++) x[q] = 0; }\n";
+    folder.write("f.c", format!("{added}{both}"));
+    folder.fails("tune apply f.c --recipe checked/best.recipe.yaml -o out.c", 0, &["the recipe is for scale,f"]);
+    assert_eq!(folder.read("out.c").replace(added, ""), folder.read("checked/best.c"));
+}
+
+#[test]
 fn a_stored_schedule_is_applied_to_changed_loops_only_where_it_is_right() {
     let program =
         |loops: &str| format!("{loops}#include \"../observe.h\"\nint main(void) {{ f(20, DOUBLES(400)); }}\n");

@@ -53,6 +53,8 @@ pub struct Generated {
     pub tile_spans: Vec<Values>,
     /// The tokens of the regions that the recipe was applied to.
     pub region_text: String,
+    /// Those that have the regions.
+    pub functions: Vec<String>,
 }
 
 impl Program {
@@ -66,6 +68,7 @@ impl Program {
             recipe: transformation.resolved(),
             code,
             region_text: self.region_text(),
+            functions: self.functions(),
             tile_spans: isl::limited(|| Ok(regions.map(|region| transformation.tile_spans(region)).collect()))?,
         })
     }
@@ -73,6 +76,13 @@ impl Program {
     /// Applies the steps without checking legality, to find what is malformed or misspelt in them.
     pub fn check_steps(&self, recipe: &Recipe, machine: Machine) -> Result<()> {
         isl::limited(|| Transformation::check(self, recipe, machine))
+    }
+
+    /// Those that have the regions.
+    pub fn functions(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.regions.iter().map(|region| region.function.clone()).collect();
+        names.dedup();
+        names
     }
 
     pub fn interfaces(&self) -> Result<Vec<Interface>> {

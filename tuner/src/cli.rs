@@ -131,8 +131,8 @@ pub struct Source {
     /// The file with the loops, then any others that its program needs
     #[arg(required = true, value_name = "FILE.c")]
     pub files: Vec<PathBuf>,
-    /// Look for regions in this function alone
-    #[arg(long, value_name = "NAME")]
+    /// Look for regions in these functions alone
+    #[arg(long, value_name = "NAME[,…]")]
     pub function: Option<String>,
     #[command(flatten)]
     pub compiler: Compiler,

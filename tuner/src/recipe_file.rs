@@ -24,6 +24,8 @@ pub struct RecipeFile {
     pub build: Option<String>,
     /// The hash of the text of the regions that it was stored for.
     pub regions: Option<String>,
+    /// The functions that had them.
+    found_in: Vec<String>,
     pub steps: Vec<Step>,
     pub places: Vec<Place>,
 }
@@ -54,6 +56,7 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
         flags,
         build: root.get("build").map(|node| node.read("build")).transpose()?,
         regions: root.get("regions").map(|node| node.read("regions")).transpose()?,
+        found_in: root.get("found_in").map_or(Ok(Vec::new()), |node| node.read("found_in"))?,
         steps: items
             .iter()
             .map(|item| Step::from_value(item.value()).map_err(|error| error.at(item.place.clone())))
@@ -82,6 +85,14 @@ impl RecipeFile {
         let stored = self.flags.iter().filter(|flag| !kernel.flags.contains(flag));
         let flags = stored.chain(&kernel.flags).cloned().collect();
         Kernel { flags, function: kernel.function.or(self.function.clone()), loops: self.loops.clone(), ..kernel }
+    }
+
+    /// `kernel` narrowed to the functions that the recipe is for, if `program` has loops in more, which would shift the
+    /// numbers of regions and statements.
+    pub fn without_new_functions(&self, kernel: &Kernel, program: &Program) -> Option<Kernel> {
+        let (old, now) = (&self.found_in, program.functions());
+        let has_grown = !old.is_empty() && old.len() < now.len() && old.iter().all(|name| now.contains(name));
+        (has_grown && kernel.function.is_none()).then(|| Kernel { function: Some(old.join(",")), ..kernel.clone() })
     }
 
     /// Applies `recipe`, which has this file's steps. All is checked again, so on loops that have changed only the
@@ -118,7 +129,7 @@ pub fn to_text(generated: &Generated, kernel: &Kernel) -> String {
         "format": FORMAT, "target": recipe.target, "exact": recipe.exact, "precision": recipe.precision,
         "context": recipe.context, "function": kernel.function,
         "loops": Some(&kernel.loops).filter(|it| !it.is_empty()), "flags": kernel.text_flags(), "build": recipe.build,
-        "regions": regions_hash(&generated.region_text),
+        "regions": regions_hash(&generated.region_text), "found_in": generated.functions,
     });
     let entries = |value: &Value| -> Vec<String> {
         let all = value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());

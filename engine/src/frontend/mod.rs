@@ -118,7 +118,7 @@ impl Program {
         all.collect::<Vec<_>>().join(" ").split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    /// `bytes` must be valid C. `function` narrows the search for regions to one function.
+    /// `bytes` must be valid C. `function` narrows the search for regions to some, with commas between them.
     /// Each of `loops`, if there are any, is a region instead: the first and the last of its outermost loops, from 0.
     pub fn parse(
         file: &str,

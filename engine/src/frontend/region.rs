@@ -62,7 +62,11 @@ impl<'a> Site<'a, '_> {
             narrow_subscripts: sizes.narrow_subscripts,
             unbounded,
         };
-        let model = Model::new(draft, first_statement, &line_of).or_else(|reason| obstacle(start, reason))?;
+        let model = Model::new(draft, first_statement, &line_of).or_else(|reason| match run.len() {
+            // One nest may compute the subscripts of the next, and each do well enough alone.
+            2.. if !self.is_selected => Err(Obstacle { offset: last.start, reason: None }),
+            _ => obstacle(start, reason),
+        })?;
         let span =
             self.source.tokens[source_tokens.start].span.start..self.source.tokens[source_tokens.end - 1].span.end;
         let mut declared_order: Vec<usize> = (0..model.arguments.len()).collect();

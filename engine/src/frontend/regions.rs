@@ -45,7 +45,7 @@ pub fn find(source: &Source, unit: &Unit, tree: &TranslationUnit, unread: Unread
     let Walker { regions, mut skipped, .. } = walker;
     if regions.is_empty() && !skipped.is_empty() {
         return Err(skipped.remove(0));
-    } else if let Some(name) = only.filter(|name| !names.contains(name)) {
+    } else if let Some(name) = only.and_then(|all| all.split(',').find(|name| !names.contains(name))) {
         return Err(Error::unknown("function", name, names).at(first_line));
     } else if regions.is_empty() {
         let advice = "loops in `main` need `#pragma scop` and `#pragma endscop` around them, or --function main";
@@ -163,7 +163,9 @@ impl<'a, 'u> Walker<'a, 'u> {
                 {
                     let name = declared_name(&function.node.declarator.node).unwrap_or_default();
                     names.push(name);
-                    if only.map_or(name != "main" || !self.marks.is_empty(), |only| only == name) {
+                    if only
+                        .map_or(name != "main" || !self.marks.is_empty(), |only| only.split(',').any(|it| it == name))
+                    {
                         let body = Piece::Statement(&function.node.statement);
                         self.around =
                             Surroundings { function: name.to_owned(), body: body.span(), outermost_loop: None };

@@ -36,8 +36,8 @@ pub fn bound_data_subscripts(draft: &mut Draft) -> Result<Option<Inspector>, Str
             Some(extent) => (0.into(), extent - 1),
             None => {
                 return Err(format!(
-                    "a subscript of `{name}` depends on what the region computes, so its range is unknown; declare the \
-                     array with its extent"
+                    "a subscript of `{name}` depends on what the region computes, so its range is unknown; compute the \
+                     subscripts in an earlier loop, or declare the array with its extent"
                 ));
             }
         };

@@ -75,7 +75,15 @@ fn from_file(arguments: &Apply, path: &Path) -> Result<Generated> {
         }
     }
     (recipe.context, recipe.sizes) = (generation.ctx.clone().or(recipe.context), generation.sizes.clone());
-    Ok(file.generate(&load(&kernel)?, &recipe, generation.machine()?)?)
+    let mut program = load(&kernel)?;
+    if let Some(narrowed) = file.without_new_functions(&kernel, &program) {
+        eprintln!(
+            "note: the recipe is for {}, and the loops of other functions are left as they are",
+            narrowed.function.as_deref().unwrap_or_default()
+        );
+        program = narrowed.load()?;
+    }
+    Ok(file.generate(&program, &recipe, generation.machine()?)?)
 }
 
 fn at_random(arguments: &Apply, seed: u64) -> Result<Generated> {

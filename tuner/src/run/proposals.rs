@@ -104,10 +104,14 @@ impl<'a> Proposals<'a> {
         self.sides.iter().map(|side| side.part)
     }
 
-    /// The names of the parameters that only fill steps which are off at `point`.
-    pub fn inactive_at(&self, point: &Point) -> Vec<String> {
+    /// The names of the parameters that only fill steps which are off at `point`, or are for regions that never run.
+    pub fn inactive_at(&self, point: &Point, runs: impl Fn(&String) -> bool) -> Vec<String> {
         let mut names = Vec::new();
         for part in self.parts() {
+            if !part.names.iter().any(&runs) {
+                names.extend(part.points.parameters().iter().map(|it| it.name.clone()));
+                continue;
+            }
             for (at, parameter) in part.points.parameters().iter().enumerate().filter(|(_, it)| it.values.len() > 1) {
                 let mut other = part.of(point);
                 other[at] = 1;

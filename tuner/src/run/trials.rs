@@ -90,7 +90,7 @@ impl Run<'_> {
         let is_twin = twin.is_some();
         let mut trial = twin.map_or_else(|| Ok(Trial::default()), |twin| self.journals.trial(twin))?;
         (trial.parameters, trial.costs) = (self.space.describe(&point), costs);
-        trial.inactive = self.proposals.inactive_at(&point);
+        trial.inactive = self.proposals.inactive_at(&point, |name| self.preparation.sizes.contains_key(name));
         trial.costs.propose = std::mem::take(&mut self.proposing_seconds);
         let result = match &candidate {
             Ok(_) if is_twin => Ok(()),

@@ -9,7 +9,7 @@ properties:
   exact: {description: No reordered sums and no fused multiply-adds., type: boolean}
   precision: {description: Lets tensor cores round `float` operands., enum: [tf32, null]}
   context: {description: "Sizes that get code of their own, in isl's notation.", type: [string, "null"]}
-  function: {description: The only function to look for regions in., type: [string, "null"]}
+  function: {description: "The only functions to look for regions in, with commas between them.", type: [string, "null"]}
   loops:
     description: The first and the last of the function's outermost loops in each region, from 0.
     type: array
@@ -20,6 +20,7 @@ properties:
     items: {type: string, pattern: "^-([DUI]|std=)."}
   build: {description: "The command that builds the export, for its first comment.", type: string}
   regions: {description: A hash of the text of the loops that the recipe was stored for., type: string}
+  found_in: {description: The functions that had those loops., type: array, items: {type: string}}
   recipe:
     description: The steps, in order.
     type: array

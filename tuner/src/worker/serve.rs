@@ -144,7 +144,7 @@ impl<'a> Server<'a> {
             working_on("the program", allowed);
             preparation.notes.extend(capture(job, program, arguments)?);
         }
-        let (mut running, mut translated) = (Vec::new(), Vec::new());
+        let (mut running, mut idle, mut translated) = (Vec::new(), Vec::new(), Vec::new());
         for (at, region) in job.regions.iter().enumerate() {
             working_on(&format!("{}: the original", region.place), allowed);
             let prepared = Workloads::prepare(job, program, at);
@@ -152,9 +152,7 @@ impl<'a> Server<'a> {
                 gpu::kernel_seconds().context("the kernel fails with its default values")?;
             }
             let Some(prepared) = prepared? else {
-                preparation
-                    .notes
-                    .push(format!("{}: the program never ran this region, so it is left as it is", region.place));
+                idle.push(region.place.line);
                 continue;
             };
             preparation.sizes.insert(region.name.clone(), prepared.sizes);
@@ -166,15 +164,17 @@ impl<'a> Server<'a> {
                 preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);
             preparation.region_seconds.extend(prepared.seconds.map(|seconds| (region.name.clone(), seconds)));
             preparation.notes.extend(prepared.notes);
-            translated.extend(program.regions[at].original.is_none().then_some(region.place.line.to_string()));
+            translated.extend(program.regions[at].original.is_none().then_some(region.place.line));
         }
-        if !translated.is_empty() {
-            preparation.notes.push(format!(
-                "{}:{}: these loops cannot be compiled apart from their function, so candidates are compared with \
-                 Loopsmith's own untransformed translation of them",
-                job.regions[0].place.file,
-                translated.join(", ")
-            ));
+        let of_translated = "these loops cannot be compiled apart from their function, so candidates are compared with \
+                             Loopsmith's own untransformed translation of them";
+        for (lines, note) in
+            [(idle, "the program never ran these loops, so they are left as they are"), (translated, of_translated)]
+        {
+            let lines = lines.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+            preparation
+                .notes
+                .extend((!lines.is_empty()).then(|| format!("{}:{lines}: {note}", job.regions[0].place.file)));
         }
         preparation.peer_source = peer_source(&running);
         Ok(preparation)
