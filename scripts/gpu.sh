@@ -95,7 +95,7 @@ tuned() {
   local name=$1
   check "$name" search "$@" --budget 30s
   grep -E '^(trials|best|call|winner|note)' "$out/$name.log" | cut -c 1-400 | sed 's/^/        /'
-  seconds=$(sed -n 's/.*"best_seconds": \([0-9.e-]*\),/\1/p' "$out/$name/summary.json" 2>/dev/null)
+  seconds=$(sed -n 's/^  "best_seconds": \([0-9.e-]*\),/\1/p' "$out/$name/summary.json" 2>/dev/null)
 }
 
 # measure KERNEL SIZES AMOUNT UNIT PEER: tunes it, and prints AMOUNT a second beside the peer's rate.

@@ -88,3 +88,11 @@ fn integer_values_are_told_from_columns() {
     let folder = Folder::with(&[("f.c", source), ("m.mtx", matrix), ("r.yaml", "recipe: [sparse: {format: ell}]")]);
     assert_eq!(folder.check("f.c --space r.yaml --matrix m.mtx --target cpu"), 1);
 }
+
+#[test]
+fn a_format_that_does_not_suit_the_matrix_is_illegal_and_the_search_goes_on() {
+    let space = "parameters: {SIDE: [8, 2]}\nrecipe: [sparse: {format: bcsr, block: [SIDE, SIDE]}]";
+    let folder = Folder::with(&[("m.mtx", MATRIX), ("space.yaml", space)]);
+    folder.check("kernels/sparse/spmv.c --space space.yaml --target cpu --matrix m.mtx --strategy exhaustive");
+    assert_eq!(folder.outcomes("checked"), ["illegal", "correct"]);
+}

@@ -9,7 +9,7 @@ use loopsmith_engine::{Action, Error, Generated, Machine, Place, Precision, Prog
 use serde_json::{Value, json};
 use std::path::Path;
 
-const FORMAT: u32 = 1;
+const FORMAT: usize = 1;
 
 /// A hand-written recipe needs only its steps.
 pub struct RecipeFile {
@@ -37,9 +37,11 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
             .error("this is a space and not a recipe; search it with --space, and apply the run's best.recipe.yaml"));
     }
     root.with_keys("a recipe", &Schema::Recipe.keys())?;
-    if let Some(format) = root.get("format").filter(|format| format.value() != FORMAT) {
-        return Err(format
-            .error(format!("this recipe has format {}, and this `tune` reads {FORMAT}; upgrade it", format.value())));
+    if let Some(node) = root.get("format")
+        && let format = node.read::<usize>("format")?
+        && format != FORMAT
+    {
+        return Err(node.error(format!("this recipe has format {format}, and this `tune` reads {FORMAT}; upgrade it")));
     }
     let items = root.get("recipe").ok_or_else(|| root.error("there is no `recipe:` with a list of steps"))?.items();
     let flags: Vec<String> = root.get("flags").map_or(Ok(Vec::new()), |node| node.read("flags"))?;

@@ -4,7 +4,7 @@ pub const SEARCH: &str = "\
 Examples:
   tune kernel.c --size n=1024                      # search the automatic space for 60 s
   tune kernel.c --space space.yaml --budget 10m    # search your own space
-  tune main.c more.c -I include -- 2000            # take sizes and data from running `main 2000`
+  tune loops.c main.c -I include -- 2000           # take sizes and data from a run of the program
   tune kernel.c --size n=4096 --target cuda --check-only --trials 20   # needs no GPU
   tune kernel.c --size n=4096 --devices all --until 07:00";
 

@@ -101,9 +101,8 @@ impl<'a> Bench<'a> {
                 }
             }
             if let (Some(full), Some(call)) = (&workloads.full, call) {
-                let first = subject
-                    .check(full, call, request.limit_seconds)?
-                    .ok_or_else(|| runtime(falls_back(interface).into()))?;
+                let first =
+                    subject.check(full, call, request.limit_seconds)?.ok_or_else(|| subject.has_fallen_back())?;
                 let start = Instant::now();
                 let own = if job.check_only { first } else { subject.time(full, call, first, request)? };
                 total.timing_seconds += start.elapsed().as_secs_f64();
@@ -112,7 +111,7 @@ impl<'a> Bench<'a> {
                 total.timing.call_seconds += own.call_seconds;
                 total.region_seconds.insert(interface.name.clone(), own.seconds);
             } else if !is_checked {
-                return Err(runtime(falls_back(interface).into()));
+                return Err(subject.has_fallen_back());
             }
         }
         Ok((!job.check_only).then_some(total))
@@ -139,6 +138,14 @@ impl Subject<'_> {
     fn keeper(&self) -> Option<unsafe extern "C" fn(std::ffi::c_int)> {
         let name = loopsmith_engine::keep_point(&self.interface.function, &self.interface.name);
         unsafe { self.library?.get(name.as_bytes()) }.ok().map(|symbol| *symbol)
+    }
+
+    /// An inspector gives up on a matrix that does not suit its format, which is a limit and no fault.
+    fn has_fallen_back(&self) -> Failure {
+        Failure::new(
+            if self.keeper().is_some() { Outcome::Illegal } else { Outcome::Runtime },
+            falls_back(self.interface),
+        )
     }
 
     /// Drops any earlier inspection, and says whether to keep the next.
@@ -199,9 +206,7 @@ impl Subject<'_> {
             (Instant::now(), Timing { seconds: f64::INFINITY, call_seconds: f64::INFINITY, ..first });
         let enough_seconds = ENOUGH_SECONDS * (FEW_REGIONS / self.job.regions.len() as f64).min(1.0);
         for calls in 1..=MOST_CALLS {
-            let own = self
-                .run(workload, call, request.limit_seconds)?
-                .ok_or_else(|| runtime(falls_back(self.interface).into()))?;
+            let own = self.run(workload, call, request.limit_seconds)?.ok_or_else(|| self.has_fallen_back())?;
             best = Timing {
                 seconds: best.seconds.min(own.seconds),
                 call_seconds: best.call_seconds.min(own.call_seconds),
