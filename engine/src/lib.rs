@@ -51,10 +51,6 @@ pub struct Generated {
     /// For each region and size, the most iterations that a tile spans along a loop that the size bounds; 0
     /// if the code is for one value of it.
     pub tile_spans: Vec<Values>,
-    /// The tokens of the regions that the recipe was applied to.
-    pub region_text: String,
-    /// Those that have the regions.
-    pub functions: Vec<String>,
 }
 
 impl Program {
@@ -67,8 +63,7 @@ impl Program {
         Ok(Generated {
             recipe: transformation.resolved(),
             code,
-            region_text: self.region_text(),
-            functions: self.functions(),
+
             tile_spans: isl::limited(|| Ok(regions.map(|region| transformation.tile_spans(region)).collect()))?,
         })
     }

@@ -6,6 +6,7 @@ use crate::fault::Fault;
 use crate::input::Input;
 use crate::kernel::Kernel;
 use crate::machine::memory_bytes;
+use crate::recipe_file::Origin;
 use anyhow::{Context, Result};
 use loopsmith_engine::{Interface, Machine, Recipe, Values};
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,7 @@ pub struct Job {
     pub processor: Processor,
     pub arch: String,
     pub regions: Vec<Interface>,
+    pub origin: Origin,
     pub sizes: Values,
     pub inputs: BTreeMap<String, Input>,
     /// If the inputs come from running the program, the arguments for its `main`.

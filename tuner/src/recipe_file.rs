@@ -6,6 +6,7 @@ use crate::schema::Schema;
 use crate::space::at_step;
 use crate::yaml::{self, flow};
 use loopsmith_engine::{Action, Error, Generated, Machine, Place, Precision, Program, Recipe, Result, Step, Target};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -101,7 +102,7 @@ impl RecipeFile {
     /// user's word about a dependence has to be refused.
     pub fn generate(&self, program: &Program, recipe: &Recipe, machine: Machine) -> Result<Generated> {
         let generate = || program.generate(recipe, machine).map_err(|error| at_step(error, &self.places));
-        if self.regions.as_ref().is_none_or(|stored| *stored == regions_hash(&program.region_text())) {
+        if self.regions.as_ref().is_none_or(|stored| *stored == Origin::of(program).regions) {
             return generate();
         }
         let changed =
@@ -119,19 +120,26 @@ impl RecipeFile {
     }
 }
 
-/// Part of the stored format.
-fn regions_hash(text: &str) -> String {
-    hash(&[text.as_bytes()])
+/// What a stored recipe records of the loops that it is for.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Origin {
+    /// A hash of their text, which is part of the stored format.
+    regions: String,
+    pub functions: Vec<String>,
 }
 
-pub fn to_text(generated: &Generated, kernel: &Kernel) -> String {
-    let recipe = &generated.recipe;
+impl Origin {
+    pub fn of(program: &Program) -> Origin {
+        Origin { regions: hash(&[program.region_text().as_bytes()]), functions: program.functions() }
+    }
+}
 
+pub fn to_text(recipe: &Recipe, kernel: &Kernel, origin: &Origin) -> String {
     let head = json!({
         "format": FORMAT, "target": recipe.target, "exact": recipe.exact, "precision": recipe.precision,
         "context": recipe.context, "function": kernel.function,
         "loops": Some(&kernel.loops).filter(|it| !it.is_empty()), "flags": kernel.text_flags(), "build": recipe.build,
-        "regions": regions_hash(&generated.region_text), "found_in": generated.functions,
+        "regions": origin.regions, "found_in": origin.functions,
     });
     let entries = |value: &Value| -> Vec<String> {
         let all = value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());

@@ -31,13 +31,7 @@ impl HandKernel {
         let writer = Writer { kernel: self, setting, values };
         let code = self.launch.as_ref().map_or_else(|| writer.c(), |launch| writer.cuda(launch));
         let code = code.map_err(|error| error.at(self.place.clone()))?;
-        Ok(Generated {
-            recipe: setting.blank.clone(),
-            code,
-            tile_spans: Vec::new(),
-            region_text: String::new(),
-            functions: Vec::new(),
-        })
+        Ok(Generated { recipe: setting.blank.clone(), code, tile_spans: Vec::new() })
     }
 }
 

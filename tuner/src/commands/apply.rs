@@ -2,8 +2,7 @@
 
 use super::{automatic_target, load};
 use crate::cli::{Apply, TargetChoice};
-use crate::files::{read_input, write_atomically};
-
+use crate::files::{is_same_file, read_input, write_atomically};
 use crate::recipe_file;
 use crate::space::{Space, automatic};
 use anyhow::Result;
@@ -16,10 +15,7 @@ const MAX_DRAWS: usize = 100;
 
 pub fn run(arguments: &Apply) -> Result<()> {
     let output = &arguments.output;
-    if output
-        .canonicalize()
-        .is_ok_and(|output| arguments.source.files[0].canonicalize().is_ok_and(|input| input == output))
-    {
+    if is_same_file(output, &arguments.source.files[0]) {
         refuse!("{} is the input; write the result to another file", output.display());
     }
     let code = match &arguments.recipe {

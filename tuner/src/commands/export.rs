@@ -91,7 +91,7 @@ impl Variant {
             (Format::Header, _) => code.header.clone().into(),
             (Format::Chill, _) => script::export::text(&self.kernel, recipe, self.machine)?.into(),
             (Format::Ppcg, _) => (ppcg_sizes(&recipe.steps)? + "\n").into(),
-            _ => recipe_file::to_text(&self.generated, &self.kernel).into(),
+            _ => recipe_file::to_text(recipe, &self.kernel, &self.origin).into(),
         })
     }
 }

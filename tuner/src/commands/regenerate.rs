@@ -4,7 +4,7 @@ use super::setup::{Setup, Site};
 use crate::cli::Search;
 use crate::files::directory_of;
 use crate::kernel::Kernel;
-use crate::recipe_file;
+use crate::recipe_file::{self, Origin};
 use crate::run::code_hash;
 use crate::scratch::Scratch;
 use crate::space::at_step;
@@ -16,6 +16,7 @@ use std::path::Path;
 
 pub struct Variant {
     pub kernel: Kernel,
+    pub origin: Origin,
     pub machine: Machine,
     pub generated: Generated,
     /// It has neither a recipe nor a header.
@@ -35,8 +36,9 @@ fn search_of(directory: &Path) -> Result<Search> {
 pub fn winner(directory: &Path) -> Result<Variant> {
     let (file, search) = (recipe_file::load(&directory.join(BEST_RECIPE))?, search_of(directory)?);
     let (kernel, machine) = (file.adopt(search.source.kernel()?), search.generation.machine()?);
-    let generated = file.generate(&kernel.load()?, &file.recipe(), machine)?;
-    Ok(Variant { kernel, machine, generated, is_by_hand: false })
+    let program = kernel.load()?;
+    let generated = file.generate(&program, &file.recipe(), machine)?;
+    Ok(Variant { kernel, origin: Origin::of(&program), machine, generated, is_by_hand: false })
 }
 
 /// `directory` is absolute, and trials count from 1. Code that is not what the trial ran is refused.
@@ -72,7 +74,13 @@ pub fn trial(directory: &Path, number: usize, scratch: &Scratch) -> Result<Varia
     } else if trial.outcome != Outcome::Correct {
         eprintln!("warning: do not ship this code, since trial {number} ended as `{outcome}`: {message}");
     }
-    Ok(Variant { is_by_hand: job.by_hand.is_some(), kernel: job.kernel, machine: job.machine, generated })
+    Ok(Variant {
+        is_by_hand: job.by_hand.is_some(),
+        kernel: job.kernel,
+        origin: job.origin,
+        machine: job.machine,
+        generated,
+    })
 }
 
 fn read_trial(directory: &Path, number: usize) -> Result<Trial> {

@@ -2,8 +2,8 @@
 
 use super::apply::write_code;
 use crate::cli::ScriptArguments;
-use crate::files::{read_input, write_atomically};
-use crate::recipe_file;
+use crate::files::{is_same_file, read_input, write_atomically};
+use crate::recipe_file::{self, Origin};
 use crate::script::Session;
 use crate::space::at_step;
 use anyhow::Result;
@@ -46,7 +46,7 @@ fn write(arguments: &ScriptArguments, session: &Session) -> Result<()> {
     if generated.code.cuda.is_some() && output.extension().is_some_and(|it| it == "cu") {
         output.set_extension("c");
     }
-    if output.canonicalize().is_ok_and(|own| source.canonicalize().is_ok_and(|input| input == own)) {
+    if is_same_file(&output, source) {
         refuse!("{} is the source; give another `destination`, or -o", output.display());
     }
     write_code(&generated.code, &output)?;
@@ -56,6 +56,6 @@ fn write(arguments: &ScriptArguments, session: &Session) -> Result<()> {
         .as_ref()
         .map_or(String::new(), |_| format!(" and {}", output.with_extension("cu").display()));
     eprintln!("wrote {}{kernels}", output.display());
-    let text = recipe_file::to_text(&generated, &session.kernel);
+    let text = recipe_file::to_text(&generated.recipe, &session.kernel, &Origin::of(program));
     arguments.recipe.iter().try_for_each(|path| write_atomically(path, text.as_bytes()))
 }

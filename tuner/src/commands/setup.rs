@@ -10,6 +10,7 @@ use crate::input::Input;
 use crate::job::{Job, Processor};
 use crate::kernel::{Kernel, version_of};
 use crate::machine::{cores, processor_name};
+use crate::recipe_file::Origin;
 use crate::recorded::warm_start;
 use crate::scratch::Scratch;
 use crate::script::is_script;
@@ -127,6 +128,7 @@ impl Setup {
             processor,
             arch,
             regions,
+            origin: Origin::of(&program),
             sizes: space.known.clone(),
             inputs,
             capture: captures.then(|| arguments.arguments.clone()),

@@ -30,8 +30,7 @@ impl Run<'_> {
             None => (&job.kernel.file, String::from_utf8_lossy(&read_input(&job.kernel.file, MAX_BYTES)?).into_owned()),
         };
         let lines = regions.iter().map(|it| it.place.line).collect();
-        let mut functions: Vec<String> = regions.iter().map(|it| it.function.clone()).collect();
-        functions.dedup();
+        let functions = if job.by_hand.is_some() { Vec::new() } else { job.origin.functions.clone() };
         let original = SourceFile { name: file.display().to_string(), text };
         Ok(Subject { functions, original, lines, parts: self.proposals.parts().map(part).collect() })
     }

@@ -4,6 +4,7 @@ use crate::yaml;
 use clap::ValueEnum;
 use loopsmith_engine::step_schema;
 use serde_json::{Value, json};
+use std::sync::OnceLock;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Schema {
@@ -14,9 +15,10 @@ pub enum Schema {
 
 impl Schema {
     /// Without the steps, which the engine describes.
-    fn outline(self) -> Value {
+    fn outline(self) -> &'static Value {
+        static PARSED: [OnceLock<Value>; 3] = [const { OnceLock::new() }; 3];
         let text = [include_str!("space.yaml"), include_str!("recipe.yaml"), include_str!("jobs.yaml")][self as usize];
-        yaml::parse("schema", text).expect("the schemas are YAML").value()
+        PARSED[self as usize].get_or_init(|| yaml::parse("schema", text).expect("the schemas are YAML").value())
     }
 
     pub fn keys(self) -> Vec<String> {
@@ -25,13 +27,12 @@ impl Schema {
 
     /// Those of the mapping whose schema is at this JSON pointer.
     pub fn keys_at(self, pointer: &str) -> Vec<String> {
-        let outline = self.outline();
-        let keys = outline.pointer(pointer).and_then(|schema| schema["properties"].as_object());
+        let keys = self.outline().pointer(pointer).and_then(|schema| schema["properties"].as_object());
         keys.expect("the pointer leads to a mapping").keys().cloned().collect()
     }
 
     pub fn whole(self) -> Value {
-        let (mut schema, mut step) = (self.outline(), step_schema());
+        let (mut schema, mut step) = (self.outline().clone(), step_schema());
         match self {
             Schema::Jobs => return schema,
             Schema::Recipe => {}

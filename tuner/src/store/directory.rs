@@ -174,9 +174,10 @@ impl Directory {
         }
         match job.by_hand {
             Some(_) => Ok(()),
-            None => {
-                write_atomically(&self.path.join(BEST_RECIPE), recipe_file::to_text(generated, &job.kernel).as_bytes())
-            }
+            None => write_atomically(
+                &self.path.join(BEST_RECIPE),
+                recipe_file::to_text(&generated.recipe, &job.kernel, &job.origin).as_bytes(),
+            ),
         }
     }
 }
