@@ -16,22 +16,28 @@ trap 'rm -rf "$work"' EXIT
 mkdir -p "$out"
 export PATH=$work:${CUDA_HOME:-/usr/local/cuda}/bin:$PATH
 xz --decompress --stdout dist/tune.xz >"$work/tune" && chmod +x "$work/tune" || exit 1
-passed=0 failed=0
 PART_SECONDS=460
+budget=${BUDGET:-30s}
+touch "$work/passed" "$work/failed"
 
 # check NAME COMMAND...: runs it within what is left of the part's time, and shows the end of its log if it fails.
 check() {
   local name=$1 left=$((deadline - SECONDS))
   shift
   if [ "$left" -gt 0 ] && timeout --kill-after=5 "$left" bash -c '"$@"' check "$@" >"$out/$name.log" 2>&1; then
-    passed=$((passed + 1))
+    echo "$name" >>"$work/passed"
     echo "ok      $name"
   else
-    failed=$((failed + 1))
-    echo "FAILED  $name: $*"
-    tail -n 12 "$out/$name.log" | cut -c 1-400 | sed 's/^/        /'
+    echo "$name" >>"$work/failed"
+    echo "FAILED  $name: $*"$'\n'"$(tail -n 12 "$out/$name.log" | cut -c 1-400 | sed 's/^/        /')"
     return 1
   fi
+}
+
+# beside_others COMMAND...: starts it once a core is free. It is for what is not timed.
+beside_others() {
+  while [ "$(jobs -pr | wc -l)" -ge "$(nproc)" ]; do wait -n; done
+  "$@" &
 }
 
 # search NAME ARGUMENTS...: a run in which every candidate is correct, illegal or cut short by the watchdog.
@@ -68,9 +74,11 @@ device_entry_runs() {
 
 # recipes_run FILE: each legal CUDA recipe in the comments of a test.
 recipes_run() {
+  local name
+  name=$(basename "$1" .c)
   sed -n 's|^// cuda: \(.*\]\).*=> .*|\1|p; t; s|^// cuda: ||p' "$1" | while read -r recipe; do
-    echo "recipe: $recipe" | tee "$work/recipe.yaml"
-    search recipe "$1" --space "$work/recipe.yaml" --check-only || exit 1
+    echo "recipe: $recipe" | tee "$work/$name.yaml"
+    search "$name" "$1" --space "$work/$name.yaml" --check-only || exit 1
   done
 }
 
@@ -93,7 +101,7 @@ export out work
 # tuned NAME ARGUMENTS...: searches for 30 s, and leaves the winner's time in $seconds.
 tuned() {
   local name=$1
-  check "$name" search "$@" --budget 30s
+  check "$name" search "$@" --budget "$budget"
   grep -E '^(trials|best|call|winner|note)' "$out/$name.log" | cut -c 1-400 | sed 's/^/        /'
   seconds=$(sed -n 's/^  "best_seconds": \([0-9.e-]*\),/\1/p' "$out/$name/summary.json" 2>/dev/null)
 }
@@ -138,19 +146,20 @@ for part in "$@"; do
   case $part in
     device)
       check faults faults_cost_one_trial
-      check export export_runs
-      check device-entry device_entry_runs
+      beside_others check export export_runs
+      beside_others check device-entry device_entry_runs
       for ty in hgemm sgemm; do
-        printf 'precision: tf32\n' | cat - "kernels/$ty.yaml" >"$work/tensor.yaml"
-        check "$ty-tensor-cores" search "$ty-tensor-cores" "kernels/$ty.c" --space "$work/tensor.yaml" --check-only --trials 4
+        printf 'precision: tf32\n' | cat - "kernels/$ty.yaml" >"$work/$ty.yaml"
+        beside_others check "$ty-tensor-cores" search "$ty-tensor-cores" "kernels/$ty.c" --space "$work/$ty.yaml" --check-only --trials 4
       done
       for source in tests/steps/*.c; do
-        check "$(basename "$source" .c)" recipes_run "$source"
+        beside_others check "$(basename "$source" .c)" recipes_run "$source"
       done
       for source in tests/programs/*.c; do
         name=$(basename "$source" .c)
-        check "$name" search "$name" "$source" --check-only --trials 6
+        beside_others check "$name" search "$name" "$source" --check-only --trials 6
       done
+      wait
       ;;
     products)
       peers
@@ -188,8 +197,8 @@ for part in "$@"; do
           ratio ppcg "$name" "$(sed -n 's/^seconds //p' "$out/$name-ppcg.log")" "$seconds"
       done <"${PROGRAMS:?names a file with a program on each line, by absolute paths}"
       ;;
-    *) echo "there is no part $part" && failed=$((failed + 1)) ;;
+    *) echo "there is no part $part" && echo "$part" >>"$work/failed" ;;
   esac
 done
-echo "$passed passed, $failed failed"
-[ "$failed" -eq 0 ]
+echo "$(wc -l <"$work/passed") passed, $(wc -l <"$work/failed") failed"
+[ ! -s "$work/failed" ]
