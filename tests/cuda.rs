@@ -64,7 +64,7 @@ fn on_a_mock_driver_kernels_are_timed_apart_from_transfers_and_a_fault_costs_one
     assert!(trials[1]["message"].as_str().unwrap().contains("CUDA_ERROR_ILLEGAL_ADDRESS"));
     assert!(trials[2]["seconds"].as_f64().unwrap() < trials[2]["call_seconds"].as_f64().unwrap());
     assert_eq!(summary["device"], "the GPU (Mock GPU A, sm_80)");
-    assert!(summary["environments"][0]["driver"].as_str().unwrap().starts_with("driver for CUDA 12.4, NVRTC 1"));
+    assert!(summary["environments"][0]["driver"].as_str().unwrap().starts_with("driver for CUDA 13.0, NVRTC 1"));
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn tensor_cores_take_operands_of_either_layout_and_float_only_when_the_space_all
 }
 
 #[test]
-fn a_candidate_that_spills_or_needs_too_much_shared_memory_is_dropped() {
+fn a_candidate_that_spills_runs_and_loses_and_one_that_needs_too_much_shared_memory_is_dropped() {
     let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], placement: {b: shared}}]";
     let folder = Folder::with(&[("space.yaml", space)]);
     let sizes = "--size m=40 --size n=40 --size p=40";
@@ -149,9 +149,35 @@ fn a_candidate_that_spills_or_needs_too_much_shared_memory_is_dropped() {
         "kernels/gemm.c --space space.yaml {sizes} --target cuda --arch sm_86 --strategy exhaustive --trials 3"
     ));
     let trials = folder.trials("checked");
-    assert_eq!(folder.outcomes("checked"), ["illegal", "illegal", "correct"]);
-    assert!(trials[0]["message"].as_str().unwrap().contains("spills"));
+    assert_eq!(folder.outcomes("checked"), ["correct", "illegal", "correct"]);
     assert!(trials[1]["message"].as_str().unwrap().contains("over the limit of 101376"));
+    assert_eq!(folder.summary("checked")["winner"], 3);
+}
+
+#[test]
+fn each_architecture_has_the_shared_memory_that_nvidia_lists() {
+    let folder = Folder::with(&[("big.yaml", "recipe: [plan: {tile: [32, 256, 256], placement: {b: shared}}]")]);
+    for (arch, kibibytes) in [(75, 64), (80, 163), (86, 99), (87, 163), (89, 99), (90, 227), (110, 227), (120, 99)] {
+        let line = format!("tune apply kernels/gemm.c --recipe big.yaml --target cuda --arch sm_{arch} -o out.c");
+        folder.fails(&line, 2, &[&format!("over the limit of {};", kibibytes << 10)]);
+    }
+}
+
+#[test]
+fn an_nvrtc_that_does_not_suit_the_gpu_or_its_driver_is_not_used() {
+    let folder = Folder::with(&[]);
+    assert!(succeed(&mut folder.on_mock_gpus("A", "tune doctor")).contains(", for sm_80\n"));
+    // No release knows the first GPU, and none runs under the second driver, whichever are installed.
+    let cases = [
+        ("MOCK_CAPABILITY", "35", "cannot compile for sm_35; set CUDA_HOME to a toolkit of CUDA 12"),
+        ("MOCK_DRIVER", "11080", "does not run on a driver for CUDA 11.8; the driver must be version 525"),
+    ];
+    for (name, value, cause) in cases {
+        let doctor = succeed(folder.on_mock_gpus("A", "tune doctor").env(name, value));
+        assert!(doctor.contains("missing  NVRTC") && doctor.contains(cause), "{doctor}");
+        let search = folder.on_mock_gpus("A", GEMM).env(name, value).output().unwrap();
+        assert!(!search.status.success() && String::from_utf8_lossy(&search.stderr).contains(cause));
+    }
 }
 
 #[test]

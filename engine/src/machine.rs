@@ -40,11 +40,15 @@ impl Gpu {
     /// The limits of the architecture, with the multiprocessors of a large device of it.
     fn of_capability(capability: i64) -> Gpu {
         let (multiprocessors, shared, resident_shared, resident_threads, resident_blocks) = match capability {
+            61 => (28, 48, 96, 2048, 32),
             ..=69 => (56, 48, 64, 2048, 32),
             70..=74 => (80, 96, 96, 2048, 32),
             75..=79 => (40, 64, 64, 1024, 16),
             80..=85 => (108, 163, 164, 2048, 32),
-            86..=88 => (84, 99, 100, 1536, 16),
+            86 | 88 => (84, 99, 100, 1536, 16),
+            87 => (16, 163, 164, 1536, 16),
+            // CUDA 13 has renamed sm_101 to sm_110.
+            101 | 110 => (20, 227, 228, 1536, 24),
             90..=99 => (132, 227, 228, 2048, 32),
             100..=109 => (148, 227, 228, 2048, 32),
             _ => (128, 99, 100, 1536, 24),

@@ -88,7 +88,7 @@ struct Copy2D {
 extern "C" {
 int cuGetErrorString(int, const char **text) { return *text = "a mock error", success; }
 int cuInit(unsigned) { return setting("CUDA_VISIBLE_DEVICES", "0").empty() ? no_device : success; }
-int cuDriverGetVersion(int *version) { return *version = 12040, success; }
+int cuDriverGetVersion(int *version) { return *version = std::stoi(setting("MOCK_DRIVER", "13000")), success; }
 int cuDeviceGetCount(int *count) {
   const std::string visible = setting("CUDA_VISIBLE_DEVICES", "");
   return *count = visible.empty() ? setting("MOCK_GPUS", "A").size() : 1 + std::count(visible.begin(), visible.end(), ','), success;
@@ -96,7 +96,8 @@ int cuDeviceGetCount(int *count) {
 int cuDeviceGet(int *device, int) { return *device = 0; }
 int cuDeviceGetName(char *name, int, int) { return sprintf(name, "Mock GPU %c", setting("MOCK_GPUS", "A").at(first_visible())), success; }
 int cuDeviceGetAttribute(int *value, int attribute, int) {
-  return *value = attribute == 75 ? 8 : attribute == 76 ? 0 : 65536, success;  // The capability, or else some limit.
+  const int capability = std::stoi(setting("MOCK_CAPABILITY", "80"));
+  return *value = attribute == 75 ? capability / 10 : attribute == 76 ? capability % 10 : 65536, success;  // Else some limit.
 }
 int cuDevicePrimaryCtxRetain(void **context, int) { return *context = &state, success; }
 int cuCtxSetCurrent(void *) { return state = success; }

@@ -2,6 +2,7 @@
 
 use crate::by_hand::{HandKernel, Setting};
 use crate::cli::{Cache, Objective};
+use crate::device::nvrtc::{Nvrtc, Version};
 use crate::fault::Fault;
 use crate::input::Input;
 use crate::kernel::Kernel;
@@ -39,6 +40,8 @@ pub struct Job {
     pub machine: Machine,
     pub processor: Processor,
     pub arch: String,
+    /// The latest CUDA that the GPU's driver supports.
+    pub driver: Option<Version>,
     pub regions: Vec<Interface>,
     pub origin: Origin,
     pub sizes: Values,
@@ -64,6 +67,10 @@ impl Job {
     pub fn hand_setting(&self) -> Setting<'_> {
         let (blank, flags, sizes, scratch) = (&self.blank, &self.kernel.flags, &self.sizes, &self.scratch);
         Setting { blank, flags, stand_in: &self.regions[0], sizes, scratch }
+    }
+
+    pub fn nvrtc(&self) -> Result<Nvrtc> {
+        Nvrtc::find(&self.arch, self.driver)
     }
 
     pub fn memory_for_building(&self) -> u64 {

@@ -12,7 +12,6 @@ mod printer;
 mod sparse;
 mod support;
 
-pub use cuda::FALLBACK_SUFFIX;
 pub use harness::{capture_source, original_source, peer_source};
 
 use crate::frontend::{Program, Region};

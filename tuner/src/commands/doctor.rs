@@ -1,7 +1,8 @@
 //! `tune doctor`: what works on this machine, and how to get the rest.
 
 use super::{find_gpu, print};
-use crate::device::{DEFAULT_ARCH, nvrtc};
+use crate::device::nvrtc::{self, Nvrtc};
+use crate::device::{DEFAULT_ARCH, gpu};
 use crate::kernel::{compile, optimization_flags, version_of};
 use crate::machine::{cores, processor_name, this_machine};
 use anyhow::{Context, Result, bail};
@@ -15,7 +16,10 @@ const TOOLKIT: &str = "load or install the CUDA toolkit, or run: python3 -m pip 
 pub fn run(cc: &str) -> Result<()> {
     let c_compiler = c_compiler(cc);
     let is_usable = c_compiler.is_ok();
-    let gpu = find_gpu(None)?.map(|gpu| format!("{}, {}", gpu.name, gpu.arch)).map_err(anyhow::Error::msg);
+    let gpu = find_gpu(None)?;
+    let nvrtc = nvrtc_works(gpu.as_ref().ok());
+    let describe = |gpu: gpu::Description| format!("{}, {}, driver for CUDA {}", gpu.name, gpu.arch, gpu.driver);
+    let gpu = gpu.map(describe).map_err(anyhow::Error::msg);
     let processor = format!("{}, {} cores, {}-bit vectors", processor_name(), cores(), 8 * this_machine().vector_bytes);
     let program = |name: &str| version_of(Path::new(name), "");
     let openmp = if cc.contains("clang") {
@@ -27,7 +31,7 @@ pub fn run(cc: &str) -> Result<()> {
         ("CPU", Ok(processor), String::new()),
         ("C compiler with OpenMP", c_compiler, format!("needed for everything: {openmp}")),
         ("C++ compiler", program("c++"), format!("needed for --target cuda: {}", install("g++", "gcc-c++"))),
-        ("NVRTC", nvrtc_works(), "needed for --target cuda".to_owned()),
+        ("NVRTC", nvrtc, "needed for --target cuda".to_owned()),
         ("nvcc", nvcc(), format!("needed only to build a CUDA export: {TOOLKIT}")),
         ("GPU", gpu, "without one, --target cuda --check-only uses the emulator".to_owned()),
         ("Python", program("python3"), format!("needed only for scripts in Python: {}", install("python3", "python3"))),
@@ -64,9 +68,12 @@ fn c_compiler(cc: &str) -> Result<String> {
     Ok(version)
 }
 
-fn nvrtc_works() -> Result<String> {
-    nvrtc::compile("__global__ void probe() {}", DEFAULT_ARCH)?;
-    nvrtc::version()
+/// Compiles for the GPU, or without one for the emulator's default.
+fn nvrtc_works(gpu: Option<&gpu::Description>) -> Result<String> {
+    let arch = gpu.map_or(DEFAULT_ARCH, |gpu| &gpu.arch);
+    let nvrtc = Nvrtc::find(arch, gpu.map(|gpu| gpu.driver))?;
+    nvrtc.compile("__global__ void probe() {}")?;
+    Ok(format!("{}, for {arch}", nvrtc.version))
 }
 
 fn nvcc() -> Result<String> {

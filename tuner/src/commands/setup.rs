@@ -3,7 +3,8 @@
 use super::{find_gpu, load};
 use crate::by_hand::{self, HandKernel, t1};
 use crate::cli::{DEFAULT_BUDGET, Search, TargetChoice};
-use crate::device::{gpu, nvrtc};
+use crate::device::gpu;
+use crate::device::nvrtc::Nvrtc;
 use crate::files::read_input;
 use crate::hashes::hash;
 use crate::input::Input;
@@ -127,6 +128,7 @@ impl Setup {
             machine,
             processor,
             arch,
+            driver: gpu.as_ref().map(|gpu| gpu.driver),
             regions,
             origin: Origin::of(&program),
             sizes: space.known.clone(),
@@ -142,7 +144,7 @@ impl Setup {
             memory_bytes: arguments.memory,
         };
         let driver =
-            gpu.as_ref().map(|gpu| anyhow::Ok(format!("driver for {}, NVRTC {}", gpu.driver, nvrtc::version()?)));
+            gpu.as_ref().map(|gpu| anyhow::Ok(format!("driver for CUDA {}, NVRTC {}", gpu.driver, job.nvrtc()?.version)));
         let environment = Environment {
             host: host::name(),
             driver: driver.transpose()?,
@@ -221,7 +223,10 @@ fn choose_processor(
             refuse!("there is no GPU: {why}; add --check-only to compile the candidates and check them in the emulator")
         }
     };
-    nvrtc::version()?;
+    match &chosen.1 {
+        Some(gpu) => Nvrtc::find(&gpu.arch, Some(gpu.driver))?,
+        None => Nvrtc::find(arguments.generation.arch()?, None)?,
+    };
     Ok(chosen)
 }
 

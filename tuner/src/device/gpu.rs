@@ -3,6 +3,7 @@
 //! An error can spoil the context for good, so a worker that has seen one is replaced.
 
 use super::calls::{Calls, Launch};
+use super::nvrtc::Version;
 use anyhow::{Result, anyhow, bail};
 use cudarc::driver::result::{self as cuda, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUmemorytype};
@@ -25,7 +26,7 @@ pub struct Description {
     pub arch: String,
     pub limits: Gpu,
     /// The latest CUDA that the driver supports.
-    pub driver: String,
+    pub driver: Version,
 }
 
 struct Session {
@@ -95,7 +96,7 @@ pub fn describe() -> Result<Description> {
     };
     let mut version = 0;
     unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
-    let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+    let driver = Version { major: version / 1000, minor: version % 1000 / 10 };
     Ok(Description { name: cuda::device::get_name(device)?, arch: format!("sm_{}", limits.capability), limits, driver })
 }
 

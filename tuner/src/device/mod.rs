@@ -10,7 +10,7 @@ pub mod roofline;
 use crate::job::{Job, Processor};
 use crate::kernel::compile;
 use anyhow::Result;
-use loopsmith_engine::{Code, CudaCode, FALLBACK_SUFFIX, refuse};
+use loopsmith_engine::{Code, CudaCode};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
@@ -18,18 +18,9 @@ use std::process::Command;
 pub const DEFAULT_ARCH: &str = "sm_90";
 
 /// Builds `library` with the entry points of `code`, and beside it the kernels as `.cu` and `.cubin` files.
-/// Generated kernels that spill are refused.
 pub fn build(job: &Job, code: &Code, cuda: &CudaCode, library: &Path) -> Result<()> {
-    let compiled = nvrtc::compile(&cuda.kernels, &job.arch)?;
-    let spills = |(name, usage): &(&String, &nvrtc::Usage)| usage.spilled_bytes > 0 && !name.ends_with(FALLBACK_SUFFIX);
-    if let Some((name, usage)) = compiled.kernels.iter().find(spills).filter(|_| job.by_hand.is_none()) {
-        let nvrtc::Usage { spilled_bytes, registers } = usage;
-        refuse!(
-            "{name} spills {spilled_bytes} bytes from its {registers} registers; use a smaller register tile or block"
-        );
-    }
-    let registers: BTreeMap<_, _> = compiled.kernels.iter().map(|(name, usage)| (name, usage.registers)).collect();
-    std::fs::write(library.with_extension("registers"), serde_json::to_vec(&registers)?)?;
+    let compiled = job.nvrtc()?.compile(&cuda.kernels)?;
+    std::fs::write(library.with_extension("usage"), serde_json::to_vec(&compiled.kernels)?)?;
     std::fs::write(library.with_extension("cu"), &cuda.kernels)?;
     std::fs::write(library.with_extension("cubin"), compiled.cubin)?;
     let guard = library.with_extension("o");
@@ -54,7 +45,7 @@ pub fn link(job: &Job, kernels: &str, host: &str, entry: &Path, library: &Path) 
         .map(drop)
 }
 
-/// The registers that each thread of each kernel in a built `library` takes.
-pub fn registers(library: &Path) -> Result<BTreeMap<String, u32>> {
-    Ok(serde_json::from_slice(&std::fs::read(library.with_extension("registers"))?)?)
+/// Of each kernel in a built `library`.
+pub fn usages(library: &Path) -> Result<BTreeMap<String, nvrtc::Usage>> {
+    Ok(serde_json::from_slice(&std::fs::read(library.with_extension("usage"))?)?)
 }

@@ -1,6 +1,6 @@
 //! Measures the peak rates of arithmetic and of reading, on the CPU or a GPU, in a worker.
 
-use super::{gpu, nvrtc};
+use super::gpu;
 use crate::job::{Job, Processor};
 use crate::kernel::{compile, optimization_flags};
 use anyhow::{Result, ensure};
@@ -56,7 +56,7 @@ impl Probe {
     fn on_gpu(self, job: &Job, file: &Path, on_start: impl FnOnce()) -> Result<f64> {
         let numbers = [("CHAINS", CHAINS), ("STEPS", STEPS), ("LOADS", LOADS), ("THREADS", THREADS)];
         let (source, cubin) = (self.source(&numbers, include_str!("roofline.cu")), file.with_extension("cubin"));
-        std::fs::write(&cubin, nvrtc::compile(&source, &job.arch)?.cubin)?;
+        std::fs::write(&cubin, job.nvrtc()?.compile(&source)?.cubin)?;
         std::fs::write(file, source)?;
         gpu::load(&cubin, false)?;
         on_start();

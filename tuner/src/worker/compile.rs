@@ -16,6 +16,6 @@ pub fn compile(job: &Job, code: &Code, library: &Path) -> Result<Facts> {
         return job.kernel.compile_generated(&code.harness, job.blank.exact, &flags, library).map(|()| Facts::new());
     };
     device::build(job, code, cuda, library)?;
-    let registers = device::registers(library)?.into_values().max();
+    let registers = device::usages(library)?.values().map(|usage| usage.registers).max();
     Ok(Facts::from_iter(registers.map(|most| ("registers".to_owned(), most.into()))))
 }

@@ -126,7 +126,7 @@ impl<'a> Bench<'a> {
                 Ok(call.run(Entry::find(library, interface)?).map(drop).ok_or_else(|| falls_back(interface))?)
             };
             kernels.extend(
-                emulator::estimate(library, self.job.machine.gpu, device::registers(path)?, has_data, call)?.kernels,
+                emulator::estimate(library, self.job.machine.gpu, device::usages(path)?, has_data, call)?.kernels,
             );
         }
         Ok(Estimate::of(kernels))

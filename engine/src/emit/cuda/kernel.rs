@@ -16,7 +16,7 @@ use crate::recipe::Recipe;
 use crate::{Gpu, Result, names, refuse};
 
 /// Ends the name of a kernel's second version.
-pub const FALLBACK_SUFFIX: &str = "_any";
+const FALLBACK_SUFFIX: &str = "_any";
 const MAX_BLOCKS: [i64; 3] = [i32::MAX as i64, 65535, 65535];
 /// Of the 4 KiB that a kernel's arguments may take.
 const CONSTANT_BYTES: i64 = 3072;

@@ -7,8 +7,6 @@ mod kernel;
 mod magnitudes;
 mod transfers;
 
-pub use kernel::FALLBACK_SUFFIX;
-
 use super::guard;
 use super::parameters::{address, parameter_list};
 use super::printer::{Dialect, Printer};

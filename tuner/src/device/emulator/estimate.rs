@@ -6,6 +6,7 @@
 use super::blocks::WARP;
 use super::counts::Counts;
 use crate::device::calls::Launch;
+use crate::device::nvrtc::Usage;
 use loopsmith_engine::Gpu;
 use loopsmith_reports::{Estimate, KernelEstimate};
 use std::collections::BTreeMap;
@@ -23,6 +24,8 @@ const SHARED_LATENCY: f64 = 8.0;
 const BARRIER_LATENCY: f64 = 100.0;
 /// A warp that was cut short is taken to be this many times longer than what was seen of it.
 const CUT_SHORT: f64 = 1000.0;
+/// The emulator sees no spills, so a kernel that spills as much as its registers hold counts so many times more.
+const SPILLING: f64 = 4.0;
 const REGISTERS: i64 = 64 << 10;
 /// Registers go to a thread in multiples of this.
 const REGISTER_UNIT: u32 = 8;
@@ -41,7 +44,7 @@ struct Kernel {
 
 pub struct Survey {
     gpu: Gpu,
-    registers: BTreeMap<String, u32>,
+    usages: BTreeMap<String, Usage>,
     kernels: BTreeMap<String, Kernel>,
 }
 
@@ -52,8 +55,8 @@ fn shape(launch: &Launch) -> (u64, u64) {
 }
 
 impl Survey {
-    pub fn new(gpu: Gpu, registers: BTreeMap<String, u32>) -> Survey {
-        Survey { gpu, registers, kernels: BTreeMap::new() }
+    pub fn new(gpu: Gpu, usages: BTreeMap<String, Usage>) -> Survey {
+        Survey { gpu, usages, kernels: BTreeMap::new() }
     }
 
     /// Blocks, each with one of its warps, spread over the launch. Of a kernel's launches, ever fewer are sampled.
@@ -75,7 +78,9 @@ impl Survey {
             kernel.warp = Counts::default();
             samples.iter().for_each(|sample| kernel.warp.add(sample, 1.0 / samples.len() as f64));
         }
-        let (threads, registers) = (warps as i64 * WARP as i64, self.registers.get(name).copied().unwrap_or(1).max(1));
+        let usage = self.usages.get(name).copied().unwrap_or_default();
+        let (threads, registers) = (warps as i64 * WARP as i64, usage.registers.max(1));
+        let spilled_share = f64::from(usage.spilled_bytes) / f64::from(4 * registers);
         let limits = [
             gpu.resident_blocks,
             gpu.resident_threads / threads,
@@ -92,7 +97,7 @@ impl Survey {
             + BARRIER_LATENCY * warp.barriers;
         let busy = (turns * (in_turn * warps) as f64).max(waits * in_turn.div_ceil(resident) as f64);
         kernel.cost += if is_in_graph { LAUNCH_IN_GRAPH } else { LAUNCH }
-            + busy * if warp.is_cut_short() { CUT_SHORT } else { 1.0 };
+            + busy * (1.0 + SPILLING * spilled_share) * if warp.is_cut_short() { CUT_SHORT } else { 1.0 };
         kernel.total.add(&warp, (blocks * warps) as f64);
         kernel.launches += 1;
         kernel.most_blocks = kernel.most_blocks.max(blocks);
@@ -107,7 +112,7 @@ impl Survey {
             cost: kernel.cost.round(),
             launches: kernel.launches,
             blocks: kernel.most_blocks,
-            registers: self.registers.get(name).copied().unwrap_or(0),
+            registers: self.usages.get(name).map_or(0, |usage| usage.registers),
             occupancy: round(kernel.occupancy),
             sectors_per_request: share(kernel.total.sectors, kernel.total.global_requests, 0.0),
             coalescing: share(kernel.total.least_sectors, kernel.total.sectors, 1.0),

@@ -8,6 +8,7 @@ mod counts;
 mod estimate;
 mod memory;
 
+use super::nvrtc::Usage;
 use super::calls::{Calls, Launch};
 use anyhow::Result;
 use blocks::{Block, WARP};
@@ -83,11 +84,11 @@ pub fn bind(library: &Library) -> Result<()> {
 pub fn estimate(
     library: &Library,
     gpu: Gpu,
-    registers: BTreeMap<String, u32>,
+    usages: BTreeMap<String, Usage>,
     has_data: bool,
     call: impl FnOnce() -> Result<()>,
 ) -> Result<Estimate> {
-    start(library, Some(Survey::new(gpu, registers)), has_data)?;
+    start(library, Some(Survey::new(gpu, usages)), has_data)?;
     call()?;
     Ok(with(|emulator| emulator.survey.take()).expect("it was counting").finish())
 }
