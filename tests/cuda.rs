@@ -141,8 +141,30 @@ fn tensor_cores_take_operands_of_either_layout_and_float_only_when_the_space_all
 }
 
 #[test]
+fn products_of_doubles_use_tensor_cores_whatever_their_sign_and_scale_and_other_sums_do_without() {
+    let cases = [
+        ("c[i][j] += a[i][k] * b[k][j];", "", true),
+        ("c[i][j] -= s * a[k][i] * b[j][k];", "--arch sm_80", true),
+        ("c[i][j] = b[k][j] * (a[i][k] - s) + c[i][j];", "", true),
+        ("c[i][j] += a[i][k] * b[k][j];", "--exact", false),
+        ("c[i][j] += a[i][k] * (b[k][j] - a[i][k]);", "", false),
+        ("c[i][j] += a[i][k] * b[k][(i + j) / 2];", "", false),
+    ];
+    for (statement, options, uses_tensor_cores) in cases {
+        let source = format!(
+            "void f(int n, double s, const double a[n][n], const double b[n][n], double c[n][n]) {{\n  \
+             for (int i = 0; i < n; i++)\n    for (int j = 0; j < n; j++)\n      for (int k = 0; k < n; k++) {statement}\n}}\n"
+        );
+        let space = "sizes: {n: 72}\nrecipe: [plan: {block: [8, 8], rows: 2, columns: 4, tile_sum: 16, stages: 2}]";
+        let folder = Folder::with(&[("f.c", &source), ("space.yaml", space)]);
+        let (_, code) = first_guess(&folder, &format!("f.c --space space.yaml {options}"));
+        assert_eq!(code.contains("  loopsmith_mma_double("), uses_tensor_cores, "{statement} {options}");
+    }
+}
+
+#[test]
 fn a_candidate_that_spills_runs_and_loses_and_one_that_needs_too_much_shared_memory_is_dropped() {
-    let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], placement: {b: shared}}]";
+    let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], tensor_cores: false, placement: {b: shared}}]";
     let folder = Folder::with(&[("space.yaml", space)]);
     let sizes = "--size m=40 --size n=40 --size p=40";
     folder.check(&format!(

@@ -57,7 +57,7 @@ impl Gpu {
         Gpu { capability, multiprocessors, shared_bytes, resident_shared_bytes, resident_threads, resident_blocks }
     }
 
-    /// For 16-bit and TF32 operands, in the shapes that are generated.
+    /// For all operands and shapes that are generated.
     pub fn has_tensor_cores(&self) -> bool {
         self.capability >= 80
     }

@@ -1,17 +1,20 @@
 //! Shapes one kernel: which loops its threads take, how many iterations each, and on which cores.
 
 use super::{Carries, Lead, Nest, Planner};
-use crate::ir::{Type, VECTOR_BYTES, WARP};
-use crate::math::Name;
-use crate::passes::gpu::{factors, tensor_types};
+use crate::ir::{VECTOR_BYTES, WARP};
+use crate::lowering::{Loops, lower};
+use crate::math::{Cond, Name};
+use crate::passes::gpu::{Version, factors, tensor_types};
 use crate::ppcg;
 use crate::recipe::{Action, Factors, Mapping, count_kernels};
+use crate::schedule::Schedule;
 use std::rc::Rc;
 
 /// The most results of a sum that one thread keeps along an axis while it also sums along the other.
 const MAX_KEPT: i64 = 8;
 
 /// How a loop is dealt out in a block: each thread takes `own` iterations, in runs of `run`.
+#[derive(Clone)]
 struct Axis {
     name: Name,
     threads: i64,
@@ -117,7 +120,7 @@ impl Planner<'_> {
             let run = if streams && plan.stream > 1 { own.min(16) } else { vector.min(own) };
             Axis { name: name.clone(), threads, own, run: if own % run == 0 { run } else { 1 } }
         };
-        let mut axes: Vec<Axis> = mapped.iter().zip(self.threads(mapped.len())).enumerate().map(axis).collect();
+        let axes: Vec<Axis> = mapped.iter().zip(self.threads(mapped.len())).enumerate().map(axis).collect();
         let size = |name: &&Name| {
             (
                 (*name).clone(),
@@ -131,7 +134,7 @@ impl Planner<'_> {
         // Of several sums, only the innermost long one is worth a tile.
         let tiled = sums.iter().rfind(|name| !lead.is_short(name)).copied();
         let sums = sums.iter().filter(|name| !plan.tile.is_empty() || Some(**name) == tiled);
-        let mut sums: Factors = sums.filter(|_| tiles_sums).map(size).filter(|(_, size)| *size > 1).collect();
+        let sums: Factors = sums.filter(|_| tiles_sums).map(size).filter(|(_, size)| *size > 1).collect();
         let mut mapping = Mapping::default();
         if is_contraction && tiles_sums {
             let is_whole = plan.warp > 0
@@ -141,24 +144,36 @@ impl Planner<'_> {
             (mapping.warp, mapping.resident) =
                 (is_whole.then_some(plan.warp), (plan.resident > 0).then_some(plan.resident));
         }
-        if let (Some(ty), [x, y], 1) = (self.tensor_operand(lead), &mut axes[..], sums.len())
-            && [x.threads % 4, y.threads % 8, x.own % 4, y.own % 2] == [0; 4]
-        {
-            (x.run, mapping.warp, mapping.tensor_cores) = (2, None, true);
-            // As many bytes of the sum in a tile as `float` would take.
-            sums.values_mut().for_each(|size| {
-                *size = ((*size * if plan.tile.is_empty() { 4 / ty.bytes() } else { 1 }) + 15) / 16 * 16
-            });
-        }
-        self.map(nest, lead, &axes, &sums, mapping)
+        self.tensor_kernel(nest, lead, &axes, &sums, &mapping).is_some() || self.map(nest, lead, &axes, &sums, mapping)
     }
 
-    /// The type of the lead's factors, if tensor cores may multiply them.
-    fn tensor_operand(&self, lead: &Lead) -> Option<Type> {
-        let body = lead.leaf.body(self.rules.model);
-        let ty = factors(body.first().filter(|_| body.len() == 1)?)?[0].ty;
-        let is_allowed = tensor_types(self.setting.recipe, self.setting.machine.gpu).contains(&ty);
-        (is_allowed && self.plan.tensor_cores && self.plan.pack).then_some(ty)
+    /// As `map`, on tensor cores. Changes nothing if they could take none of the work.
+    fn tensor_kernel(
+        &mut self,
+        nest: &Nest,
+        lead: &Lead,
+        axes: &[Axis],
+        sums: &Factors,
+        usual: &Mapping,
+    ) -> Option<()> {
+        let ([x, y], [product]) = (axes, &lead.leaf.body(self.rules.model)[..]) else { return None };
+        let (ty, types) = (factors(product)?[0].ty(), tensor_types(self.setting.recipe, self.setting.machine.gpu));
+        let fits = sums.len() == 1 && [x.threads % 4, y.threads % 8, x.own % 4, y.own % 2] == [0; 4];
+        (fits && types.contains(&ty) && self.plan.tensor_cores && self.plan.pack).then_some(())?;
+        // At least as many bytes of the sum in a tile as `float` would take.
+        let factor = if self.plan.tile.is_empty() && ty.is_half() { 2 } else { 1 };
+        let sums: Factors = sums.iter().map(|(name, size)| (name.clone(), (size * factor + 15) / 16 * 16)).collect();
+        let (mut next, axes) = (self.clone(), [Axis { run: 2, ..x.clone() }, y.clone()]);
+        next.map(nest, lead, &axes, &sums, Mapping { warp: None, tensor_cores: true, ..usual.clone() }).then_some(())?;
+        let Loops { body, arrays, .. } = next.lowered(nest)?;
+        Version::general(&body, arrays, types).suits_tensor_cores(body).then(|| *self = next)
+    }
+
+    /// The loops that `nest` would become if it stood alone.
+    fn lowered(&self, nest: &Nest) -> Option<Loops> {
+        let alone = Schedule { leaves: self.leaves(nest).to_vec() };
+        let carried = self.rules.check_dependences(&alone, alone.all()).ok()?;
+        lower(self.rules, &alone, &carried, &Cond::TRUE, &Cond::TRUE).ok()
     }
 
     /// Tiles the `axes`, x first, and the `sums`, maps them, and places the arrays. `mapping` has the options.

@@ -1,7 +1,7 @@
 //! Chooses a memory for each array of a kernel, by reuse and coalescing.
 
 use super::{Lead, Nest, Planner};
-use crate::ir::{Access, LoopKind, VECTOR_BYTES};
+use crate::ir::{Access, LoopKind, Type};
 use crate::recipe::{Action, Memory};
 use crate::schedule::Loop;
 
@@ -78,10 +78,11 @@ impl Planner<'_> {
     }
 }
 
-/// What keeps the eight rows of a matrix, or the four of a TF32 operand whose sum runs down them, in different banks.
+/// What keeps the eight rows of a matrix, or the four that a wider operand reads at once, in different banks.
 fn tensor_padding(access: &Access, inside: &[Loop]) -> i64 {
     let is_sum = |each: &&Loop| each.kind == LoopKind::Unrolled && each.may_roll;
     let sums_along_rows =
         inside.iter().filter(is_sum).any(|sum| access.subscripts.last().is_some_and(|it| it.mentions(&sum.name)));
-    if access.ty.is_half() || sums_along_rows { VECTOR_BYTES / access.ty.bytes() } else { 8 }
+    let bytes = if access.ty.is_half() || (access.ty == Type::F32 && sums_along_rows) { 16 } else { 32 };
+    (bytes / access.ty.bytes()).max(1)
 }

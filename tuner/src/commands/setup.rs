@@ -143,8 +143,9 @@ impl Setup {
             scratch: scratch.path.clone(),
             memory_bytes: arguments.memory,
         };
-        let driver =
-            gpu.as_ref().map(|gpu| anyhow::Ok(format!("driver for CUDA {}, NVRTC {}", gpu.driver, job.nvrtc()?.version)));
+        let driver = gpu
+            .as_ref()
+            .map(|gpu| anyhow::Ok(format!("driver for CUDA {}, NVRTC {}", gpu.driver, job.nvrtc()?.version)));
         let environment = Environment {
             host: host::name(),
             driver: driver.transpose()?,

@@ -11,7 +11,7 @@ use crate::frontend::Region;
 use crate::ir::{Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, VECTOR_BYTES, for_each_stmt};
 use crate::lowering::Loops;
 use crate::math::{Cond, Index, Names, Substitution};
-use crate::passes::gpu::{BlockShape, Need, THREAD, Version, distrust_grid, tensor_types};
+use crate::passes::gpu::{Need, THREAD, Version, distrust_grid, tensor_types};
 use crate::recipe::Recipe;
 use crate::{Gpu, Result, names, refuse};
 
@@ -106,16 +106,10 @@ impl<'a> Kernels<'a> {
 
     fn optimize(&self, body: &[Stmt], is_guarded: bool) -> Result<(Version, Vec<Stmt>)> {
         let is_constant = |name: &&String| is_guarded && body.iter().any(|stmt| stmt.reads(name));
-
-        let (arrays, block, constants) =
-            (self.arrays.clone(), BlockShape::of(body), self.loops.constants.iter().filter(is_constant));
         let mut version = Version {
-            arrays,
-            block,
             is_guarded,
-            needs: [].into(),
-            constants: constants.cloned().collect(),
-            tensor_types: tensor_types(self.recipe, self.gpu),
+            constants: self.loops.constants.iter().filter(is_constant).cloned().collect(),
+            ..Version::general(body, self.arrays.clone(), tensor_types(self.recipe, self.gpu))
         };
         let mut body = body.to_vec();
         version.optimize(&mut body).map(|()| (version, body))

@@ -98,4 +98,20 @@ static __device__ inline void loopsmith_mma(float &c0, float &c1, float &c2, flo
   else if (Fraction == 7) LOOPSMITH_MMA("m16n8k16.row.col.f32.bf16.bf16");
   else LOOPSMITH_MMA("m16n8k8.row.col.f32.tf32.tf32");
 }
+
+/* The lanes hold the same elements as for TF32. Before sm_90 the instruction is a quarter of this size. */
+static __device__ inline void loopsmith_mma_double(double &c0, double &c1, double &c2, double &c3, const double &a, const double &b) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+               : "+d"(c0), "+d"(c1), "+d"(c2), "+d"(c3) : "d"(a), "d"((&a)[1]), "d"((&a)[2]), "d"((&a)[3]), "d"(b), "d"((&b)[1]));
+#else
+#define LOOPSMITH_QUARTER(first, second, at)                                                \
+  asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};" \
+               : "+d"(first), "+d"(second) : "d"((&a)[at]), "d"((&b)[at / 2]))
+  LOOPSMITH_QUARTER(c0, c1, 0);
+  LOOPSMITH_QUARTER(c2, c3, 1);
+  LOOPSMITH_QUARTER(c0, c1, 2);
+  LOOPSMITH_QUARTER(c2, c3, 3);
+#endif
+}
 #endif

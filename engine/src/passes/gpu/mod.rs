@@ -62,6 +62,17 @@ pub struct Version {
 }
 
 impl Version {
+    /// The version of the kernel `body` that takes nothing for granted.
+    pub fn general(body: &[Stmt], arrays: Arrays, tensor_types: Vec<Type>) -> Version {
+        let (needs, constants) = Default::default();
+        Version { arrays, block: BlockShape::of(body), is_guarded: false, needs, constants, tensor_types }
+    }
+
+    /// Whether tensor cores could take some of the work of `body`.
+    pub fn suits_tensor_cores(mut self, mut body: Block) -> bool {
+        self.use_tensor_cores(&mut body, &mut Vec::new()) > 0
+    }
+
     pub fn optimize(&mut self, body: &mut Block) -> Result<()> {
         if !self.is_guarded {
             distrust_grid(body);
@@ -70,9 +81,9 @@ impl Version {
         self.share_out(body);
         if self.block.options.tensor_cores && self.use_tensor_cores(body, &mut Vec::new()) == 0 {
             refuse!(
-                "tensor cores take a sum of products of two tiles in shared memory, into `float` registers, on sm_80 or later and not \
-                 under --exact. The operands are 16-bit, or `float` under `precision: tf32`. Unroll the sum by a multiple of 16, and \
-                 give each thread an even number of rows, and of columns in runs of 2"
+                "tensor cores take a sum of products of two tiles in shared memory, into registers, on sm_80 or later and not \
+                 under --exact. The operands are `double`, 16-bit with a `float` sum, or `float` under `precision: tf32`. Unroll the \
+                 sum by a multiple of 16, and give each thread an even number of rows, and of columns in runs of 2"
             );
         }
         self.roll_long_sums(body);

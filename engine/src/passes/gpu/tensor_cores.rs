@@ -5,38 +5,46 @@
 
 use super::{THREAD, Version, call, remainder};
 use crate::Gpu;
-use crate::ir::{Access, BinaryOp, Block, Expr, For, LoopKind, Stmt, Storage, Type, VECTOR_BYTES, WARP};
+use crate::ir::{Access, BinaryOp, Block, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp, VECTOR_BYTES, WARP};
 use crate::math::{Index, Name, Substitution};
 use crate::recipe::Recipe;
 
-/// The types of operand that tensor cores may take.
+/// The types of operand that tensor cores may take. In `double` they round as fused multiply-adds do.
 pub fn tensor_types(recipe: &Recipe, gpu: Gpu) -> Vec<Type> {
-    let all = [Type::F16, Type::BF16].into_iter().chain(recipe.precision.map(|_| Type::F32));
+    let all = [Type::F16, Type::BF16, Type::F64].into_iter().chain(recipe.precision.map(|_| Type::F32));
     all.filter(|_| gpu.has_tensor_cores() && !recipe.exact).collect()
 }
 
-/// The two factors, if the statement is `target = target + first * second` in `float`.
-pub fn factors(stmt: &Stmt) -> Option<[&Access; 2]> {
-    fn operand(factor: &Expr) -> Option<&Access> {
+/// The two factors, if the statement adds their product to its target. One that is subtracted has its first factor
+/// negated. They are either elements of 16-bit arrays, or any expressions of the target's type.
+pub fn factors(stmt: &Stmt) -> Option<[Expr; 2]> {
+    fn half_element(factor: &Expr) -> Option<&Expr> {
         match factor {
-            Expr::Load(access) => Some(access),
-            Expr::Cast(narrow, _) if narrow.ty().is_half() => operand(narrow),
+            Expr::Load(access) if access.ty.is_half() => Some(factor),
+            Expr::Cast(narrow, _) if narrow.ty().is_half() => half_element(narrow),
             _ => None,
         }
     }
-    let Stmt::Assign { target, value: Expr::Binary(BinaryOp::Add, left, right), .. } = stmt else { return None };
+    let Stmt::Assign { target, value: Expr::Binary(op, left, right), .. } = stmt else { return None };
     let total = Expr::Load(target.clone());
-    let product = [(left, right), (right, left)].into_iter().find(|(own, _)| ***own == total)?.1;
+    let product = match op {
+        BinaryOp::Add | BinaryOp::Subtract if **left == total => right,
+        BinaryOp::Add if **right == total => left,
+        _ => return None,
+    };
     let Expr::Binary(BinaryOp::Multiply, first, second) = &**product else { return None };
-    let both = [operand(first)?, operand(second)?];
-    (target.ty == Type::F32 && both[0].ty == both[1].ty).then_some(both)
+    let first = if *op == BinaryOp::Add { (**first).clone() } else { Expr::unary(UnaryOp::Negate, (**first).clone()) };
+    match (half_element(&first), half_element(second)) {
+        (Some(a), Some(b)) if target.ty == Type::F32 && a.ty() == b.ty() => Some([a.clone(), b.clone()]),
+        _ => matches!(target.ty, Type::F32 | Type::F64).then(|| [first, (**second).clone()]),
+    }
 }
 
 /// `target[row, column, run] += left[y, row, sum] * right[x, column, run, sum]`, with the threads `x` and `y`.
 struct Product<'a> {
     target: &'a Access,
-    left: &'a Access,
-    right: &'a Access,
+    left: Expr,
+    right: Expr,
     x: &'a Name,
     y: &'a Name,
     /// Each with its number of iterations.
@@ -46,14 +54,15 @@ struct Product<'a> {
     run: &'a Name,
 }
 
-fn at<const N: usize>(access: &Access, values: [(&Name, Index); N]) -> Access {
-    let (mut own, values) = (access.clone(), Substitution::from(values.map(|(name, value)| (name.clone(), value))));
-    own.subscripts.iter_mut().for_each(|subscript| subscript.substitute(&values));
+fn at<const N: usize>(expr: &Expr, values: [(&Name, Index); N]) -> Expr {
+    let mut own = expr.clone();
+    own.substitute(&Substitution::from(values.map(|(name, value)| (name.clone(), value))));
     own
 }
 
 /// The step along the row for each iteration of `name`, if it stays in one.
-fn step(access: &Access, name: &str) -> Option<i64> {
+fn step(element: &Expr, name: &str) -> Option<i64> {
+    let Expr::Load(access) = element else { return None };
     let (last, others) = access.subscripts.split_last()?;
     last.as_affine()?.coefficient(name).filter(|_| !others.iter().any(|subscript| subscript.mentions(name)))
 }
@@ -78,7 +87,7 @@ impl<'a> Product<'a> {
             loops
                 .iter()
                 .copied()
-                .filter(|(name, _)| [target, left, right].map(|it| it.mentions(name)) == users)
+                .filter(|(name, _)| [target.mentions(name), left.mentions(name), right.mentions(name)] == users)
                 .collect()
         };
         let [sums, rows, columns] = [[false, true, true], [true, true, false], [true, false, true]].map(used_by);
@@ -98,14 +107,14 @@ impl<'a> Product<'a> {
     }
 
     /// The left operand in the row `lane` of the warp's 8, the thread's own `row`, and at `sum`.
-    fn left(&self, lane: Index, row: Index, sum: Index) -> Access {
-        at(self.left, [(self.y, Index::var(self.y).floor_div(8) * 8 + lane), (self.row.0, row), (self.sum.0, sum)])
+    fn left(&self, lane: Index, row: Index, sum: Index) -> Expr {
+        at(&self.left, [(self.y, Index::var(self.y).floor_div(8) * 8 + lane), (self.row.0, row), (self.sum.0, sum)])
     }
 
     /// The right operand in the column `across` of the warp's 8, which go by lanes and then along their runs.
-    fn right(&self, across: Index, column: Index, sum: Index) -> Access {
+    fn right(&self, across: Index, column: Index, sum: Index) -> Expr {
         let x = Index::var(self.x).floor_div(4) * 4 + across.floor_div(2);
-        at(self.right, [(self.x, x), (self.run, remainder(&across, 2)), (self.column.0, column), (self.sum.0, sum)])
+        at(&self.right, [(self.x, x), (self.run, remainder(&across, 2)), (self.column.0, column), (self.sum.0, sum)])
     }
 }
 
@@ -141,17 +150,31 @@ impl Version {
         replaced
     }
 
+    /// Whether a factor comes from shared memory, and from nothing that only the lane which names it could read.
+    fn is_staged(&self, factor: &Expr) -> bool {
+        let reads = |test: fn(&Storage) -> bool| {
+            factor.any(&|it| matches!(it, Expr::Load(access) if test(&self.arrays[&access.array].storage)))
+        };
+        reads(|it| matches!(it, Storage::Shared { .. })) && !reads(|it| matches!(it, Storage::Local { .. }))
+    }
+
     fn instructions(&mut self, product: &Product) -> Option<Block> {
-        let (ty, storage) = (product.left.ty, |access: &Access| self.arrays[&access.array].storage.clone());
-        let (depth, fraction) = if ty.is_half() { (16, if ty == Type::F16 { 10 } else { 7 }) } else { (8, 0) };
-        let places = (storage(product.target), storage(product.left), storage(product.right));
-        let is_placed = matches!(places, (Storage::Local { .. }, Storage::Shared { .. }, Storage::Shared { .. }));
+        let ty = product.left.ty();
+        let (depth, held_as, function) = match ty {
+            Type::F16 => (16, Type::U32, "loopsmith_mma<10>"),
+            Type::BF16 => (16, Type::U32, "loopsmith_mma<7>"),
+            Type::F32 => (8, Type::U32, "loopsmith_mma<0>"),
+            _ => (8, Type::F64, "loopsmith_mma_double"),
+        };
+        let is_placed = matches!(self.arrays[&product.target.array].storage, Storage::Local { .. })
+            && self.is_staged(&product.left)
+            && self.is_staged(&product.right);
         (is_placed && self.tensor_types.contains(&ty) && product.sum.1 % depth == 0).then_some(())?;
-        let mut block = Vec::new();
+        let (mut block, target) = (Vec::new(), Expr::Load(product.target.clone()));
         for sum in (0..product.sum.1).step_by(depth as usize) {
-            let lefts = self.declare("left", Type::U32, 2 * product.row.1, &mut block);
-            let rights = self.declare("right", Type::U32, 2 * product.column.1, &mut block);
-            let register = |name: &Name, at: i64| Access::new(name, [at.into()], Type::U32);
+            let lefts = self.declare("left", held_as, 2 * product.row.1, &mut block);
+            let rights = self.declare("right", held_as, 2 * product.column.1, &mut block);
+            let register = |name: &Name, at: i64| Access::new(name, [at.into()], held_as);
             for row in (0..product.row.1).step_by(2) {
                 self.load_left(product, row, sum, &|at| register(&lefts, 2 * row + at), &mut block)?;
             }
@@ -163,10 +186,10 @@ impl Version {
             {
                 let result = |part: i64| {
                     let (row, run) = ((product.row.0, (row + part / 2).into()), (product.run, (part % 2).into()));
-                    at(product.target, [row, (product.column.0, column.into()), run])
+                    at(&target, [row, (product.column.0, column.into()), run])
                 };
-                let operands = [register(&lefts, 2 * row), register(&rights, 2 * column)];
-                block.push(call(format!("loopsmith_mma<{fraction}>"), (0..4).map(result).chain(operands)));
+                let operands = [register(&lefts, 2 * row), register(&rights, 2 * column)].map(Expr::Load);
+                block.push(Stmt::Call(function.to_owned(), (0..4).map(result).chain(operands).collect()));
             }
         }
         Some(block)
@@ -182,16 +205,16 @@ impl Version {
         block: &mut Block,
     ) -> Option<()> {
         let lane = remainder(&Index::var(THREAD), WARP);
-        if !product.left.ty.is_half() {
+        if !product.left.ty().is_half() {
             let element = |at: i64| {
                 product.left(lane.floor_div(4), (row + at % 2).into(), remainder(&lane, 4) + (sum + at / 2 * 4))
             };
-            block.extend((0..4).map(|at| rounded(register(at), element(at))));
+            block.extend((0..4).map(|at| load_one(register(at), element(at))));
             return Some(());
         }
         let (line, own_row, half) =
             (remainder(&lane, 8), remainder(&lane.floor_div(8), 2) + row, lane.floor_div(16) * 8 + sum);
-        block.push(match (step(product.left, product.sum.0), step(product.left, product.y)) {
+        block.push(match (step(&product.left, product.sum.0), step(&product.left, product.y)) {
             (Some(1), _) => self.load_matrices(register(0), product.left(line, own_row, half), false)?,
             (_, Some(1)) => self.load_matrices(register(0), product.left(0.into(), own_row, half + line), true)?,
             _ => return None,
@@ -209,16 +232,16 @@ impl Version {
         block: &mut Block,
     ) -> Option<()> {
         let lane = remainder(&Index::var(THREAD), WARP);
-        if !product.right.ty.is_half() {
+        if !product.right.ty().is_half() {
             let element = |at: i64| {
                 product.right(lane.floor_div(4), (column + at / 2).into(), remainder(&lane, 4) + (sum + at % 2 * 4))
             };
-            block.extend((0..4).map(|at| rounded(register(at), element(at))));
+            block.extend((0..4).map(|at| load_one(register(at), element(at))));
             return Some(());
         }
         let (line, own_column, half) =
             (remainder(&lane, 8), lane.floor_div(16) + column, remainder(&lane.floor_div(8), 2) * 8 + sum);
-        block.push(match [product.sum.0, product.x, product.run].map(|name| step(product.right, name)) {
+        block.push(match [product.sum.0, product.x, product.run].map(|name| step(&product.right, name)) {
             [Some(1), ..] => self.load_matrices(register(0), product.right(line, own_column, half), false)?,
             [_, Some(2), Some(1)] => {
                 self.load_matrices(register(0), product.right(0.into(), own_column, half + line), true)?
@@ -228,12 +251,17 @@ impl Version {
         Some(())
     }
 
-    fn load_matrices(&self, first: Access, line: Access, transposes: bool) -> Option<Stmt> {
+    fn load_matrices(&self, first: Access, line: Expr, transposes: bool) -> Option<Stmt> {
+        let Expr::Load(line) = line else { return None };
         self.aligned(&line, VECTOR_BYTES / line.ty.bytes())?;
         Some(call(format!("loopsmith_load_matrices<{transposes}>"), [first, line]))
     }
 }
 
-fn rounded(register: Access, element: Access) -> Stmt {
-    Stmt::assign(register, Expr::Call("loopsmith_to_tf32".to_owned(), vec![Expr::Load(element)], Type::U32))
+/// A `float` is rounded to TF32.
+fn load_one(register: Access, value: Expr) -> Stmt {
+    match value.ty() {
+        Type::F32 => Stmt::assign(register, Expr::Call("loopsmith_to_tf32".to_owned(), vec![value], Type::U32)),
+        _ => Stmt::assign(register, value),
+    }
 }

@@ -8,8 +8,8 @@ mod counts;
 mod estimate;
 mod memory;
 
-use super::nvrtc::Usage;
 use super::calls::{Calls, Launch};
+use super::nvrtc::Usage;
 use anyhow::Result;
 use blocks::{Block, WARP};
 use counts::Tally;

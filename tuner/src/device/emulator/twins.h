@@ -125,6 +125,17 @@ UNWATCHED static void loopsmith_mma(float &c0, float &c1, float &c2, float &c3, 
         *results[at] += number(all[4 * row + k % 4][at / 2 + k / 4 * 2], half) * number(all[4 * column + k % 4][4 + k / 4], half);
 }
 
+UNWATCHED static void loopsmith_mma_double(double &c0, double &c1, double &c2, double &c3, const double &a, const double &b) {
+  double *results[] = {&c0, &c1, &c2, &c3};
+  for (int half = 0; half < 2; half++) {
+    const double own[] = {(&a)[2 * half], (&a)[2 * half + 1], (&b)[half]};
+    const unsigned(*all)[8] = loopsmith_hooks.exchange(own, sizeof own);
+    for (int at = 0, row = twin_lane() / 4; at < 4; at++)
+      for (int k = 0, column = twin_lane() % 4 * 2 + at % 2; k < 4; k++)
+        *results[at] = fma(((const double *)all[4 * row + k])[at / 2], ((const double *)all[4 * column + k])[2], *results[at]);
+  }
+}
+
 template <class... Parameters> struct twin_caller {
   template <class Kernel, class... Done> static void call(Kernel kernel, void **, Done... done) { kernel(done...); }
 };
