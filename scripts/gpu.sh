@@ -3,11 +3,14 @@
 # checkout with the dist/tune.xz that scripts/gpu-bundle.sh builds. It goes on after a failure.
 #
 # Usage: scripts/gpu.sh [PART...]    Each part ends within 8 minutes. Run directories and logs go to $OUT.
-#   device    the watchdog, a bad address, the recipes and programs of the tests, and exports linked with nvcc
+#   device    the watchdog, a bad address, and the recipes and programs of the tests, their exports included
+#   exports   the exports of the programs in the folder $CASES, under compute-sanitizer
 #   products  products in single, half and double precision, beside cuBLAS
 #   memory    memory-bound kernels and a stencil, beside the copy bandwidth
+#   torch     twelve kernels, beside PyTorch and torch.compile
 #   families1, families2    five kernels each, in the automatic space and in its PPCG-style subset
 #   ppcg      each line of the file $PROGRAMS, "FILE.c [MORE.c...] [FLAGS]", beside the output of the ppcg on PATH
+# Each kernel is searched for $BUDGET, 30s by default.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 1
 out=${OUT:-$PWD/gpu-results}
@@ -19,6 +22,14 @@ xz --decompress --stdout dist/tune.xz >"$work/tune" && chmod +x "$work/tune" || 
 PART_SECONDS=460
 budget=${BUDGET:-30s}
 touch "$work/passed" "$work/failed"
+echo 'recipe: [plan: {stages: 3}]' >"$work/plan.yaml"
+
+declare -A sizes=(
+  [sgemm]="m=4096 n=4096 p=4096 lda=4096 ldb=4096 ldc=4096" [hgemm]="m=4096 n=4096 p=4096" [gemm]="m=4096 n=4096 p=4096"
+  [atax]="m=8192 n=8192" [matvec]="m=16384 n=8192" [transpose]="m=8192 n=8192" [heat]="passes=32 n=4096"
+  [chain]="n=4096" [lu]="n=3072" [convolution]="filters=128 depth=64 h=448 w=448" [paths]="n=4096"
+  [blur]="h=8192 w=8192" [attention]="n=8192 d=64" [distances]="m=4096 n=4096 d=512" [nbody]="n=32768"
+)
 
 # check NAME COMMAND...: runs it within what is left of the part's time, and shows the end of its log if it fails.
 check() {
@@ -57,17 +68,48 @@ faults_cost_one_trial() {
   [ "$(grep -o '"outcome":"[a-z]*' "$run/journal.jsonl" | cut -d '"' -f 4 | xargs)" = "timeout runtime wrong correct correct" ]
 }
 
-# The export takes its GPU path, and prints what the original prints.
-export_runs() {
-  local source=tests/programs/integers.c
-  cc -O1 "$source" -o "$work/original" && "$work/original" >"$work/wanted" &&
-    tune apply "$source" --random 1 --target cuda -o "$work/best.c" &&
-    cc -O2 -iquote tests/programs '-DLOOPSMITH_TRACE(tuned)=__builtin_puts(tuned ? "on the GPU" : "fallback")' -c "$work/best.c" -o "$work/best.o" &&
-    nvcc -arch=native "$work/best.cu" "$work/best.o" -o "$work/exported" && "$work/exported" >"$work/got" &&
-    grep -v -e 'on the GPU' -e fallback "$work/got" | diff - "$work/wanted" && grep -c 'on the GPU' "$work/got" && ! grep -m 1 fallback "$work/got"
+# same_numbers WANTED GOT: each line is a letter and numbers. After `d` and `f` they may differ by rounding.
+same_numbers() {
+  awk 'function size(x) { return x < 0 ? -x : x }
+    NR == FNR { wanted[++lines] = $0; next }
+    {
+      if (split(wanted[++seen], own) != NF) bad = "line " seen " has another length"
+      for (at = 2; at <= NF; at++) {
+        slack = ($1 == "d" ? 1e-10 : $1 == "f" ? 1e-4 : 0) * (1 + size(own[at]))
+        if ($at != own[at] && ($at ~ /n/ || size($at - own[at]) > slack)) bad = "line " seen " has " $at ", not " own[at]
+      }
+    }
+    END { if (seen != lines) bad = seen " lines, not " lines; if (bad) print bad; exit bad != "" }' "$1" "$2"
 }
+
+# export_runs FILE.c OPTION...: the export takes its GPU path and prints what the original prints, and compute-sanitizer
+# finds neither a bad access nor a race. The options choose the recipe.
+export_runs() {
+  local source=$1 own tool flags=(-O1 -w -fopenmp -DCHECK -iquote "$(dirname "$1")")
+  shift
+  own=$(mktemp -d -p "$work") &&
+    cc "${flags[@]}" "$source" -o "$own/original" -lm && "$own/original" >"$own/wanted" &&
+    tune apply "$source" "$@" --target cuda -o "$own/best.c" &&
+    cc "${flags[@]}" '-DLOOPSMITH_TRACE(tuned)=((void)((tuned) && __builtin_puts("tuned")))' -c "$own/best.c" -o "$own/best.o" &&
+    nvcc -arch=native -Xcompiler -fopenmp "$own/best.cu" "$own/best.o" -o "$own/exported" && "$own/exported" >"$own/got" &&
+    grep -c -x tuned "$own/got" && same_numbers "$own/wanted" <(grep -v -x tuned "$own/got") || return
+  for tool in memcheck racecheck; do
+    compute-sanitizer --tool $tool --error-exitcode 1 --log-file "$own/$tool" "$own/exported" >/dev/null ||
+      { head -n 12 "$own/$tool" && return 1; }
+  done
+}
+
+# exports FOLDER: each of its programs, under a planned recipe and a random one.
+exports() {
+  local source name
+  for source in $(grep -L '^// refused' "$1"/*.c); do
+    name=$(basename "$source" .c)
+    beside_others check "$name-planned-export" export_runs "$source" --recipe "$work/plan.yaml"
+    beside_others check "$name-random-export" export_runs "$source" --random 1
+  done
+}
+
 device_entry_runs() {
-  echo 'recipe: [plan: {stages: 3}]' >"$work/plan.yaml"
   tune apply kernels/sgemm.c --recipe "$work/plan.yaml" --target cuda -o "$work/sgemm.c" &&
     nvcc -arch=native "$work/sgemm.cu" benchmarks/device_entry.cu -o "$work/entry" && "$work/entry"
 }
@@ -95,10 +137,10 @@ ppcg_seconds() {
   done | awk '$1 == "kernel-seconds" && (!least || $2 < least) { least = $2 } END { print "seconds", least; exit !least }'
 }
 
-export -f search faults_cost_one_trial export_runs device_entry_runs recipes_run ppcg_seconds
+export -f search faults_cost_one_trial same_numbers export_runs device_entry_runs recipes_run ppcg_seconds
 export out work
 
-# tuned NAME ARGUMENTS...: searches for 30 s, and leaves the winner's time in $seconds.
+# tuned NAME ARGUMENTS...: searches, and leaves the winner's time in $seconds.
 tuned() {
   local name=$1
   check "$name" search "$@" --budget "$budget"
@@ -106,11 +148,21 @@ tuned() {
   seconds=$(sed -n 's/^  "best_seconds": \([0-9.e-]*\),/\1/p' "$out/$name/summary.json" 2>/dev/null)
 }
 
-# measure KERNEL SIZES AMOUNT UNIT PEER: tunes it, and prints AMOUNT a second beside the peer's rate.
+# space_of KERNEL: the automatic space at the kernel's size.
+space_of() {
+  echo "sizes: {${sizes[$1]//=/: }}" | sed 's/\([0-9]\) /\1, /g'
+  grep '^inputs' "kernels/$1.yaml"
+}
+
+tuned_kernel() {
+  space_of "$1" >"$work/$1.yaml"
+  tuned "$1" "kernels/$1.c" --space "$work/$1.yaml"
+}
+
+# measure KERNEL AMOUNT UNIT PEER: tunes it, and prints AMOUNT a second beside the peer's rate.
 measure() {
-  # shellcheck disable=SC2046
-  tuned "$1" "kernels/$1.c" $(printf -- '--size %s ' $2)
-  awk -v seconds="$seconds" -v amount="$3" -v unit="$4" -v peer="$5" '$1 == peer && seconds > 0 {
+  tuned_kernel "$1"
+  awk -v seconds="$seconds" -v amount="$2" -v unit="$3" -v peer="$4" '$1 == peer && seconds > 0 {
     printf "        %.0f %s, %.0f%% of %s (%.0f)\n", amount / seconds / 1e9, unit, amount / seconds / 1e7 / $2, peer, $2
   }' "$out/peers.log"
 }
@@ -121,15 +173,28 @@ ratio() {
   awk '{ last = $2 / $3; sum += log(last) } END { if (NR) printf "        %s: %.2fx; geometric mean of %d: %.2fx\n", $1, last, NR, exp(sum / NR) }' "$out/$1.table"
 }
 
-# family KERNEL SIZES
 family() {
-  local own space=$work/$1.yaml
-  { echo "sizes: {${2//=/: }}" | sed 's/\([0-9]\) /\1, /g' && grep '^inputs' "kernels/$1.yaml"; } >"$space"
-  tuned "$1-automatic" "kernels/$1.c" --space "$space"
+  local own
+  tuned_kernel "$1"
   own=$seconds
-  cat search-spaces/ppcg-style.yaml >>"$space"
-  tuned "$1-ppcg-style" "kernels/$1.c" --space "$space"
+  cat search-spaces/ppcg-style.yaml >>"$work/$1.yaml"
+  tuned "$1-ppcg-style" "kernels/$1.c" --space "$work/$1.yaml"
   ratio families "$1" "$seconds" "$own"
+}
+
+beside_torch() {
+  local kernel form
+  for kernel in "$@"; do
+    # shellcheck disable=SC2086
+    beside_others check "$kernel-torch" python3 benchmarks/gpu_torch.py "$kernel" ${sizes[$kernel]}
+  done
+  wait
+  for kernel in "$@"; do
+    tuned_kernel "$kernel"
+    for form in torch torch.compile; do
+      ratio "$form" "$kernel" "$(sed -n "s/^$form //p" "$out/$kernel-torch.log")" "$seconds"
+    done
+  done
 }
 
 peers() {
@@ -139,16 +204,16 @@ peers() {
 
 tune doctor
 nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv,noheader
-[ $# -gt 0 ] || set -- device products memory families1 families2
+[ $# -gt 0 ] || set -- device products memory torch families1 families2
 for part in "$@"; do
   echo "== $part"
   deadline=$((SECONDS + PART_SECONDS))
   case $part in
     device)
       check faults faults_cost_one_trial
-      beside_others check export export_runs
+      exports tests/programs
       beside_others check device-entry device_entry_runs
-      for ty in hgemm sgemm; do
+      for ty in hgemm sgemm gemm; do
         printf 'precision: tf32\n' | cat - "kernels/$ty.yaml" >"$work/$ty.yaml"
         beside_others check "$ty-tensor-cores" search "$ty-tensor-cores" "kernels/$ty.c" --space "$work/$ty.yaml" --check-only --trials 4
       done
@@ -161,34 +226,27 @@ for part in "$@"; do
       done
       wait
       ;;
+    exports)
+      exports "${CASES:?names a folder of programs}"
+      wait
+      ;;
     products)
       peers
-      measure sgemm "m=4096 n=4096 p=4096 lda=4096 ldb=4096 ldc=4096" $((2 * 4096 ** 3)) GFLOP/s cublas-sgemm
-      measure hgemm "m=4096 n=4096 p=4096" $((2 * 4096 ** 3)) GFLOP/s cublas-hgemm
-      measure gemm "m=4096 n=4096 p=4096" $((2 * 4096 ** 3)) GFLOP/s cublas-dgemm
+      measure sgemm $((2 * 4096 ** 3)) GFLOP/s cublas-sgemm
+      measure hgemm $((2 * 4096 ** 3)) GFLOP/s cublas-hgemm
+      measure gemm $((2 * 4096 ** 3)) GFLOP/s cublas-dgemm
       ;;
     memory)
       peers
-      measure atax "m=8192 n=8192" $((2 * 8 * 8192 ** 2)) GB/s copy
-      measure matvec "m=16384 n=8192" $((4 * 16384 * 8192)) GB/s copy
-      measure transpose "m=8192 n=8192" $((3 * 4 * 8192 ** 2)) GB/s copy
+      measure atax $((2 * 8 * 8192 ** 2)) GB/s copy
+      measure matvec $((4 * 16384 * 8192)) GB/s copy
+      measure transpose $((3 * 4 * 8192 ** 2)) GB/s copy
       # The bytes that one sweep for each launch would move, so 200% is twice that limit.
-      measure heat "passes=32 n=8192" $((32 * 2 * 2 * 4 * 8192 ** 2)) GB/s copy
+      measure heat $((32 * 2 * 2 * 4 * 4096 ** 2)) GB/s copy
       ;;
-    families1)
-      family chain "n=4096"
-      family atax "m=8192 n=4096"
-      family heat "passes=32 n=4096"
-      family lu "n=3072"
-      family convolution "filters=128 depth=64 h=448 w=448"
-      ;;
-    families2)
-      family paths "n=4096"
-      family blur "h=8192 w=8192"
-      family attention "n=8192 d=64"
-      family distances "m=4096 n=4096 d=512"
-      family nbody "n=32768"
-      ;;
+    torch) beside_torch atax matvec transpose heat chain lu convolution paths blur attention distances nbody ;;
+    families1) for kernel in chain atax heat lu convolution; do family $kernel; done ;;
+    families2) for kernel in paths blur attention distances nbody; do family $kernel; done ;;
     ppcg)
       while read -r -a program; do
         name=$(basename "${program[0]}" .c)
