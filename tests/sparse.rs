@@ -32,19 +32,71 @@ fn a_caller_can_keep_the_inspection() {
       int start[] = {0, 1, 2}, column[] = {0, 1};
       double value[] = {1, 1}, x[] = {1, 1}, y[2];
       for (int call = 0; call < 6; call++, value[0] += 1, x[1] += 1) {
-        if (call == 2 || call == 5) loopsmith_spmv_R0_keep(call == 2);
+        if (call == 2 || call == 5) loopsmith_spmv_R0_keep(call == 2 ? MODE : 0);
         spmv(2, start, column, value, x, y);
         printf(\"%g,%g \", y[0], y[1]);
       }
     }";
     let folder = Folder::with(&[("main.c", main), ("r.yaml", "recipe: [sparse: {format: bcsr, block: [2, 2]}]")]);
     folder.run("tune apply kernels/sparse/spmv.c --recipe r.yaml -o out.c");
-    folder.run("cc -fsanitize=address main.c -o main");
+    folder.run("cc -fsanitize=address -DMODE=1 main.c -o main");
+    assert_eq!(folder.run("./main"), "1,1 2,2 3,3 4,4 5,5 6,6 ");
+    // The broken promise shows that the matrix is not read again.
+    folder.run("cc -fsanitize=address -DMODE=2 main.c -o main");
     assert_eq!(folder.run("./main"), "1,1 2,2 3,3 3,4 3,5 6,6 ");
     folder.write("r.yaml", "recipe: [sparse: {format: ell, only_kept: true}]");
     folder.run("tune apply kernels/sparse/spmv.c --recipe r.yaml -o out.c");
-    folder.run("cc '-DLOOPSMITH_TRACE(tuned)=putchar(tuned ? 43 : 45)' main.c -o main");
+    folder.run("cc '-DLOOPSMITH_TRACE(tuned)=putchar(tuned ? 43 : 45)' -DMODE=2 main.c -o main");
     assert_eq!(folder.run("./main"), "-1,1 -2,2 +3,3 +3,4 +3,5 -6,6 ");
+}
+
+#[test]
+fn a_kept_inspection_is_not_used_for_another_matrix_at_the_same_address() {
+    // What lies past each matrix is poisoned, as if `malloc` had put a shorter one in the place of the last.
+    let main = r#"#include <sanitizer/asan_interface.h>
+      #include <stdio.h>
+      #include SOURCE
+      void loopsmith_spmv_R0_keep(int) __attribute__((weak));
+      enum { N = 40000 };
+      int start[N + 1], column[2 * N];
+      double value[2 * N], x[N], y[N];
+      int main(void) {
+        if (loopsmith_spmv_R0_keep) loopsmith_spmv_R0_keep(1);
+        for (int r = 0; r <= N; r++) start[r] = 2 * r;
+        for (int p = 0; p < 2 * N; p++) column[p] = p / 2 / 2, value[p] = p % 7, x[p / 2] = p % 5;
+        for (int call = 0; call < 6; call++) {
+          if (call == 2) value[54321] = 99;
+          if (call == 3) column[2 * N - 1] = N - 1;
+          if (call == 4) {
+            for (int r = 0; r <= N; r++) start[r] = r;
+            ASAN_POISON_MEMORY_REGION(column + N, N * sizeof *column), ASAN_POISON_MEMORY_REGION(value + N, N * sizeof *value);
+          }
+          spmv(N, start, column, value, x, y);
+          double sum = 0;
+          for (int r = 0; r < N; r++) sum += y[r] * (r % 11 + 1);
+          printf("%.0f ", sum);
+        }
+      }"#;
+    let folder = Folder::with(&[("main.c", main)]);
+    let printed = |source: &str| {
+        folder.run(&format!("cc -fopenmp -fsanitize=address '-DSOURCE=\"{source}\"' main.c -o main"));
+        folder.run("./main")
+    };
+    let wanted = printed("kernels/sparse/spmv.c");
+    for format in ["csr", "csr, lanes: 2", "ell", "bcsr, block: [2, 2]"] {
+        folder.write("r.yaml", format!("recipe: [sparse: {{format: {format}}}]"));
+        folder.run("tune apply kernels/sparse/spmv.c --recipe r.yaml -o out.c");
+        assert!(folder.read("out.c").contains("!loopsmith_remember("), "{format}: each call would inspect");
+        assert_eq!(printed("out.c"), wanted, "{format}");
+    }
+}
+
+#[test]
+fn a_matrix_may_have_comments_in_any_encoding() {
+    let folder = Folder::with(&[]);
+    folder.write("m.mtx", Vec::from_iter(MATRIX.replace("A comment", "Müller").chars().map(|letter| letter as u8)));
+    assert_eq!(folder.check(&format!("{SEARCH} --trials 1")), 1);
+    assert_eq!(folder.summary("checked")["sizes"]["R0"]["n"], 4);
 }
 
 #[test]

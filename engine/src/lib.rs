@@ -25,7 +25,7 @@ mod sparse;
 mod steps;
 mod transform;
 
-pub use emit::{Code, CudaCode, entry_point, keep_point, original_source, peer_source};
+pub use emit::{Code, CudaCode, KEEP_UNCHECKED, entry_point, keep_point, original_source, peer_source};
 pub use error::{Cause, Error, Place, Result};
 pub use frontend::{MAX_BYTES, Preprocessor, Program, Region};
 pub use inspection::Inspection;

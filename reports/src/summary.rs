@@ -171,7 +171,9 @@ impl Summary {
         let time = duration(self.inspector_seconds?);
         let repaid =
             self.calls_to_repay.map_or("never repaid".to_owned(), |calls| format!("repaid after {calls} calls"));
-        Some(format!("{time}, {repaid}; there is no gain unless you call the export's `…_keep(1)`"))
+        Some(format!(
+            "{time}, {repaid}; there is no gain unless the matrix stays the same and you call the export's `…_keep(2)`"
+        ))
     }
 
     /// As in `m = 100, n = 200`, with the regions' names where they differ.

@@ -15,13 +15,8 @@ pub fn text(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Executor>
     let guard = format!("{}_{file}_H", stem(first)).to_uppercase();
     let lines = |all: &[String]| all.iter().map(|line| format!("{line}\n")).collect::<String>();
     let keep = |(region, executor): (&crate::Region, &Option<Rc<Executor>>)| {
-        let otherwise = sparse::unless_kept(executor.as_ref()?);
-        Some(format!(
-            "\n/* With 1, this thread's calls of {} inspect an unchanged matrix only once. With 0, each call {otherwise}. */\n\
-             void {}(int keeps);\n",
-            region.function,
-            keep_point(&region.function, &region.name)
-        ))
+        let comment = sparse::keep_comment(region, executor.as_ref()?);
+        Some(format!("\n{comment}\nvoid {}(int keeps);\n", keep_point(&region.function, &region.name)))
     };
     let keeps: String = program.regions.iter().zip(executors).filter_map(keep).collect();
     let with_cuda = |text: &str| match on_device {

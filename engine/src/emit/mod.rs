@@ -57,6 +57,9 @@ fn stem(region: &Region) -> String {
     stem_of(&region.function, &region.name) + if region.is_executor { "_execute" } else { "" }
 }
 
+/// The argument of [`keep_point`] by which a caller promises not to change the matrix.
+pub const KEEP_UNCHECKED: i32 = 2;
+
 /// The name of `void NAME(int keeps)`, which an export has for each region with a sparse format.
 pub fn keep_point(function: &str, region: &str) -> String {
     stem_of(function, region) + "_keep"

@@ -1,14 +1,48 @@
+/* A copy of the bytes that were at some address. */
+struct loopsmith_snapshot {
+  struct loopsmith_snapshot *ls_next;
+  const char *ls_origin;
+  long ls_length;
+};
+
 /* What an inspector has made of a matrix. The state is 0 before it has run, and -1 if it has given up. */
 struct loopsmith_matrix {
   int ls_state;
   long ls_count, ls_lb, ls_ub, ls_width, ls_height, *ls_offsets, *ls_positions, *ls_measured;
   void *ls_columns, *ls_values;
+  struct loopsmith_snapshot *ls_snapshots;
 };
 
 LOOPSMITH_INLINE void loopsmith_forget(struct loopsmith_matrix *ls_1m) {
   __builtin_free(ls_1m->ls_offsets), __builtin_free(ls_1m->ls_positions), __builtin_free(ls_1m->ls_measured);
   __builtin_free(ls_1m->ls_columns), __builtin_free(ls_1m->ls_values);
+  for (struct loopsmith_snapshot *ls_1s; (ls_1s = ls_1m->ls_snapshots); __builtin_free(ls_1s)) ls_1m->ls_snapshots = ls_1s->ls_next;
   __builtin_memset(ls_1m, 0, sizeof *ls_1m);
+}
+
+/* Puts a snapshot in front of the others. If memory is short, it drops them all and returns 0. */
+LOOPSMITH_INLINE int loopsmith_remember(struct loopsmith_matrix *ls_1m, const void *ls_1origin, long ls_1length) {
+  struct loopsmith_snapshot *const ls_1s = (struct loopsmith_snapshot *)__builtin_malloc(sizeof *ls_1s + ls_1length);
+  if (!ls_1s) return loopsmith_forget(ls_1m), 0;
+  ls_1s->ls_next = ls_1m->ls_snapshots, ls_1s->ls_origin = (const char *)ls_1origin, ls_1s->ls_length = ls_1length;
+  __builtin_memcpy(ls_1s + 1, ls_1origin, ls_1length);
+  ls_1m->ls_snapshots = ls_1s;
+  return 1;
+}
+
+/* Whether there are snapshots, and all still hold. None is compared after one has failed, since its array may now be shorter. */
+LOOPSMITH_INLINE int loopsmith_is_unchanged(const struct loopsmith_matrix *ls_1m) {
+  const long ls_1piece = 1 << 16;
+  int ls_1differs = !ls_1m->ls_snapshots;
+  for (const struct loopsmith_snapshot *ls_1s = ls_1m->ls_snapshots; ls_1s && !ls_1differs; ls_1s = ls_1s->ls_next) {
+#ifdef _OPENMP
+#pragma omp parallel for reduction(| : ls_1differs) if (ls_1s->ls_length > 4 * ls_1piece)
+#endif
+    for (long ls_1at = 0; ls_1at < ls_1s->ls_length; ls_1at += ls_1piece)
+      ls_1differs |= __builtin_memcmp(ls_1s->ls_origin + ls_1at, (const char *)(ls_1s + 1) + ls_1at,
+                                      loopsmith_min(ls_1piece, ls_1s->ls_length - ls_1at));
+  }
+  return !ls_1differs;
 }
 
 /* Points a field at zeroed elements, or gives up. */

@@ -150,7 +150,8 @@ impl Subject<'_> {
 
     /// Drops any earlier inspection, and says whether to keep the next.
     fn keep_inspection(&self, keeps: bool) {
-        self.keeper().into_iter().for_each(|keep| unsafe { keep(keeps.into()) });
+        let mode = if keeps { loopsmith_engine::KEEP_UNCHECKED } else { 0 };
+        self.keeper().into_iter().for_each(|keep| unsafe { keep(mode) });
     }
 
     /// One call on fresh inputs; `None` if the guard fell back.
