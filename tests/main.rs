@@ -3,9 +3,9 @@
 mod by_hand;
 mod cuda;
 mod drop_in;
-mod file_tests;
 mod inputs;
 mod jobs;
+mod limits;
 mod manual;
 mod overnight;
 mod random_nests;
@@ -18,4 +18,5 @@ mod shipping;
 mod slurm;
 mod sparse;
 mod support;
+mod users_files;
 mod workers;

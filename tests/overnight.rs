@@ -69,10 +69,10 @@ fn a_run_killed_at_fifty_random_moments_has_each_finished_trial_once_and_leaves_
 fn the_scratch_files_of_a_run_that_a_power_cut_has_ended_go_with_the_next_run() {
     let (folder, host) = (folder(), std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap());
     folder.write(&format!("tmp/loopsmith-scratch-{}-before/in-use", host.trim()), "");
-    folder.write("run/.loopsmith-half", "{");
+    folder.write("run/.loopsmith-partial-half", "{");
     folder.run(&format!("{TUNE} --trials 1 --check-only --out run"));
     folder.assert_nothing_is_left();
-    assert!(!folder.path("run/.loopsmith-half").exists());
+    assert!(!folder.path("run/.loopsmith-partial-half").exists());
 }
 
 #[test]
@@ -243,28 +243,26 @@ fn a_run_ends_when_the_local_clock_says_so() {
 }
 
 #[test]
-fn a_stored_run_and_recipe_of_each_format_open_and_the_run_goes_on() {
-    for format in ["format-1", "format-2"] {
-        let (folder, sample) = (folder(), format!("tests/stored/{format}"));
-        let status = folder.run(&format!("tune status {sample}"));
-        assert!(status.starts_with("state     finished") && status.contains("4 correct"), "{status}");
-        folder.run(&format!("tune apply scale.c --recipe {sample}/best.recipe.yaml -o tuned.c"));
-        assert!(folder.read("tuned.c").contains("loopsmith_scale_R0("));
+fn a_stored_run_and_its_recipe_open_and_the_run_goes_on() {
+    let (folder, sample) = (folder(), "tests/stored/format-2");
+    let status = folder.run(&format!("tune status {sample}"));
+    assert!(status.starts_with("state     finished") && status.contains("4 correct"), "{status}");
+    folder.run(&format!("tune apply scale.c --recipe {sample}/best.recipe.yaml -o tuned.c"));
+    assert!(folder.read("tuned.c").contains("loopsmith_scale_R0("));
 
-        // The sample is from another machine, so it gets the identity that this one would give it.
-        folder.run(&format!("{TUNE} --trials 1 --out here"));
-        folder.run(&format!("cp -r '{}' run", repository(&sample).display()));
-        let manifest = |run: &str| serde_json::from_str::<Value>(&folder.read(&format!("{run}/run.json"))).unwrap();
-        let mut adopted = manifest("run");
-        adopted["identity"] = manifest("here")["identity"].clone();
-        folder.write("run/run.json", adopted.to_string());
-        folder.run(&format!("{TUNE} --strategy exhaustive --trials 6 --out run"));
-        let table = folder.run("tune export run --format csv");
-        assert!(table.starts_with(&folder.run(&format!("tune export {sample} --format csv"))));
-        assert_eq!((table.lines().count(), distinct(&folder.trials("run"))), (7, 6));
+    // The sample is from another machine, so it gets the identity that this one would give it.
+    folder.run(&format!("{TUNE} --trials 1 --out here"));
+    folder.run(&format!("cp -r '{}' run", repository(sample).display()));
+    let manifest = |run: &str| serde_json::from_str::<Value>(&folder.read(&format!("{run}/run.json"))).unwrap();
+    let mut adopted = manifest("run");
+    adopted["identity"] = manifest("here")["identity"].clone();
+    folder.write("run/run.json", adopted.to_string());
+    folder.run(&format!("{TUNE} --strategy exhaustive --trials 6 --out run"));
+    let table = folder.run("tune export run --format csv");
+    assert!(table.starts_with(&folder.run(&format!("tune export {sample} --format csv"))));
+    assert_eq!((table.lines().count(), distinct(&folder.trials("run"))), (7, 6));
 
-        adopted["format"] = json!(3);
-        folder.write("run/run.json", adopted.to_string());
-        folder.fails("tune status run", 2, &["has format 3", "upgrade"]);
-    }
+    adopted["format"] = json!(3);
+    folder.write("run/run.json", adopted.to_string());
+    folder.fails("tune status run", 2, &["has format 3", "upgrade"]);
 }

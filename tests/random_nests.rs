@@ -3,6 +3,8 @@
 use crate::support::Folder;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use serde_json::Value;
+use std::collections::HashSet;
 
 const COUNTERS: [&str; 3] = ["i", "j", "k"];
 const RECIPES: usize = 12;
@@ -138,18 +140,34 @@ impl Dice {
     }
 }
 
-/// Returns how many pairs of a nest and a recipe ran.
-fn check_nest(seed: u64, target: &str) -> usize {
+/// Of some candidates, how many there were, and how many passed with other code than any before them.
+#[derive(Debug, Default)]
+struct Share {
+    tried: usize,
+    transformed: usize,
+}
+
+impl Share {
+    /// `known` has the hashes of the code so far, at first that of the untransformed nest.
+    fn add(&mut self, trials: &[Value], known: &mut HashSet<String>) {
+        self.tried += trials.len();
+        let passed = trials.iter().filter(|trial| trial["outcome"] == "correct");
+        self.transformed += passed.filter(|trial| known.insert(trial["code"].to_string())).count();
+    }
+}
+
+/// Checks a nest under `written` recipes and under `automatic` ones.
+fn check_nest(seed: u64, target: &str, [written, automatic]: &mut [Share; 2]) {
     let mut dice = Dice(ChaCha8Rng::seed_from_u64(seed));
     let deepest = dice.pick(&[2, 2, 3]);
     let (kernel, exact) = (dice.kernel(deepest), if seed.is_multiple_of(2) { "--exact" } else { "" });
     println!("seed {seed}:\n{kernel}");
     let folder = Folder::with(&[("nest.c", &kernel)]);
-    let Ok(report) = serde_json::from_slice::<serde_json::Value>(
-        &folder.command("tune inspect nest.c --json").output().unwrap().stdout,
-    ) else {
+    let Ok(report) =
+        serde_json::from_slice::<Value>(&folder.command("tune inspect nest.c --json").output().unwrap().stdout)
+    else {
         folder.fails("tune inspect nest.c", 2, &["this loop has no effect"]);
-        return 0;
+        return;
     };
     let region = &report["regions"][0];
     let names = |list: &str| {
@@ -162,7 +180,7 @@ fn check_nest(seed: u64, target: &str) -> usize {
     };
     let (loops, arrays) = (names("loops"), [names("live_in"), names("live_out")].concat());
     if loops.is_empty() {
-        return 0;
+        return;
     }
     let mut space = format!("parameters: {{CHOICE: {{from: 0, to: {RECIPES}}}}}\nrecipe:\n");
     for choice in 1..=RECIPES {
@@ -180,17 +198,25 @@ fn check_nest(seed: u64, target: &str) -> usize {
         .map(|(name, size)| format!(" --size {name}={size}"))
         .collect();
     let common = format!("nest.c{sizes} --target {target} {exact}");
-    folder.check(&format!("{common} --space space.yaml --strategy exhaustive --budget 1h"))
-        + folder.check(&format!("{common} --trials 6 --seed {seed}"))
+    folder.check(&format!("{common} --space space.yaml --strategy exhaustive --budget 1h"));
+    let (empty, others): (Vec<Value>, Vec<Value>) =
+        folder.trials("checked").into_iter().partition(|trial| trial["parameters"]["CHOICE"] == 0);
+    let plain = HashSet::from([empty[0]["code"].to_string()]);
+    written.add(&others, &mut plain.clone());
+    folder.check(&format!("{common} --trials 6 --seed {seed}"));
+    automatic.add(&folder.trials("checked"), &mut plain.clone());
 }
 
 fn check_nests(target: &str, usual: std::ops::Range<u64>) {
     let asked = std::env::var("LOOPSMITH_NESTS")
         .ok()
         .map(|range| range.split("..").map(|end| end.parse().unwrap()).collect::<Vec<u64>>());
-    let pairs: usize = asked.map_or(usual, |ends| ends[0]..ends[1]).map(|seed| check_nest(seed, target)).sum();
-    println!("{pairs} pairs ran on {target}");
-    assert!(pairs > 0);
+    let mut shares = <[Share; 2]>::default();
+    asked.map_or(usual, |ends| ends[0]..ends[1]).for_each(|seed| check_nest(seed, target, &mut shares));
+    println!("written and automatic recipes on {target}: {shares:?}");
+    // Most random recipes are illegal, but an engine that refuses them all has shown nothing.
+    let [written, automatic] = &shares;
+    assert!(written.transformed * 10 > written.tried && automatic.transformed * 4 > automatic.tried, "{shares:?}");
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn bad_sizes_and_options_are_refused() {
         .iter()
         .for_each(|(options, message)| folder.fails(&format!("tune scale.c --target cpu {options}"), 2, &[message]));
     folder.fails("tune absent.c", 2, &["absent.c: cannot be read"]);
-    folder.fails("tune apply scale.c --random 1 -o scale.c", 2, &["is the input"]);
+    folder.fails("tune apply scale.c --random 1 -o scale.c", 2, &["is an input"]);
 }
 
 #[test]

@@ -36,16 +36,25 @@ fn a_table_gives_the_same_visits_in_every_format() {
     let folder = Folder::with(&[
         ("clean.csv", &csv()),
         ("saved.csv", &format!("\u{feff}{},,\r\n", csv().replace('\n', "\r\n").replace(',', ", "))),
+        ("semicolons.csv", &format!("sep=;\n{}", csv().replace(',', ";").replace('.', ","))),
+        ("tabs.csv", &csv().replace(',', "\t")),
         ("cache.json", &interrupted),
+        ("nan.json", &interrupted.replace("\"RuntimeFailedConfig\"", "NaN, \"GFLOP/s\": -Infinity")),
         ("t4.json", &t4.to_string()),
     ]);
     let visits = |table: &str| folder.run(&format!("tune replay {table} --seed 3 --trials 60"));
     let clean = visits("clean.csv");
     assert!(clean.starts_with("tile,unroll,time_ms\n") && clean.contains("\n48,4,1\n"), "{clean}");
     assert_eq!(clean.lines().count(), 61);
-    for table in ["saved.csv", "cache.json", "t4.json"] {
+    for table in ["saved.csv", "semicolons.csv", "tabs.csv", "cache.json", "nan.json", "t4.json"] {
         assert_eq!(visits(table), clean, "{table}");
     }
+}
+
+#[test]
+fn nan_inside_a_string_of_a_cache_is_text() {
+    let cache = r#"{"tune_params_keys": ["fill"], "cache": {"a\"": {"fill": "NaN", "time": 2, "power": NaN}}}"#;
+    assert_eq!(Folder::with(&[("cache.json", cache)]).run("tune replay cache.json"), "fill,time_ms\nNaN,2\n");
 }
 
 #[test]
@@ -69,7 +78,9 @@ fn a_warm_start_begins_at_the_nearest_point_to_the_best_of_the_other_table() {
 #[test]
 fn a_bad_table_is_refused_with_its_place_and_the_cause() {
     let tables = [
-        ("tile;time_ms\n4;1\n", "table:1: the first row must name the columns, `time_ms` among them, with commas"),
+        ("tile time_ms\n4 1\n", "table:1: the first row must name the columns, `time_ms` among them, with commas"),
+        ("tile;time_ms\n4;1,5\n8;1.250\n", "table:3: `1.250` has a point, and other times have decimal commas"),
+        ("tile\ttime_ms\n4\t1,250\n", "table:2: `1,250` is not a time"),
         ("tile,time_ms\r\n4,1\r\n\r\n8,\"1,5\"\r\n", "table:4: `1,5` is not a time"),
         ("tile,time_ms\n4,1,2\n", "table:2: this row has 3 cells, and the header has 2"),
         ("tile,tile,time_ms\n", "table:1: two columns are named `tile`"),

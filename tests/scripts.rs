@@ -1,76 +1,10 @@
-//! CHiLL scripts.
-//!
-//! In `scripts/`, each line `// [refused] [cuda] python|lua: COMMANDS [=> TEXT]` is a script for the first loop of the
-//! function `kernel`. A legal one must compute what the original does, with `TEXT` in its code or in what it prints; a
-//! refused one must have `TEXT` in its message.
+//! CHiLL scripts. `file_tests.rs` runs those that stand in the comments of `scripts/`.
 
-use crate::support::{Folder, Running, assert_same, repository};
+use crate::support::{Folder, Running, assert_same};
 use std::io::Write;
 use std::process::Stdio;
 
 const PRODUCT: &str = "source('tests/scripts/product.c'); procedure('kernel'); loop(0)\n";
-
-fn run_cases(name: &str) {
-    let (file, folder) = (format!("tests/scripts/{name}.c"), Folder::with(&[]));
-    let ((wanted, _), source) = (folder.observe(&file, ""), std::fs::read_to_string(repository(&file)).unwrap());
-    let cases: Vec<_> = source.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": ")).collect();
-    assert!(!cases.is_empty());
-    for (head, rest) in cases {
-        let (commands, expected) = rest.split_once(" => ").unwrap_or((rest, ""));
-        let (script, start) = match (head.ends_with("lua"), head.contains("cuda")) {
-            (true, _) => ("case.lua", format!("init('{file}', 'kernel', 0); dofile('cudaize.lua')")),
-            (false, true) => ("case.py", format!("execfile('cudaize.py'); read_IR('{file}', 'kernel')")),
-            (false, false) => {
-                ("case.py", format!("from chill import *; source('{file}'); procedure('kernel'); loop(0)"))
-            }
-        };
-        folder.write(script, format!("{start}\n{commands}\n"));
-        let line = format!("tune script {script} -o out.c");
-        if head.starts_with("refused") {
-            folder.fails(&line, 2, &[&format!("{script}:2: "), expected]);
-            continue;
-        }
-        let printed = folder.run(&line) + &folder.read(if head.contains("cuda") { "out.cu" } else { "out.c" });
-        assert!(printed.replace('\n', " ").contains(expected), "{file}: {rest}:\n{printed}");
-        if head.contains("cuda") {
-            assert_eq!(folder.check(&format!("{file} --space {script}")), 1, "{file}: {rest}");
-        } else {
-            let (got, [tuned, _]) = folder.observe("out.c", "");
-            assert_same(&wanted, &got, &format!("{file}: {rest}"));
-            assert!(tuned > 0, "{file}: {rest}: every call fell back");
-        }
-    }
-}
-
-#[test]
-fn commands_transform_a_product() {
-    run_cases("product");
-}
-
-#[test]
-fn commands_keep_the_dependences_of_a_stencil() {
-    run_cases("stencil");
-}
-
-#[test]
-fn levels_have_the_values_of_counters_with_steps() {
-    run_cases("strided");
-}
-
-#[test]
-fn commands_change_the_storage_of_a_sparse_matrix() {
-    run_cases("sparse");
-}
-
-#[test]
-fn commands_make_kernels() {
-    run_cases("kernels");
-}
-
-#[test]
-fn commands_stage_data_in_copies_and_temporaries() {
-    run_cases("copies");
-}
 
 #[test]
 fn sizes_that_are_not_as_known_get_the_original_loops() {

@@ -52,6 +52,9 @@ pub struct Trial<Parameters = Map<String, Value>> {
     pub costs: Costs,
     /// A hash of the generated code.
     pub code: Option<String>,
+    /// The recipe's steps, where the space is a script, so that the code can be had again without running that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<Value>>,
     /// The run's total time when the trial ended.
     pub elapsed_seconds: f64,
 }

@@ -39,7 +39,7 @@ int main(void) {
     int *column = INTS(start[n], n);
     double *value = DOUBLES(start[n]), *x = DOUBLES(n);
     residual(n, start, column, value, x, DOUBLES(n));
-    // No entry is in the column of the infinity, but padding may be.
+    /* No entry is in the column of the infinity, but padding may be. */
     for (int p = 0; p < start[n] && n > 3; p++) column[p] += column[p] == 1;
     if (n > 3) x[1] = 1 / (x[1] - x[1]);
     product(n, start, column, value, x, DOUBLES(n));

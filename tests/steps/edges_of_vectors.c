@@ -24,7 +24,7 @@ void backwards(int n, const double *x, double *y, double *total) {
   }
 }
 
-// A lane beyond the edge would divide by zero.
+/* A lane beyond the edge would divide by zero. */
 void quotients(int n, const int *d, int *q) {
   for (int i = 0; i < n; i++)
     q[i] = (q[i] + 99) / (d[i] | 1) + 7 / (i - n);

@@ -21,7 +21,7 @@ void stages(int n, const double in[n + 4][n + 4], double out[n][n]) {
       out[y][x] = energy[y][x + 1] + energy[y + 2][x + 1] + energy[y + 1][x] + energy[y + 1][x + 2] - edge[y][x];
 }
 
-// Only `b` can be computed again: `c` needs what has changed since, `d` its own neighbour, and `e` lacks an element.
+/* Only `b` can be computed again: `c` needs what has changed since, `d` its own neighbour, and `e` lacks an element. */
 void results(int n, const double *a, double *z, double *b, double *c, double *d, double *e, double *out) {
   for (int p = 1; p <= n; p++) {
     b[p] = 2 * a[p];

@@ -34,7 +34,7 @@ void product(int m, int n, double alpha, const double a[m][n], const double b[n]
   for (int i = 0; i < m; i++)
     for (int j = 0; j < m; j++)
       for (int k = 0; k < n; k++)
-        // The one statement.
+        /* The one statement. */
         c[i][j] += alpha * a[i][k] * b[k][j];
 }
 

@@ -1,5 +1,5 @@
 // cpu: [vectorize: {loop: i, width: 2}]
-// The inner loop is the region, and each run of it goes on from where the last one ended.
+/* The inner loop is the region, and each run of it goes on from where the last one ended. */
 void resumes(int n, double *a) {
   int i = 0;
   for (int end = 1; end <= n; end *= 2) {

@@ -3,7 +3,7 @@
 // cpu: [tile: {r: 4}, copy: {array: last, at: r_tile, into: registers}]
 // cpu: [tile: {r: 4}, distribute: r, parallel: r_tile]
 // cuda: [tile: {r: 8}, map: {grid: [r_tile], block: {r: 8}}]
-// The scratch row and the scalar are reused by every iteration, and both are read after the region.
+/* The scratch row and the scalar are reused by every iteration, and both are read after the region. */
 double rotate_rows(int n, double a[n][n], double *row) {
   double last = 7;
   for (int r = 0; r < n; r++) {

@@ -21,7 +21,7 @@ void in_place(int n, double u[n][n]) {
         u[i][j] = 0.25 * (u[i - 1][j + 1] + u[i][j - 1] + u[i][j + 1] + u[i + 1][j - 1]);
 }
 
-// Neither the load nor the division may happen where its test fails.
+/* Neither the load nor the division may happen where its test fails. */
 void choices(int n, const double *x, double *y, const int *d, int *q) {
   for (int i = 0; i < n; i++) {
     y[i] = x[i] > 0 ? exp(x[i]) : sqrt(-x[i]);

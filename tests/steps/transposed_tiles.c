@@ -28,7 +28,7 @@ void common_subsequence(int n, const int *s, int d[n][n]) {
       d[i][j] = (d[i - 1][j] > d[i][j - 1] ? d[i - 1][j] : d[i][j - 1]) / 2 + d[i - 1][j - 1] % 5 + (s[i] == s[j - 1]);
 }
 
-// Run backwards, the first statement reads what the last overwrites in an earlier lane. The tile must still be filled.
+/* Run backwards, the first statement reads what the last overwrites in an earlier lane. The tile must still be filled. */
 void read_first(int n, double a[n][5], double b[4][n], double *x) {
   for (int r = 0; r < n; r++)
     for (int k = 0; k < 4; k++) {

@@ -209,7 +209,7 @@ pub struct Search {
     /// The most memory that a build or a candidate may take, such as 8G [default: 4G, and more for large arrays]
     #[arg(long, value_name = "SIZE", value_parser = memory)]
     pub memory: Option<u64>,
-    /// The CPU threads that candidates run on [default: OMP_NUM_THREADS, or all]
+    /// The CPU threads that candidates run on [default: OMP_NUM_THREADS, or all that this process may use]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub threads: Option<u16>,
     /// On a GPU, minimise the time of the kernels or of the whole call with its transfers
@@ -323,6 +323,12 @@ pub struct Export {
     /// Also write a header for callers in C and C++
     #[arg(long, value_name = "OUT.h")]
     pub header: Option<PathBuf>,
+    /// The C compiler that reads the kernel where code is generated again; that of the run is never started
+    #[arg(long, default_value = "cc")]
+    pub cc: String,
+    /// The script that was the run's space, to run it again for a trial whose steps are not in the journal
+    #[arg(long, value_name = "SCRIPT", requires = "trial")]
+    pub space: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -4,68 +4,107 @@ use anyhow::{Context, Result};
 use loopsmith_engine::{Error, Place};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf, absolute};
+use std::sync::{Mutex, PoisonError};
 
 /// What a file's name starts with until it is whole.
-pub const TEMPORARY_PREFIX: &str = ".loopsmith-";
+pub const TEMPORARY_PREFIX: &str = ".loopsmith-partial-";
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+static INPUTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// From now on, no result of this process replaces the file. Those that are read here need no such call.
+pub fn note_input(path: &Path) {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).extend(absolute(path));
+}
+
+/// The absolute paths of all that have been noted.
+pub fn inputs() -> Vec<PathBuf> {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+}
 
 /// At most `limit` bytes and one more, so that the caller can tell that there were too many.
 pub fn read_input(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
+    note_input(path);
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
     read.map(|_| bytes).map_err(|error| Error::refused(format!("{}: cannot be read: {error}", path.display())))
 }
 
-/// A file of UTF-8 text, without its byte order mark.
-pub fn read_text(path: &Path, mebibytes: usize) -> Result<String, Error> {
-    let refusal =
-        |line: usize, message: &str| Error::refused(message).at(Place { file: path.display().to_string(), line });
-    let too_large = || refusal(1, &format!("the file is over the limit of {mebibytes} MiB"));
+/// The bytes of a file of text, without a byte order mark.
+pub fn read_text_bytes(path: &Path, mebibytes: usize) -> Result<Vec<u8>, Error> {
+    let too_large = || refusal(path, 1, format!("the file is over the limit of {mebibytes} MiB"));
     if path.metadata().is_ok_and(|known| known.len() > (mebibytes as u64) << 20) {
         return Err(too_large());
     }
-    let bytes = read_input(path, mebibytes << 20)?;
-    match std::str::from_utf8(&bytes) {
-        _ if bytes.len() > mebibytes << 20 => Err(too_large()),
-        _ if bytes.contains(&0) => {
-            Err(refusal(1, "the file has NUL bytes, as UTF-16 and compressed files have; save it as UTF-8"))
-        }
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-        Err(error) => {
-            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-            Err(refusal(line, "this is not UTF-8; save the file as UTF-8"))
-        }
+    let mut bytes = read_input(path, mebibytes << 20)?;
+    if bytes.len() > mebibytes << 20 {
+        return Err(too_large());
+    } else if bytes.contains(&0) {
+        return Err(refusal(path, 1, "the file has NUL bytes, as UTF-16 and compressed files have; save it as UTF-8"));
+    } else if bytes.starts_with(BYTE_ORDER_MARK) {
+        bytes.drain(..BYTE_ORDER_MARK.len());
     }
+    Ok(bytes)
+}
+
+/// The same, which must be UTF-8.
+pub fn read_text(path: &Path, mebibytes: usize) -> Result<String, Error> {
+    String::from_utf8(read_text_bytes(path, mebibytes)?).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + valid.iter().filter(|byte| **byte == b'\n').count();
+        refusal(path, line, "this is not UTF-8; save the file as UTF-8")
+    })
+}
+
+pub fn refusal(path: &Path, line: usize, message: impl Into<String>) -> Error {
+    Error::refused(message).at(Place { file: path.display().to_string(), line })
 }
 
 pub fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Error> {
-    serde_json::from_str(text).map_err(|error| {
-        let place = Place { file: path.display().to_string(), line: error.line() };
-        Error::refused(format!("this JSON cannot be read: {error}")).at(place)
-    })
+    serde_json::from_str(text)
+        .map_err(|error| refusal(path, error.line(), format!("this JSON cannot be read: {error}")))
 }
 
 pub fn directory_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Whether both exist, and are one file once links are followed.
+/// Whether both exist and are one file, through symbolic or hard links.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+    let identity = |path: &Path| path.metadata().map(|known| (known.dev(), known.ino()));
+    identity(a).is_ok_and(|a| identity(b).is_ok_and(|b| a == b))
 }
 
+/// Where `path` leads, in one spelling, whether or not a file is there yet.
+pub fn link_target(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(directory_of(link).join(link.read_link().ok()?));
+    let last = std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default();
+    match (directory_of(&last).canonicalize(), last.file_name()) {
+        (Ok(folder), Some(name)) => folder.join(name),
+        _ => last,
+    }
+}
+
+/// Replaces the name `path`, so what a link of that name leads to stays as it is. This is for the files of a run, and
+/// all others go through `output`.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {
-        // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-        if path.metadata().is_ok_and(|known| !known.is_file()) || path.is_symlink() {
-            return std::fs::write(path, bytes);
-        }
         let mut builder = tempfile::Builder::new();
         builder.prefix(TEMPORARY_PREFIX).permissions(PermissionsExt::from_mode(0o666));
         let mut file = builder.tempfile_in(directory_of(path))?;
+        if let Some(old) = path.symlink_metadata().ok().filter(|old| old.is_file()) {
+            // Not every file system has permissions.
+            let _ = file.as_file().set_permissions(old.permissions());
+        }
         file.write_all(bytes)?;
         file.as_file().sync_data()?;
         file.persist(path).map(drop).map_err(|failure| failure.error)

@@ -1,9 +1,11 @@
 //! The user's C file with its compiler and flags: reading it into the engine, and compiling what comes out.
 
-use crate::files::{directory_of, read_input};
+use crate::files::{directory_of, note_input, read_input};
 use anyhow::{Context, Result, bail};
-use loopsmith_engine::{Error, MAX_BYTES, Program, Target};
+use loopsmith_engine::{Error, MAX_BYTES, Program, Target, refuse};
 use serde::{Deserialize, Serialize};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -62,7 +64,72 @@ pub fn optimization_flags(exact: bool) -> [&'static str; 6] {
 
 /// The flags that a recipe may carry: they change what the kernel's text means, and cannot make the compiler run anything.
 pub fn affects_text(flag: &str) -> bool {
-    ["-D", "-U", "-I", "-std="].iter().any(|prefix| flag.len() > prefix.len() && flag.starts_with(prefix))
+    ["-D", "-U", "-I", "-std="].iter().any(|prefix| flag.strip_prefix(prefix).is_some_and(is_plain_value))
+}
+
+/// A compiler takes `@FILE` for a file of more flags.
+fn is_plain_value(word: &str) -> bool {
+    !word.is_empty() && !word.starts_with('@')
+}
+
+/// Those of `flags` that bear on preprocessing and are known to start no program and to write no file.
+pub fn harmless_flags(flags: &[String]) -> Vec<&str> {
+    const WITH_VALUE: [&str; 8] = ["-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
+    const SWITCHES: [&str; 12] = [
+        "-ansi",
+        "-pthread",
+        "-fopenmp",
+        "-fno-openmp",
+        "-ffast-math",
+        "-ffinite-math-only",
+        "-fsigned-char",
+        "-funsigned-char",
+        "-fno-signed-char",
+        "-fshort-enums",
+        "-fms-extensions",
+        "-fpermissive",
+    ];
+    let (mut words, mut kept) = (flags.iter().map(String::as_str), Vec::new());
+    while let Some(flag) = words.next() {
+        let is_simple = flag.chars().all(|letter| letter.is_ascii_alphanumeric() || "-=.+".contains(letter));
+        let is_for_processor = is_simple && (flag.starts_with("-O") || flag.starts_with("-m")) && flag != "-mllvm";
+        let has_folder = WITH_VALUE[3..6].iter().any(|name| flag.strip_prefix(name).is_some_and(is_plain_value));
+        if WITH_VALUE.contains(&flag) {
+            kept.extend(words.next().filter(|value| is_plain_value(value)).into_iter().flat_map(|value| [flag, value]));
+        } else if affects_text(flag) || is_for_processor || has_folder || SWITCHES.contains(&flag) {
+            kept.push(flag);
+        }
+    }
+    kept
+}
+
+/// `file` as an argument that a compiler takes for nothing else.
+fn as_argument(file: &Path) -> Result<PathBuf, Error> {
+    if [file.as_os_str(), file.file_name().unwrap_or_default()].iter().any(|it| it.as_bytes().starts_with(b"@")) {
+        refuse!("{}: a compiler takes a name that starts with `@` for a file of flags; rename it", file.display());
+    }
+    Ok(if file.as_os_str().as_bytes().starts_with(b"-") { Path::new(".").join(file) } else { file.to_owned() })
+}
+
+/// Notes as inputs the files that the preprocessor has entered, by its lines `# 1 "FILE" 1`.
+fn note_headers(expanded: &[u8]) {
+    for mut rest in expanded.split(|byte| *byte == b'\n').filter_map(|line| line.strip_prefix(b"# 1 \"")) {
+        let mut name = Vec::new();
+        while !rest.starts_with(b"\"") {
+            let (byte, after) = match rest {
+                [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
+                    ((a - b'0') * 64 + (b - b'0') * 8 + (c - b'0'), after)
+                }
+                [b'\\', byte, after @ ..] | [byte, after @ ..] => (*byte, after),
+                [] => break,
+            };
+            name.push(byte);
+            rest = after;
+        }
+        if rest.starts_with(b"\" 1") && !name.starts_with(b"<") {
+            note_input(Path::new(OsStr::from_bytes(&name)));
+        }
+    }
 }
 
 impl Kernel {
@@ -94,8 +161,8 @@ impl Kernel {
     pub fn load(&self) -> Result<Program> {
         let (name, bytes) = (self.file.to_string_lossy(), read_input(&self.file, MAX_BYTES)?);
         Program::check_limits(&name, &bytes)?;
-        let path = if name.starts_with('-') { Path::new(".").join(&self.file) } else { self.file.clone() };
-        let checked = compile(self.reader(&["-fsyntax-only", "-x", "c"]).arg(path));
+        self.more_files.iter().for_each(|file| note_input(file));
+        let checked = compile(self.reader(&["-fsyntax-only", "-x", "c"]).arg(as_argument(&self.file)?));
         checked.map_err(
             |error| if error.is::<std::io::Error>() { error } else { Error::refused(error.to_string()).into() },
         )?;
@@ -104,7 +171,7 @@ impl Kernel {
             let marked = scratch.path().join("loopsmith-marked.c");
             let run = || {
                 std::fs::write(&marked, text)?;
-                compile(self.reader(&["-E", "-dD"]).arg(&marked))
+                compile(self.reader(&["-E", "-dD"]).arg(&marked)).inspect(|expanded| note_headers(expanded))
             };
             run().map_err(|error| Error::refused(format!("{error:#}")))
         };
@@ -114,9 +181,11 @@ impl Kernel {
     /// Whether one of the other C files mentions a function `main`.
     pub fn has_main_elsewhere(&self) -> bool {
         let is_in_word = |letter: char| letter.is_alphanumeric() || "_\"".contains(letter);
-        self.more_files.iter().any(|file| {
-            let text = compile(self.reader(&["-E", "-P"]).arg(file)).unwrap_or_default();
-            let text = String::from_utf8_lossy(&text);
+        let expand = |file: &PathBuf| compile(self.reader(&["-E"]).arg(as_argument(file).ok()?)).ok();
+        let texts: Vec<Vec<u8>> = self.more_files.iter().filter_map(expand).inspect(|it| note_headers(it)).collect();
+        texts.iter().any(|text| {
+            let lines = String::from_utf8_lossy(text);
+            let text = Vec::from_iter(lines.lines().filter(|line| !line.starts_with('#'))).join("\n");
             let mut places = text.match_indices("main");
             places.any(|(at, name)| {
                 !text[..at].ends_with(is_in_word) && text[at + name.len()..].trim_start().starts_with('(')

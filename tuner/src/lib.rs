@@ -1,6 +1,7 @@
 //! Spaces, workers, devices and the journal: everything around the engine that `tune` needs.
 
 mod by_hand;
+mod cgroup;
 mod children;
 pub mod cli;
 pub mod commands;
@@ -15,8 +16,10 @@ mod interrupt;
 mod job;
 mod jobs;
 mod kernel;
+mod layout;
 mod locks;
 mod machine;
+mod output;
 mod recipe_file;
 mod recorded;
 mod report;

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -14,9 +15,10 @@ pub fn try_lock_shared(file: &File) -> bool {
     !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
 }
 
-/// Creates the file if need be. Over NFS only a file that is open for writing can be locked.
+/// Creates the file if need be, and follows no link. Over NFS only a file that is open for writing can be locked.
 pub fn open_for_locking(path: &Path) -> Result<File> {
-    let file = File::options().create(true).truncate(false).read(true).write(true).open(path);
+    let mut options = File::options();
+    let file = options.create(true).truncate(false).read(true).write(true).custom_flags(libc::O_NOFOLLOW).open(path);
     file.with_context(|| format!("cannot open {}", path.display()))
 }
 

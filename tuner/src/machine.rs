@@ -18,8 +18,20 @@ pub fn vector_registers() -> i64 {
     if cfg!(target_arch = "aarch64") || this_machine().vector_bytes == 64 { 32 } else { 16 }
 }
 
+/// Those that this process may use, by its affinity and the quota of its cgroup.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// How many threads a parallel loop gets: those `asked` for, or else those of `OMP_NUM_THREADS` or one for each core,
+/// as far as OpenMP's own limits allow.
+pub fn threads(asked: Option<u16>) -> u16 {
+    // In a list, the first number is for the outermost loop.
+    let setting = |name: &str| std::env::var(name).ok()?.split(',').next()?.trim().parse::<usize>().ok();
+    let count = |name: &str| setting(name).filter(|count| *count > 0);
+    let wanted = asked.map(usize::from).or_else(|| count("OMP_NUM_THREADS")).unwrap_or_else(cores);
+    let limit = if setting("OMP_MAX_ACTIVE_LEVELS") == Some(0) { Some(1) } else { count("OMP_THREAD_LIMIT") };
+    wanted.min(limit.unwrap_or(wanted)).try_into().unwrap_or(u16::MAX)
 }
 
 /// The size of the data cache at `level`, from 1 to 3.
@@ -32,8 +44,15 @@ pub fn cache_bytes(level: usize) -> i64 {
     Some(unsafe { libc::sysconf(name) }).filter(|bytes| *bytes > 0).unwrap_or(usual)
 }
 
+/// The machine's, or less where a cgroup or `ulimit` says so.
 pub fn memory_bytes() -> i64 {
-    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) }
+    let installed = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
+    let of_process = [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur
+    });
+    of_process.into_iter().chain(crate::cgroup::memory_limit()).fold(installed as u64, u64::min) as i64
 }
 
 pub fn processor_name() -> String {

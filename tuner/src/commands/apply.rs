@@ -2,11 +2,11 @@
 
 use super::{automatic_target, load};
 use crate::cli::{Apply, TargetChoice};
-use crate::files::{is_same_file, read_input, write_atomically};
+use crate::output::{Output, write_all};
 use crate::recipe_file;
 use crate::space::{Space, automatic};
 use anyhow::Result;
-use loopsmith_engine::{Action, Cause, Code, Generated, Recipe, Target, refuse};
+use loopsmith_engine::{Action, Cause, Generated, Recipe, Target, refuse};
 use loopsmith_search::Random;
 use rand::SeedableRng;
 use std::path::Path;
@@ -14,40 +14,20 @@ use std::path::Path;
 const MAX_DRAWS: usize = 100;
 
 pub fn run(arguments: &Apply) -> Result<()> {
-    let output = &arguments.output;
-    if is_same_file(output, &arguments.source.files[0]) {
-        refuse!("{} is the input; write the result to another file", output.display());
-    }
     let code = match &arguments.recipe {
         Some(path) => from_file(arguments, path)?.code,
         None => at_random(arguments, arguments.random.unwrap_or(0))?.code,
     };
-    arguments.header.iter().try_for_each(|path| write_header(code.header.as_bytes(), path))?;
-    write_code(&code, output)
-}
-
-/// Refuses to replace a header of the user's own.
-pub fn write_header(text: &[u8], path: &Path) -> Result<()> {
-    let first_line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
-    if path.is_file()
-        && !read_input(path, first_line.len()).is_ok_and(|old| old.is_empty() || old.starts_with(first_line))
-    {
-        refuse!("{} is not a header that `tune` wrote; give --header another name", path.display());
-    }
-    write_atomically(path, text)
-}
-
-/// Writes the drop-in, and its kernels beside it.
-pub fn write_code(code: &Code, output: &Path) -> Result<()> {
-    let device_output = output.with_extension("cu");
-    match &code.cuda {
-        Some(_) if *output == device_output => {
-            refuse!("-o names the C file, and the .cu file is written beside it; end the name in .c")
+    let mut outputs = vec![Output::typed(&arguments.output, &code.drop_in)];
+    if let Some(cuda) = &code.cuda {
+        let beside = arguments.output.with_extension("cu");
+        if beside == arguments.output {
+            refuse!("-o names the C file, and the .cu file is written beside it; end the name in .c");
         }
-        Some(cuda) => write_atomically(&device_output, cuda.export.as_bytes())?,
-        None => {}
+        outputs.insert(0, Output::implied(&beside, cuda.export.as_bytes()));
     }
-    write_atomically(output, &code.drop_in)
+    outputs.extend(arguments.header.iter().map(|path| Output::header(path, code.header.as_bytes())));
+    write_all(&outputs)
 }
 
 fn asked_target(arguments: &Apply) -> Result<Option<Target>> {

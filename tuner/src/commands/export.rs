@@ -1,12 +1,11 @@
 //! `tune export`.
 
-use super::apply::write_header;
-use super::regenerate::{self, Variant};
+use super::regenerate::{self, Trusted, Variant};
 use crate::cli::{Export, Format};
-use crate::files::write_atomically;
+use crate::output::{Output, write_all};
 use crate::report::tables;
 use crate::scratch::Scratch;
-use crate::store::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Manifest};
+use crate::store::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Manifest, note_inputs_of};
 use crate::{recipe_file, script};
 use anyhow::Result;
 use loopsmith_engine::{Target, ppcg_sizes, refuse};
@@ -19,20 +18,25 @@ pub fn run(arguments: &Export) -> Result<()> {
     if matches!(arguments.format, Format::Parquet) && arguments.output.is_none() && std::io::stdout().is_terminal() {
         refuse!("Parquet is binary, and is not written to a terminal; add `-o trials.parquet`, or redirect the output");
     }
+    note_inputs_of(&arguments.directory);
     // Generating code again changes the working directory.
     let [output, header] = [&arguments.output, &arguments.header].map(|path| path.as_ref().map(absolute).transpose());
     let trial = arguments.trial.map(|number| Scratch::new().map(|scratch| (number as usize, scratch))).transpose()?;
-    let choice = Choice { directory: absolute(&arguments.directory)?, trial, variant: OnceCell::new() };
+    let trusted = Trusted::new(&arguments.cc, arguments.space.as_deref())?;
+    let choice = Choice { directory: absolute(&arguments.directory)?, trusted, trial, variant: OnceCell::new() };
     let bytes = choice.bytes(arguments.format)?;
-    if let Some(path) = header? {
-        write_header(&choice.bytes(Format::Header)?, &path)?;
-    }
-    output?.map_or_else(|| super::print(&bytes), |path| write_atomically(&path, &bytes))
+    let header = header?.map(|path| choice.bytes(Format::Header).map(|text| (path, text))).transpose()?;
+    let mut outputs = Vec::from_iter(header.iter().map(|(path, text)| Output::header(path, text)));
+    let output = output?;
+    outputs.extend(output.iter().map(|path| Output::typed(path, &bytes)));
+    write_all(&outputs)?;
+    if output.is_none() { super::print(&bytes) } else { Ok(()) }
 }
 
 /// A trial of a run, or else its winner.
 struct Choice {
     directory: PathBuf,
+    trusted: Trusted,
     /// With the folder that its setup needs.
     trial: Option<(usize, Scratch)>,
     variant: OnceCell<Variant>,
@@ -73,8 +77,8 @@ impl Choice {
             return Ok(variant);
         }
         let variant = match &self.trial {
-            Some((number, scratch)) => regenerate::trial(&self.directory, *number, scratch)?,
-            None => self.stored(BEST_RECIPE).and_then(|_| regenerate::winner(&self.directory))?,
+            Some((number, scratch)) => regenerate::trial(&self.directory, *number, &self.trusted, scratch)?,
+            None => self.stored(BEST_RECIPE).and_then(|_| regenerate::winner(&self.directory, &self.trusted))?,
         };
         Ok(self.variant.get_or_init(|| variant))
     }

@@ -4,6 +4,7 @@ use super::{INTERRUPTED, print, slurm};
 use crate::cli::Jobs;
 use crate::interrupt::{interrupted, stop_on_interrupt};
 use crate::jobs::{Allowance, JobDirectory, JobFile, export_dispatchers, take_turns};
+use crate::layout::JOBS_LOCK;
 use crate::locks::{open_for_locking, try_lock, wait_for};
 use crate::store::Invocation;
 use anyhow::{Result, bail};
@@ -23,11 +24,11 @@ pub fn run(arguments: &Jobs) -> Result<()> {
         );
     }
     JobDirectory::create(&path)?;
-    let lock = open_for_locking(&path.join(JobDirectory::LOCK))?;
+    let lock = open_for_locking(&path.join(JOBS_LOCK))?;
     if !wait_for(Duration::from_millis(500), || try_lock(&lock)) {
         refuse!("another `tune` is using {}; wait for it, or choose another --out", path.display());
     }
-    JobDirectory::of(&file, Invocation::of_this_process(until)?).write(&path)?;
+    JobDirectory::of(&file, Invocation::of_this_process(until, None)?).write(&path)?;
     match arguments.placement.is_elsewhere() {
         true => slurm::hand_over(&path, &arguments.placement),
         false => work(arguments, &path, until),

@@ -1,18 +1,20 @@
 //! Generates the code of a finished trial again, from the run's command and the files that it names.
+//!
+//! A run directory may come from anybody, so no compiler, compiler plug-in or script that it names is started.
 
 use super::setup::{Setup, Site};
 use crate::cli::Search;
-use crate::files::directory_of;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, harmless_flags};
 use crate::recipe_file::{self, Origin};
 use crate::run::code_hash;
 use crate::scratch::Scratch;
+use crate::script::is_script;
 use crate::space::at_step;
-use crate::store::{BEST_RECIPE, Journals, Manifest, summary_in};
-use anyhow::Result;
-use loopsmith_engine::{Generated, Machine, Recipe, refuse};
+use crate::store::{BEST_RECIPE, Journals, Manifest, Tailoring, summary_in};
+use anyhow::{Context, Result};
+use loopsmith_engine::{Generated, Machine, Recipe, Step, refuse};
 use loopsmith_reports::{Outcome, Trial};
-use std::path::Path;
+use std::path::{Path, PathBuf, absolute};
 
 pub struct Variant {
     pub kernel: Kernel,
@@ -23,33 +25,104 @@ pub struct Variant {
     pub is_by_hand: bool,
 }
 
-/// Changes the working directory to that of the command. The run of an unlike device has its parent's command.
-fn search_of(directory: &Path) -> Result<Search> {
-    let of_parent = || Manifest::read(directory_of(directory)).ok()?.command;
-    let Some(command) = Manifest::read(directory)?.command.or_else(of_parent) else {
-        refuse!("{} does not record its kernel; run its command again, which finds it finished", directory.display());
-    };
-    Ok(super::follow(&command, directory)?.search)
+/// What the user of this command has named, and so may be run. The paths hold in any working directory.
+pub struct Trusted {
+    cc: Option<PathBuf>,
+    script: Option<PathBuf>,
+}
+
+impl Trusted {
+    pub fn new(cc: &str, script: Option<&Path>) -> Result<Trusted> {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        let on_path = || std::env::split_paths(&folders).map(|folder| folder.join(cc)).find(|it| it.is_file());
+        let cc = if cc.contains('/') { Some(cc.into()) } else { on_path() };
+        Ok(Trusted { cc: cc.map(absolute).transpose()?, script: script.map(absolute).transpose()? })
+    }
+
+    /// The run's command with the trusted compiler and only harmless flags, and its kernel as it was given, which is
+    /// not to be loaded. Changes the working directory to that of the command.
+    fn search_of(&self, directory: &Path) -> Result<(Search, Kernel)> {
+        let Some(command) = Manifest::command_of(directory) else {
+            refuse!(
+                "{} does not record its kernel; run its command again, which finds it finished",
+                directory.display()
+            );
+        };
+        let mut search = super::follow(&command, directory)?.search;
+        let given = search.source.kernel()?;
+        let cc = self.cc.as_ref().context("cannot find the C compiler; name one with --cc")?;
+        let compiler = &mut search.source.compiler;
+        compiler.cc = cc.to_string_lossy().into_owned();
+        compiler.cflags = Some(shlex::try_join(harmless_flags(&given.flags))?);
+        (compiler.defines, compiler.includes, search.strategy.warm_start) = Default::default();
+        Ok((search, given))
+    }
 }
 
 /// `directory` is absolute, and has a recipe.
-pub fn winner(directory: &Path) -> Result<Variant> {
-    let (file, search) = (recipe_file::load(&directory.join(BEST_RECIPE))?, search_of(directory)?);
-    let (kernel, machine) = (file.adopt(search.source.kernel()?), search.generation.machine()?);
+pub fn winner(directory: &Path, trusted: &Trusted) -> Result<Variant> {
+    let (search, _) = trusted.search_of(directory)?;
+    from_recipe(directory, &search, None, search.generation.machine()?)
+}
+
+/// By the winner's recipe, or by other `steps` under its settings.
+fn from_recipe(directory: &Path, search: &Search, steps: Option<Vec<Step>>, machine: Machine) -> Result<Variant> {
+    let mut file = recipe_file::load(&directory.join(BEST_RECIPE))?;
+    if let Some(steps) = steps {
+        (file.steps, file.places, file.regions) = (steps, Vec::new(), None);
+    }
+    let kernel = file.adopt(search.source.kernel()?);
     let program = kernel.load()?;
     let generated = file.generate(&program, &file.recipe(), machine)?;
     Ok(Variant { kernel, origin: Origin::of(&program), machine, generated, is_by_hand: false })
 }
 
 /// `directory` is absolute, and trials count from 1. Code that is not what the trial ran is refused.
-pub fn trial(directory: &Path, number: usize, scratch: &Scratch) -> Result<Variant> {
+pub fn trial(directory: &Path, number: usize, trusted: &Trusted, scratch: &Scratch) -> Result<Variant> {
     let (manifest, trial) = (Manifest::read(directory)?, read_trial(directory, number)?);
     let (outcome, message) = (trial.outcome.name(), trial.message.as_deref().unwrap_or_default());
     let Some(tried) = &trial.code else { refuse!("trial {number} has no code, and ended as `{outcome}`: {message}") };
-    let mut search = search_of(directory)?;
-    search.strategy.warm_start = None;
+    let (mut search, given) = trusted.search_of(directory)?;
     let tailoring = manifest.environments.into_iter().find_map(|environment| environment.tailoring);
-    let Setup { job, mut space, .. } = Setup::new(&search, scratch, tailoring.map_or(Site::Here, Site::Past))?;
+    let variant = match (search.space.as_ref().filter(|path| is_script(path)), &trial.steps, &tailoring) {
+        (Some(_), Some(steps), Some(past)) if trusted.script.is_none() && directory.join(BEST_RECIPE).exists() => {
+            let steps = steps.iter().cloned().map(Step::from_value).collect::<Result<_, _>>()?;
+            from_recipe(directory, &search, Some(steps), past.machine)?
+        }
+        (Some(script), ..) if trusted.script.is_none() => refuse!(
+            "trial {number} needs the script {} to be run again; if you trust it, name it with --space",
+            absolute(script)?.display()
+        ),
+        _ => {
+            search.space = trusted.script.clone().or(search.space);
+            from_space(directory, &search, given, &trial, tailoring, scratch)?
+        }
+    };
+    if code_hash(&variant.generated.code, None) != *tried {
+        refuse!(
+            "trial {number} does not give the code that it ran: {}, its headers, the space or `tune` has changed since, \
+             or it needs the run's compiler, which --cc names",
+            search.source.files[0].display()
+        );
+    } else if trial.outcome != Outcome::Correct {
+        eprintln!("warning: do not ship this code, since trial {number} ended as `{outcome}`: {message}");
+    }
+    Ok(variant)
+}
+
+/// By the trial's parameters. The build line is that of the kernel as it was `given`.
+fn from_space(
+    directory: &Path,
+    search: &Search,
+    given: Kernel,
+    trial: &Trial,
+    tailoring: Option<Tailoring>,
+    scratch: &Scratch,
+) -> Result<Variant> {
+    let Setup { mut job, mut space, .. } = Setup::new(search, scratch, tailoring.map_or(Site::Here, Site::Past))?;
+    let of_space = &job.kernel.flags[..job.kernel.flags.len() - search.source.kernel()?.flags.len()];
+    let given = Kernel { flags: [of_space, &given.flags].concat(), ..given };
+    job.blank.build = given.build_line(job.blank.target, job.blank.exact, &job.arch);
     // The automatic space has other values on another host.
     for parameter in &mut space.parameters {
         parameter.values.splice(0..0, trial.parameters.get(&parameter.name).cloned());
@@ -66,14 +139,6 @@ pub fn trial(directory: &Path, number: usize, scratch: &Scratch) -> Result<Varia
             job.kernel.load()?.generate(&recipe, job.machine).map_err(|error| at_step(error, &instance.places))?
         }
     };
-    if code_hash(&generated.code, None) != *tried {
-        refuse!(
-            "trial {number} does not give the code that it ran: {}, its headers, the space or `tune` has changed since",
-            search.source.files[0].display()
-        );
-    } else if trial.outcome != Outcome::Correct {
-        eprintln!("warning: do not ship this code, since trial {number} ended as `{outcome}`: {message}");
-    }
     Ok(Variant {
         is_by_hand: job.by_hand.is_some(),
         kernel: job.kernel,

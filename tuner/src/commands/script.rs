@@ -1,15 +1,15 @@
 //! `tune script`.
 
-use super::apply::write_code;
 use crate::cli::ScriptArguments;
-use crate::files::{is_same_file, read_input, write_atomically};
+use crate::files::read_input;
+use crate::output::{Output, write_all};
 use crate::recipe_file::{self, Origin};
 use crate::script::Session;
 use crate::space::at_step;
 use anyhow::Result;
-use loopsmith_engine::{Error, MAX_BYTES, Recipe, refuse};
+use loopsmith_engine::{Error, Generated, MAX_BYTES, Recipe};
 use serde_json::Value;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub fn run(arguments: &ScriptArguments) -> Result<()> {
     let (generation, kernel) =
@@ -23,7 +23,7 @@ pub fn run(arguments: &ScriptArguments) -> Result<()> {
     let ended = session.run(arguments.script.as_deref());
     if let Some(path) = &arguments.report {
         let refusal = ended.err().map(|error| error.downcast::<Error>()).transpose()?;
-        return Ok(std::fs::write(path, serde_json::to_vec(&(session.into_outcome(), refusal))?)?);
+        return Output::typed(path, &serde_json::to_vec(&(session.into_outcome(), refusal))?).write();
     }
     ended?;
     let declared = || session.outcome.parameters.iter().map(|(name, ..)| name);
@@ -36,26 +36,28 @@ pub fn run(arguments: &ScriptArguments) -> Result<()> {
 fn write(arguments: &ScriptArguments, session: &Session) -> Result<()> {
     let (source, generation) = (&session.kernel.file, &arguments.generation);
     let Some(stem) = source.file_stem() else { return Ok(()) };
-    let default = || PathBuf::from(format!("{}.tuned.c", stem.display()));
-    let mut output = arguments.output.clone().or(session.destination.clone()).unwrap_or_else(default);
+    let (typed, default) =
+        (arguments.output.as_ref().or(session.destination.as_ref()), format!("{}.tuned.c", stem.display()));
+    let (typed, default) = (typed.map(PathBuf::as_path), Path::new(&default));
     let (recipe, places) = session.recipe(generation.arch()?);
     let Some(program) = session.program() else {
-        return write_atomically(&output, &read_input(source, MAX_BYTES)?);
+        return Output::typed_or(typed, default, &read_input(source, MAX_BYTES)?).write();
     };
-    let generated = program.generate(&recipe, generation.machine()?).map_err(|error| at_step(error, &places))?;
-    if generated.code.cuda.is_some() && output.extension().is_some_and(|it| it == "cu") {
-        output.set_extension("c");
+    let Generated { code, recipe, .. } =
+        program.generate(&recipe, generation.machine()?).map_err(|error| at_step(error, &places))?;
+    let named = typed.unwrap_or(default);
+    let mut files = vec![(named.to_owned(), &code.drop_in[..])];
+    if let Some(cuda) = &code.cuda {
+        files.push((named.with_extension("cu"), cuda.export.as_bytes()));
+        if files[1].0 == named {
+            files[0].0.set_extension("c");
+        }
     }
-    if is_same_file(&output, source) {
-        refuse!("{} is the source; give another `destination`, or -o", output.display());
-    }
-    write_code(&generated.code, &output)?;
-    let kernels = generated
-        .code
-        .cuda
-        .as_ref()
-        .map_or(String::new(), |_| format!(" and {}", output.with_extension("cu").display()));
-    eprintln!("wrote {}{kernels}", output.display());
-    let text = recipe_file::to_text(&generated.recipe, &session.kernel, &Origin::of(program));
-    arguments.recipe.iter().try_for_each(|path| write_atomically(path, text.as_bytes()))
+    let mut outputs: Vec<Output> =
+        files.iter().map(|(path, bytes)| Output::typed_or(typed.filter(|it| it == path), path, bytes)).collect();
+    let text = recipe_file::to_text(&recipe, &session.kernel, &Origin::of(program));
+    outputs.extend(arguments.recipe.iter().map(|path| Output::typed(path, text.as_bytes())));
+    write_all(&outputs)?;
+    eprintln!("wrote {}", Vec::from_iter(files.iter().map(|(path, _)| path.display().to_string())).join(" and "));
+    Ok(())
 }

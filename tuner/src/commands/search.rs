@@ -4,7 +4,7 @@ use super::setup::{Setup, Site};
 use super::{INTERRUPTED, devices, print, slurm};
 use crate::cli::Search;
 use crate::interrupt::stop_on_interrupt;
-use crate::machine::cores;
+use crate::machine::{cores, threads};
 use crate::report::write_report;
 use crate::run::{Limits, Proposals, Run};
 use crate::scratch::Scratch;
@@ -14,16 +14,16 @@ use std::time::{Instant, SystemTime};
 
 pub fn run(arguments: &Search) -> Result<()> {
     let (started, scratch, placement) = (Instant::now(), Scratch::new()?, &arguments.placement);
-    let command = Invocation::of_this_process(arguments.until)?;
+    let command = || Invocation::of_this_process(arguments.until, Some(&scratch.path));
     if placement.is_elsewhere() {
         let setup = Setup::new(arguments, &scratch, Site::Elsewhere)?;
-        Directory::announce(&setup.path, &setup.identity, command)?;
+        Directory::announce(&setup.path, &setup.identity, command()?)?;
         return slurm::hand_over(&setup.path, placement);
     }
     let gpus = placement.devices.as_ref().map(devices::choose).transpose()?;
     let site = gpus.as_deref().map_or(Ok(Site::Here), |gpus| devices::first_answering(gpus).map(Site::Gpu))?;
     let setup = Setup::new(arguments, &scratch, site)?;
-    let directory = Directory::open(&setup.path, &setup.identity, &setup.environment, command)?;
+    let directory = Directory::open(&setup.path, &setup.identity, &setup.environment, command()?)?;
     match gpus {
         // The directory stays open, which keeps a second command out.
         Some(gpus) => devices::search_on(&gpus, &directory.path),
@@ -49,7 +49,7 @@ pub(super) fn search(
         until,
         goal: options.goal(),
         timeout: arguments.timeout,
-        threads: arguments.threads,
+        threads: Some(threads(arguments.threads)),
         builders,
         peers: arguments.peer.clone(),
     };

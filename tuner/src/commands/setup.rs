@@ -10,7 +10,7 @@ use crate::hashes::hash;
 use crate::input::Input;
 use crate::job::{Job, Processor};
 use crate::kernel::{Kernel, version_of};
-use crate::machine::{cores, processor_name};
+use crate::machine::{processor_name, threads};
 use crate::recipe_file::Origin;
 use crate::recorded::warm_start;
 use crate::scratch::Scratch;
@@ -232,15 +232,10 @@ fn choose_processor(
 }
 
 fn describe_device(arguments: &Search, job: &Job, gpu: Option<gpu::Description>) -> String {
-    let from_environment = || std::env::var("OMP_NUM_THREADS").ok()?.parse().ok();
     match gpu {
         Some(gpu) => format!("the GPU ({}, {})", gpu.name, gpu.arch),
         None if job.processor == Processor::Emulator => format!("the CUDA emulator ({})", job.arch),
-        None => format!(
-            "the CPU ({}, {} threads)",
-            processor_name(),
-            arguments.threads.map(usize::from).or_else(from_environment).unwrap_or_else(cores)
-        ),
+        None => format!("the CPU ({}, {} threads)", processor_name(), threads(arguments.threads)),
     }
 }
 

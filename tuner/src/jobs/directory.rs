@@ -1,16 +1,16 @@
 //! The directory of a job file: `jobs.json`, a run directory for each run, and the index that sums them up.
 
 use super::JobFile;
-use crate::files::{TEMPORARY_PREFIX, read_json, write_atomically, write_json};
-use crate::store::{Invocation, Manifest, REPORT, Roster, Standings, export_in, summary_so_far};
+use crate::files::{TEMPORARY_PREFIX, read_json, write_json};
+use crate::layout::{INDEX, JOBS, JOBS_LOCK, MANIFEST, TURN_SUFFIX};
+use crate::output::Output;
+use crate::store::{Invocation, REPORT, Roster, Standings, export_in, summary_so_far};
 use anyhow::{Context, Result};
 use loopsmith_engine::refuse;
 use loopsmith_reports::{Index, Listing};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
-const FILE: &str = "jobs.json";
-const INDEX: &str = "index.html";
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -25,12 +25,10 @@ pub struct JobDirectory {
 
 /// Locked during a turn of the run. It holds why the last turn failed, if it did.
 pub fn turn_file(path: &Path, run: &str) -> PathBuf {
-    path.join(format!("{run}.turn"))
+    path.join(format!("{run}{TURN_SUFFIX}"))
 }
 
 impl JobDirectory {
-    pub const LOCK: &str = "jobs.lock";
-
     pub fn of(file: &JobFile, command: Invocation) -> JobDirectory {
         let mut families: Vec<String> = file.runs.iter().map(|run| run.family.clone()).collect();
         families.dedup();
@@ -39,7 +37,7 @@ impl JobDirectory {
 
     /// `None` if `path` is something else.
     pub fn read(path: &Path) -> Result<Option<JobDirectory>> {
-        match read_json::<JobDirectory>(&path.join(FILE)) {
+        match read_json::<JobDirectory>(&path.join(JOBS)) {
             Some(JobDirectory { format: format @ 2.., .. }) => {
                 refuse!("{} has format {format}, and this `tune` reads {FORMAT}; upgrade it", path.display())
             }
@@ -51,18 +49,18 @@ impl JobDirectory {
     pub fn create(path: &Path) -> Result<()> {
         std::fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))?;
         let mut names = path.read_dir()?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        if names.any(|name| name != Self::LOCK && !name.starts_with(TEMPORARY_PREFIX)) && Self::read(path)?.is_none() {
-            refuse!("{} is not the directory of a job file: it has no readable {FILE}", path.display());
+        if names.any(|name| name != JOBS_LOCK && !name.starts_with(TEMPORARY_PREFIX)) && Self::read(path)?.is_none() {
+            refuse!("{} is not the directory of a job file: it has no readable {JOBS}", path.display());
         }
         Ok(())
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        write_json(&path.join(FILE), self)
+        write_json(&path.join(JOBS), self)
     }
 
     pub fn started_runs(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
-        self.runs.iter().map(|run| path.join(run)).filter(|run| run.join(Manifest::FILE).exists())
+        self.runs.iter().map(|run| path.join(run)).filter(|run| run.join(MANIFEST).exists())
     }
 
     pub fn table(&self, path: &Path) -> String {
@@ -73,7 +71,8 @@ impl JobDirectory {
     pub fn write_index(&self, path: &Path, output: Option<&Path>) -> Result<String> {
         let way_here = if output.is_some() { std::path::absolute(path)? } else { PathBuf::new() };
         let (index, page) = (self.index(path, &way_here), output.map_or(path.join(INDEX), Path::to_owned));
-        write_atomically(&page, index.page().as_bytes())?;
+        self.command.note_inputs();
+        Output::typed_or(output, &page, index.page().as_bytes()).write()?;
         Ok(format!("{}report: {}\n", index.text(), page.display()))
     }
 

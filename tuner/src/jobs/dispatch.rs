@@ -2,8 +2,8 @@
 
 use super::JobFile;
 use super::joining::{Signature, Variant, joined_c, joined_cuda};
-use crate::files::write_atomically;
-use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, Standings, summary_in};
+use crate::output::{Output, write_all};
+use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, Standings, note_inputs_of, summary_in};
 use anyhow::Result;
 use std::path::Path;
 
@@ -30,6 +30,7 @@ pub fn export_dispatchers(file: &JobFile, path: &Path) -> Result<()> {
     for family in file.runs.chunk_by(|a, b| a.family == b.family).filter(|family| family.len() > 1) {
         let results = family.iter().filter_map(|run| Some((Variant::read(&path.join(&run.name))?, &run.name)));
         let (variants, names): (Vec<Variant>, Vec<&String>) = results.unzip();
+        names.iter().for_each(|name| note_inputs_of(&path.join(name)));
         let output = path.join(format!("{}.c", family[0].family));
         let mut user_texts = variants.iter().filter_map(|variant| Some(&variant.drop_in.as_ref()?.0));
         let Some(user_text) = user_texts.next() else {
@@ -37,7 +38,7 @@ pub fn export_dispatchers(file: &JobFile, path: &Path) -> Result<()> {
             names
                 .iter()
                 .take(1)
-                .try_for_each(|name| write_atomically(&output, &std::fs::read(path.join(name).join(BEST_C))?))?;
+                .try_for_each(|name| Output::implied(&output, &std::fs::read(path.join(name).join(BEST_C))?).write())?;
             continue;
         };
         if user_texts.any(|other| other != user_text) {
@@ -50,10 +51,9 @@ pub fn export_dispatchers(file: &JobFile, path: &Path) -> Result<()> {
             .filter(|it| it.starts_with(PROTOTYPE_START) && it.ends_with(");"))
             .filter_map(Signature::in_line)
             .collect();
-        if let Some(cuda) = joined_cuda(&variants, &guards) {
-            write_atomically(&output.with_extension("cu"), cuda.as_bytes())?;
-        }
-        write_atomically(&output, &joined_c(&variants, user_text, &guards))?;
+        let (c, cuda) = (joined_c(&variants, user_text, &guards), joined_cuda(&variants, &guards));
+        let kernels = cuda.iter().map(|cuda| Output::implied(&output.with_extension("cu"), cuda.as_bytes()));
+        write_all(&Vec::from_iter(kernels.chain([Output::implied(&output, &c)])))?;
     }
     Ok(())
 }

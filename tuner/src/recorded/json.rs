@@ -4,8 +4,10 @@ use super::Table;
 use crate::files::parse_json;
 use loopsmith_engine::{Result, refuse};
 use rayon::prelude::*;
+use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use std::borrow::Cow;
 use std::path::Path;
 
 type Record = (Map<String, Value>, Option<f64>);
@@ -44,9 +46,10 @@ struct Times {
 }
 
 pub fn read(path: &Path, text: &str) -> Result<Table> {
+    let text = with_nulls(text);
     // A cache file is written a line at a time, and stays open if its run is interrupted.
     let closed = text.trim_end().strip_suffix(',').map(|open| format!("{open}}}}}"));
-    let file: File = parse_json(path, closed.as_deref().unwrap_or(text))?;
+    let file: File = parse_json(path, closed.as_deref().unwrap_or(&text))?;
     let records: Result<Vec<Record>> = match (file.cache, file.tune_params_keys, file.results) {
         (Some(cache), Some(names), _) => cache.iter().map(|(key, entry)| cached(path, &names, key, entry)).collect(),
         (.., Some(results)) => {
@@ -66,6 +69,24 @@ pub fn read(path: &Path, text: &str) -> Result<Table> {
     Ok(Table::of_records(records.par_iter().cloned()))
 }
 
+/// Python writes `NaN` and `Infinity`, which JSON does not have. They become `null`, except in strings.
+fn with_nulls(text: &str) -> Cow<'_, str> {
+    let pattern = Regex::new(r#""(?:[^"\\]|\\.)*"|NaN|-?Infinity"#).expect("the pattern is valid");
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return text.into();
+    }
+    pattern.replace_all(text, |found: &Captures| if found[0].starts_with('"') { &found[0] } else { "null" }.to_owned())
+}
+
+/// Whether a time that is there says that the candidate failed.
+fn is_failure(time: &Value) -> bool {
+    match time {
+        Value::String(name) => name.ends_with("Config"),
+        Value::Array(all) => all.iter().any(Value::is_null),
+        other => other.is_null(),
+    }
+}
+
 /// A number, or the mean of a list of them.
 fn mean(value: &Value) -> Option<f64> {
     let of_list = |all: &Vec<Value>| Some(all.iter().map(Value::as_f64).sum::<Option<f64>>()? / all.len() as f64);
@@ -73,8 +94,7 @@ fn mean(value: &Value) -> Option<f64> {
 }
 
 fn cached(path: &Path, names: &[String], key: &str, entry: &Value) -> Result<Record> {
-    let has_failed =
-        entry.get("__error__").is_some() || entry["time"].as_str().is_some_and(|it| it.ends_with("Config"));
+    let has_failed = entry.get("__error__").is_some() || entry.get("time").is_some_and(is_failure);
     let (milliseconds, mut values) = (mean(&entry["time"]).filter(|_| !has_failed), Map::new());
     for name in names {
         let Some(value) = entry.get(name) else { refuse!("{}: the entry \"{key}\" has no `{name}`", path.display()) };
@@ -90,7 +110,8 @@ fn outcome(path: &Path, number: usize, result: Outcome, usual_unit: &str) -> Res
     let measured = result.measurements.iter().find(|measurement| measurement.name == "time");
     let time = measured.map_or(&result.times.runtimes, |measurement| &measurement.value);
     let was_only_checked = mean(time).is_none() && result.objectives.is_some_and(|all| !all.contains(&"time".into()));
-    if result.invalidity != "correct" || was_only_checked || time.as_str().is_some_and(|it| it.ends_with("Config")) {
+    let has_failed = (measured.is_some() || !time.is_null()) && is_failure(time);
+    if result.invalidity != "correct" || was_only_checked || has_failed {
         return Ok((result.configuration, None));
     }
     let unit = measured.and_then(|it| it.unit.as_deref()).filter(|unit| !unit.is_empty()).unwrap_or(usual_unit);

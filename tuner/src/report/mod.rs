@@ -7,8 +7,8 @@ mod terminal;
 pub use reading::{read_run, read_run_without_trials};
 pub use terminal::summary_lines;
 
-use crate::files::write_atomically;
-use crate::store::{REPORT, Roster};
+use crate::output::Output;
+use crate::store::{REPORT, Roster, note_inputs_of};
 use anyhow::{Context, Result};
 use loopsmith_reports::{Analysis, run_page};
 use std::path::Path;
@@ -22,6 +22,7 @@ pub fn write_report(path: &Path, output: Option<&Path>) -> Result<String> {
     let roster = output.is_none().then(|| Roster::lock(path)).transpose();
     let _roster =
         roster.context("the page cannot be written to the run directory; `tune report -o` puts it elsewhere")?;
-    write_atomically(output.unwrap_or(&own), page.as_bytes())?;
+    note_inputs_of(path);
+    Output::typed_or(output, &own, page.as_bytes()).write()?;
     Ok(summary_lines(&run, path, &analysis.leaders(), Some(output.unwrap_or(&own))))
 }

@@ -3,6 +3,7 @@
 use super::Run;
 use super::candidate::{Candidate, build};
 use crate::job::Processor;
+use crate::layout::FINALS_LOCK;
 use crate::locks::lock;
 use crate::store::{LEADERS, Manifest, Roster, rank, summary_in, write_summary};
 use crate::worker::{Measured, Timing, Worker};
@@ -12,7 +13,6 @@ use loopsmith_reports::{RegionTimes, Spread, Summary};
 use std::collections::BTreeMap;
 
 /// Locked by the one worker that holds the finals.
-const FINALS_LOCK: &str = "finals.lock";
 
 /// A finalist's time is at most this multiple of the best.
 const CLOSE: f64 = 1.5;

@@ -156,6 +156,8 @@ impl Run<'_> {
     /// Measures new code, and fills `trial` in.
     fn run_for(&mut self, trial: &mut Trial, candidate: &Candidate) -> Result<Result<(), Failure>> {
         trial.code = Some(candidate.hash.clone());
+        let steps = candidate.generated.recipe.steps.iter().map(|step| serde_json::json!(step));
+        trial.steps = self.space.script.is_some().then(|| steps.collect());
         match candidate.compiled() {
             Ok(known) => trial.facts = facts::of(self.job, &candidate.generated, &self.preparation.sizes, known),
             Err(failure) => return Ok(Err(failure)),

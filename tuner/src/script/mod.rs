@@ -4,8 +4,9 @@ pub mod export;
 mod lua;
 mod python;
 
-use crate::files::{directory_of, read_text, write_atomically};
+use crate::files::{directory_of, read_text};
 use crate::kernel::Kernel;
+use crate::output::Output;
 use loopsmith_engine::script::{self, Arguments, Script};
 use loopsmith_engine::{
     Action, Cause, Error, Machine, Place, Precision, Program, Recipe, Result, Step, Target, refuse,
@@ -180,7 +181,9 @@ impl Session {
             "print_dep_ufs" => {
                 let file: PathBuf = given.clone().bind("file private=\"\" reductions=\"\"")?.get("file")?;
                 if let (Value::String(text), false) = (self.transform(name, given, line)?, self.is_space) {
-                    write_atomically(&file, text.as_bytes()).map_err(|error| Error::refused(format!("{error:#}")))?;
+                    Output::typed(&file, text.as_bytes())
+                        .write()
+                        .map_err(|error| Error::refused(format!("{error:#}")))?;
                 }
             }
             _ => return self.transform(name, given, line),

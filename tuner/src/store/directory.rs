@@ -1,11 +1,15 @@
 //! The ways into a run directory, which keep other runs out of it, and the results that are written there.
 
-use super::journal::{self, Journal, is_journal};
+use super::journal::Journal;
 use super::{Environment, Invocation, Manifest, Roster, Start};
-use crate::files::{TEMPORARY_PREFIX, write_atomically};
+use crate::files::{TEMPORARY_PREFIX, directory_of, note_input, write_atomically};
 use crate::hashes::{fingerprint, hash};
 use crate::job::Job;
+use crate::layout::{
+    BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, JOURNAL, MANIFEST, REPORT, ROSTER, START, is_journal,
+};
 use crate::locks::wait_for;
+use crate::output::Output;
 use crate::recipe_file;
 use anyhow::{Context, Result};
 use loopsmith_engine::{Generated, refuse};
@@ -13,12 +17,6 @@ use loopsmith_reports::Trial;
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-
-pub const BEST_C: &str = "best.c";
-pub const BEST_CUDA: &str = "best.cu";
-pub const BEST_HEADER: &str = "best.h";
-pub const BEST_RECIPE: &str = "best.recipe.yaml";
-pub const REPORT: &str = "report.html";
 
 /// What the names of the folders for other kinds of device start with.
 const UNLIKE_PREFIX: &str = "on-";
@@ -40,11 +38,13 @@ fn is_temporary(entry: &DirEntry) -> bool {
     name_of(entry).starts_with(TEMPORARY_PREFIX)
 }
 
-/// Whether the folder holds nothing that a run would miss.
+/// Whether the folder holds nothing that a run or the user would miss.
 fn is_blank(path: &Path) -> Result<bool> {
+    let manifest = Manifest::read(path).ok();
     let is_unused = |entry: DirEntry| match name_of(&entry).as_str() {
-        Manifest::FILE => Manifest::read(path).is_ok_and(|manifest| manifest.submitted.is_none()),
-        Roster::FILE | Start::FILE | REPORT => true,
+        MANIFEST => manifest.as_ref().is_some_and(|it| it.submitted.is_none()),
+        START | REPORT => manifest.is_some(),
+        ROSTER => manifest.is_some() || std::fs::read(entry.path()).is_ok_and(|it| it.is_empty() || it == b"[]"),
         name => is_temporary(&entry) || (is_journal(name) && entry.metadata().is_ok_and(|it| it.len() == 0)),
     };
     Ok(path.read_dir()?.flatten().all(is_unused))
@@ -56,9 +56,10 @@ fn enter(path: &Path) -> Result<(Roster, Manifest)> {
     if !is_blank(path)? {
         Manifest::read(path)?;
     }
+    Output::implied(&path.join(REPORT), &[]).check()?;
     let roster = Roster::lock(path)?;
     path.read_dir()?.flatten().filter(is_temporary).for_each(|entry| _ = std::fs::remove_file(entry.path()));
-    let manifest = if path.join(Manifest::FILE).exists() { Manifest::read(path)? } else { Manifest::default() };
+    let manifest = if path.join(MANIFEST).exists() { Manifest::read(path)? } else { Manifest::default() };
     Ok((roster, manifest))
 }
 
@@ -78,11 +79,11 @@ fn enter_alone(path: &Path, is_own: impl Fn(&Manifest) -> bool) -> Result<(Roste
             refuse!("{} holds a run for another kernel, space, size or device; choose another --out", path.display());
         }
         manifest = Manifest::default();
-        [Start::FILE, REPORT].iter().for_each(|name| _ = std::fs::remove_file(path.join(name)));
+        [START, REPORT].iter().for_each(|name| _ = std::fs::remove_file(path.join(name)));
     }
     let mut taken = Ok(None);
     wait_for(LINGERING, || {
-        taken = take_journal(path, journal::MAIN, &mut roster);
+        taken = take_journal(path, JOURNAL, &mut roster);
         !matches!(taken, Ok(None))
     });
     let Some(journal) = taken? else {
@@ -95,9 +96,23 @@ fn enter_alone(path: &Path, is_own: impl Fn(&Manifest) -> bool) -> Result<(Roste
 pub fn unlike_runs(path: &Path) -> Vec<PathBuf> {
     let entries = path.read_dir().into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.filter(|it| name_of(it).starts_with(UNLIKE_PREFIX)).map(|it| it.path()).collect();
-    paths.retain(|path| path.join(Manifest::FILE).exists());
+    paths.retain(|path| path.join(MANIFEST).exists());
     paths.sort();
     paths
+}
+
+/// Keeps results from replacing what the run in `path` was made from.
+pub fn note_inputs_of(path: &Path) {
+    Manifest::command_of(path).iter().for_each(Invocation::note_inputs);
+    // In a project that has been moved or copied, the source is known by its name and its text.
+    let Some(Start { subject, .. }) = Start::read(path) else { return };
+    for folder in [Path::new("."), directory_of(path)] {
+        let file = folder.join(&subject.original.name);
+        if file.is_file() && std::fs::read(&file).is_ok_and(|it| String::from_utf8_lossy(&it) == subject.original.text)
+        {
+            note_input(&file);
+        }
+    }
 }
 
 /// The file to ship, once a candidate has passed.
@@ -150,7 +165,7 @@ impl Directory {
     pub fn salt(&self) -> u64 {
         let journals = self.path.read_dir().into_iter().flatten().flatten().filter(|it| is_journal(&name_of(it)));
         let bytes: u64 = journals.filter_map(|it| Some(it.metadata().ok()?.len())).sum();
-        if bytes == 0 && self.journal.name == journal::MAIN { 0 } else { fingerprint((bytes, &self.journal.name)) }
+        if bytes == 0 && self.journal.name == JOURNAL { 0 } else { fingerprint((bytes, &self.journal.name)) }
     }
 
     pub fn journal_name(&self) -> &str {

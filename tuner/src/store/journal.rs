@@ -2,6 +2,7 @@
 
 use super::Manifest;
 use crate::files::sync_directory;
+use crate::layout::is_journal;
 use crate::locks::try_lock;
 use anyhow::{Context, Result};
 use loopsmith_reports::Trial;
@@ -11,12 +12,9 @@ use serde_json::value::RawValue;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
-
-/// That of the command itself. Workers have `journal-HOST-N.jsonl`.
-pub const MAIN: &str = "journal.jsonl";
 
 /// Lines are parsed this many at a time, on all cores if there are that many.
 const BATCH: usize = 1024;
@@ -31,10 +29,6 @@ pub fn in_full(record: &Record) -> Trial {
     serde_json::from_str(&text).unwrap_or_default()
 }
 
-pub fn is_journal(name: &str) -> bool {
-    name.starts_with("journal") && name.ends_with(".jsonl") && (name == MAIN || name.starts_with("journal-"))
-}
-
 /// The writer's end of a journal. It is locked for as long as the writer lives.
 pub struct Journal {
     pub name: String,
@@ -45,7 +39,9 @@ impl Journal {
     /// `None` if another process has it.
     pub fn take(folder: &Path, name: &str) -> Result<Option<Journal>> {
         let take = || {
-            let file = File::options().create(true).read(true).append(true).open(folder.join(name))?;
+            let mut options = File::options();
+            options.create(true).read(true).append(true).custom_flags(libc::O_NOFOLLOW);
+            let file = options.open(folder.join(name))?;
             if !try_lock(&file) {
                 return Ok(None);
             }

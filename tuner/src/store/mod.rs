@@ -10,7 +10,8 @@ mod roster;
 mod standings;
 mod summary;
 
-pub use directory::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Directory, REPORT, export_in, unlike_runs};
+pub use crate::layout::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, REPORT};
+pub use directory::{Directory, export_in, note_inputs_of, unlike_runs};
 pub use journal::{Journals, Record, trials_in};
 pub use manifest::{Environment, Invocation, Manifest, Tailoring};
 pub use roster::{Member, Roster};

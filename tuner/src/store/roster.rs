@@ -2,6 +2,7 @@
 //!
 //! Nothing in it outlives the processes, so it is written in place, and counts as empty if it is torn.
 
+use crate::layout::ROSTER;
 use crate::locks::{lock, try_lock_shared};
 use anyhow::{Context, Result};
 use loopsmith_search::Point;
@@ -38,10 +39,8 @@ pub struct Roster {
 }
 
 impl Roster {
-    pub const FILE: &str = "workers.json";
-
     pub fn lock(folder: &Path) -> Result<Roster> {
-        let path = folder.join(Self::FILE);
+        let path = folder.join(ROSTER);
         let file = lock(&path)?;
         let members = living_members(&file, folder);
         Ok(Roster { path, file, members })
@@ -49,7 +48,7 @@ impl Roster {
 
     /// The members, for a reader that may have no right to write.
     pub fn peek(folder: &Path) -> Vec<Member> {
-        let Ok(file) = File::open(folder.join(Self::FILE)) else { return Vec::new() };
+        let Ok(file) = File::open(folder.join(ROSTER)) else { return Vec::new() };
         crate::locks::wait_for(Duration::from_secs(2), || try_lock_shared(&file));
         living_members(&file, folder)
     }

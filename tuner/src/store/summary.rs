@@ -2,12 +2,11 @@
 
 use super::{Roster, Standings};
 use crate::files::{read_json, write_json};
+use crate::layout::{START, SUMMARY};
 use anyhow::Result;
 use loopsmith_reports::{Spread, Subject, Summary};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
-
-const FILE: &str = "summary.json";
 
 /// What is known of a run before any trial.
 #[derive(Serialize, Deserialize)]
@@ -18,23 +17,21 @@ pub struct Start {
 }
 
 impl Start {
-    pub const FILE: &str = "start.json";
-
     pub fn read(path: &Path) -> Option<Start> {
-        read_json(&path.join(Self::FILE))
+        read_json(&path.join(START))
     }
 
     pub fn write(&self, path: &Path, _locked: &Roster) -> Result<()> {
-        write_json(&path.join(Self::FILE), self)
+        write_json(&path.join(START), self)
     }
 }
 
 pub fn summary_in(path: &Path) -> Option<Summary> {
-    read_json(&path.join(FILE))
+    read_json(&path.join(SUMMARY))
 }
 
 pub fn write_summary(path: &Path, summary: &Summary, _locked: &Roster) -> Result<()> {
-    write_json(&path.join(FILE), summary)
+    write_json(&path.join(SUMMARY), summary)
 }
 
 /// The stored summary, if the export is still the one that it describes.

@@ -82,7 +82,10 @@ impl<'a> Worker<'a> {
         let (mut command, errors) = (tune("serve"), tempfile::tempfile()?);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors.try_clone()?);
         command.envs(self.gpu.map(|gpu| ("CUDA_VISIBLE_DEVICES", gpu)));
-        command.envs(self.threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string())));
+        if let Some(threads) = self.threads {
+            // Left to itself, OpenMP ignores a cgroup's quota, and may take fewer threads than the run records.
+            command.env("OMP_NUM_THREADS", threads.to_string()).env("OMP_DYNAMIC", "false");
+        }
         command.envs(self.job.map(|job| ("TMPDIR", &job.scratch)));
         // A paused worker has to run again to see that the coordinator has gone.
         signal_when_orphaned(&mut command, libc::SIGCONT);

@@ -1,5 +1,6 @@
 //! Runs the user's program to record what it passes to each region.
 
+use super::confinement::{STATIC_FLAGS, spawn_confined};
 use super::memory::{self, POISON};
 use super::{ArrayData, Shape, Workload};
 use crate::job::Job;
@@ -20,7 +21,9 @@ fn directory(job: &Job) -> PathBuf {
 /// Builds and runs the program. It is stopped early once it has reached every region and used up the job's patience.
 /// Returns a note if it did not end well.
 pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Option<String>> {
-    let (kernel, source, binary) = (&job.kernel, job.scratch.join("capturing.c"), job.scratch.join("capturing"));
+    let mut kernel = job.kernel.clone();
+    kernel.flags.retain(|flag| !STATIC_FLAGS.contains(&flag.as_str()));
+    let (source, binary) = (job.scratch.join("capturing.c"), job.scratch.join("capturing"));
     let refusal = |what: String| {
         let advice = "name the program's other files and libraries, or give --size to tune on generated data";
         Error::refused(format!("{what}; {advice}")).at(job.regions[0].place.clone())
@@ -34,8 +37,8 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
     let mut command = Command::new(&binary);
     let input = job.stdin.as_ref().map(std::fs::File::open).transpose()?.map_or(Stdio::null(), Stdio::from);
     command.args(arguments).env("LOOPSMITH_CAPTURE", directory(job)).stdin(input).stdout(Stdio::null());
-    let (mut child, start) =
-        (command.stderr(std::fs::File::create(&errors)?).spawn().context("cannot run the program")?, Instant::now());
+    command.stderr(std::fs::File::create(&errors)?);
+    let (mut child, start) = (spawn_confined(job, &mut command).context("cannot run the program")?, Instant::now());
     let is_captured = |region: &Interface| directory(job).join(&region.name).exists();
     let status = loop {
         if let Some(status) = child.try_wait()? {

@@ -1,8 +1,9 @@
 //! Reads a sparse matrix in Matrix Market's coordinate format as the inputs of a product over compressed rows.
 
-use crate::files::read_text;
+use super::sizes::check_memory;
+use crate::files::{read_text_bytes, refusal};
 use crate::input::Input;
-use loopsmith_engine::{Error, Interface, Place, Program, Result, Values};
+use loopsmith_engine::{Error, Interface, Program, Result, Values};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -16,9 +17,10 @@ struct Matrix {
 }
 
 fn read(path: &Path) -> Result<Matrix> {
-    let text = read_text(path, MAX_MEBIBYTES)?;
-    let refusal =
-        |line: usize, message: &str| Error::refused(message).at(Place { file: path.display().to_string(), line });
+    // Only comments may have other letters than ASCII, in whatever encoding.
+    let bytes = read_text_bytes(path, MAX_MEBIBYTES)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let refusal = |line: usize, message: &str| refusal(path, line, message);
     let banner = text.lines().next().unwrap_or_default().to_lowercase();
     let (has_values, mirror) = match banner.split_whitespace().collect::<Vec<_>>()[..] {
         [
@@ -35,7 +37,8 @@ fn read(path: &Path) -> Result<Matrix> {
             ));
         }
     };
-    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty() && !line.starts_with('%'));
+    let mut lines =
+        (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with('%'));
     let (first, sizes) = lines.next().unwrap_or((1, ""));
     let sizes: Option<Vec<usize>> =
         sizes.split_whitespace().map(|word| word.parse::<u32>().ok().map(|it| it as usize)).collect();
@@ -47,6 +50,10 @@ fn read(path: &Path) -> Result<Matrix> {
             "this line must have the numbers of rows, columns and entries, all above 0; a symmetric matrix is square",
         ));
     };
+    // A start and a result for each row, a factor for each column, and a column and a value for each entry.
+    let numbers = 2 * rows + columns + 2 * count * if mirror.is_some() { 2 } else { 1 };
+    check_memory((numbers * size_of::<f64>()) as f64)
+        .map_err(|why| refusal(first, &format!("{why}; use a smaller matrix")))?;
     let (mut entries, mut seen) = (Vec::new(), 0);
     for (number, line) in lines {
         let mut words = line.split_whitespace();

@@ -3,6 +3,7 @@
 mod call;
 mod capture;
 mod compare;
+mod confinement;
 mod data;
 
 mod matrix_market;

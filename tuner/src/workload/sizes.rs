@@ -66,17 +66,22 @@ pub fn full(interface: &Interface, asked: &Values) -> Result<Values> {
         )));
     }
     complete(interface, &mut sizes, true);
-    let bytes = bytes(interface, &sizes);
-    let (limit, gibibytes) = ((memory_bytes() / COPIES_IN_MEMORY) as f64, |bytes: f64| bytes / f64::from(1 << 30));
-    if bytes > limit {
-        let (needed, limit) = (gibibytes(bytes), gibibytes(limit));
-        return Err(refusal(format!(
-            "the arrays take {needed:.1} GiB at these sizes, over the limit of {limit:.1} GiB, a quarter of the memory; use smaller sizes"
-        )));
-    } else if !interface.arrays.values().any(|array| array.is_output && array.footprint.is_used.holds(&sizes)) {
+    check_memory(bytes(interface, &sizes)).map_err(|why| refusal(format!("{why}; use smaller sizes")))?;
+    if !interface.arrays.values().any(|array| array.is_output && array.footprint.is_used.holds(&sizes)) {
         return Err(refusal("the region does nothing at these sizes; use larger ones".to_owned()));
     }
     Ok(sizes)
+}
+
+/// Fails with the reason if arrays of so many `bytes` leave no room for the copies that checking needs.
+pub fn check_memory(bytes: f64) -> std::result::Result<(), String> {
+    let [needed, limit] = [bytes, (memory_bytes() / COPIES_IN_MEMORY) as f64].map(|it| it / f64::from(1 << 30));
+    if needed > limit {
+        return Err(format!(
+            "the arrays take {needed:.1} GiB at these sizes, over the limit of {limit:.1} GiB, a quarter of the memory"
+        ));
+    }
+    Ok(())
 }
 
 /// Of all the region's arrays.
