@@ -1,6 +1,7 @@
 //! Tests of `tune` from outside, as users run it.
 
 mod by_hand;
+mod callers;
 mod cuda;
 mod drop_in;
 mod inputs;

@@ -24,6 +24,7 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
             || inspector.arrays.iter().any(|array| may_overlap(model, array))
     });
     guard::require(&mut out, &loops.assumed);
+    guard::print_arithmetic_test(&mut out, model);
     guard::print_prologue(&mut out, model, needs_inspector);
     let has_bounds =
         |array: &Name| needs_inspector || !model.inspector.iter().any(|inspector| inspector.arrays.contains(array));

@@ -6,7 +6,7 @@ use super::parameters::{address, pointer_type, signature};
 use super::printer::{Dialect, Printer};
 use super::stem;
 use crate::frontend::{MAX_MAGNITUDE, Region};
-use crate::ir::{Storage, Type};
+use crate::ir::{Stmt, Storage, Type};
 use crate::math::{Cond, Index, Name};
 use crate::model::{Argument, Model, Role};
 use crate::names;
@@ -31,6 +31,14 @@ pub fn print_prologue(out: &mut Printer, model: &Model, inspect: bool) {
             .for_each(|name| out.line(format!("const long {} = {};", names::integer(name), names::array(name))));
     }
     require(out, &Cond::all(late));
+}
+
+/// Leaves floating arithmetic to the original loops if the caller has changed the rounding mode or set traps.
+pub fn print_arithmetic_test(out: &mut Printer, model: &Model) {
+    let has_float = |stmt: &Stmt| stmt.exprs().into_iter().any(|expr| expr.any(&|it| !it.ty().is_integer()));
+    if model.statements.iter().flat_map(|statement| &statement.body).any(|stmt| stmt.any(&has_float)) {
+        out.line("if (!loopsmith_has_usual_arithmetic()) return 0;");
+    }
 }
 
 /// Prints the derived sizes and the tests on sizes. Returns the tests that must wait for the inspector.

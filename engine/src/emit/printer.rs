@@ -292,7 +292,12 @@ impl<'a> Printer<'a> {
     fn float(&self, text: &str, ty: Type) -> String {
         let (sign, magnitude) = text.split_at(usize::from(text.starts_with('-')));
         let suffix = if ty.part() == Type::F32 { "f" } else { "" };
-        let real = match (magnitude, self.dialect) {
+        let unbounded = magnitude.strip_suffix("_or_greatest");
+        let greatest = if ty == Type::F32 { "__FLT_MAX__" } else { "__DBL_MAX__" };
+        let real = match (unbounded.unwrap_or(magnitude), self.dialect) {
+            (own, Dialect::C) if unbounded.is_some() => {
+                format!("loopsmith_above_all({greatest}, {})", self.float(own, ty))
+            }
             ("inf", Dialect::C) => format!("__builtin_inf{suffix}()"),
             ("nan", Dialect::C) => format!("__builtin_nan{suffix}(\"\")"),
             ("inf", _) => format!("({})__int_as_float(0x7f800000)", ty.c_name()),

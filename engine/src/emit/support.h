@@ -1,12 +1,3 @@
-#ifdef _OPENMP
-extern int omp_get_max_threads(void), omp_get_thread_num(void);
-LOOPSMITH_INLINE int loopsmith_thread_count(void) { return omp_get_max_threads(); }
-LOOPSMITH_INLINE long loopsmith_thread(void) { return omp_get_thread_num(); }
-#else
-LOOPSMITH_INLINE int loopsmith_thread_count(void) { return 1; }
-LOOPSMITH_INLINE long loopsmith_thread(void) { return 0; }
-#endif
-
 /* Waking the other threads takes as long as some thousands of assignments. */
 LOOPSMITH_INLINE int loopsmith_threads_for(double ls_work, int ls_threads) { return ls_work < 4000 ? 1 : ls_threads; }
 
@@ -22,15 +13,15 @@ LOOPSMITH_INLINE int loopsmith_threads_for(double ls_work, int ls_threads) { ret
 
 /* Math functions under names that tell gcc of glibc's vector versions. */
 #if defined __x86_64__ && defined __gnu_linux__ && !defined __clang__
-#define LOOPSMITH_VECTOR_MATH(name) __asm__(#name) __attribute__((__simd__("notinbranch"), const))
+#define LOOPSMITH_VECTOR_MATH(name) __asm__(name) __attribute__((__simd__("notinbranch"), __const__))
 #else
-#define LOOPSMITH_VECTOR_MATH(name) __asm__(#name)
+#define LOOPSMITH_VECTOR_MATH(name) __asm__(name)
 #endif
 #define LOOPSMITH_UNARY(name) \
-  extern double loopsmith_##name(double) LOOPSMITH_VECTOR_MATH(name); extern float loopsmith_##name##f(float) LOOPSMITH_VECTOR_MATH(name##f);
+  extern double loopsmith_##name(double) LOOPSMITH_VECTOR_MATH(#name); extern float loopsmith_##name##f(float) LOOPSMITH_VECTOR_MATH(#name "f");
 LOOPSMITH_UNARY(cos) LOOPSMITH_UNARY(exp) LOOPSMITH_UNARY(log) LOOPSMITH_UNARY(sin)
-extern double loopsmith_pow(double, double) LOOPSMITH_VECTOR_MATH(pow);
-extern float loopsmith_powf(float, float) LOOPSMITH_VECTOR_MATH(powf);
+extern double loopsmith_pow(double, double) LOOPSMITH_VECTOR_MATH("pow");
+extern float loopsmith_powf(float, float) LOOPSMITH_VECTOR_MATH("powf");
 
 /* The elements in one thread's part of a buffer: whole cache lines, so that no two threads share one. */
 LOOPSMITH_INLINE long loopsmith_share(long ls_size) { return (ls_size + 63) & -64L; }

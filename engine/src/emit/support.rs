@@ -6,6 +6,24 @@ use crate::passes::SPECIAL_STORE;
 pub const INDEX_ARITHMETIC: &str = include_str!("index_arithmetic.h");
 pub const SPANS: &str = include_str!("spans.h");
 
+/// The only words in generated code that are neither C's, nor reserved, nor prefixed. The user may have macros of
+/// these names, which would be expanded in the pragmas.
+const PRAGMA_WORDS: [&str; 13] = [
+    "omp",
+    "parallel",
+    "num_threads",
+    "schedule",
+    "dynamic",
+    "collapse",
+    "nowait",
+    "simd",
+    "simdlen",
+    "critical",
+    "atomic",
+    "loopsmith",
+    "unroll",
+];
+
 /// `functions` with what they call, and with the warnings off that only machine-made code would raise.
 pub fn with_support(functions: &str, exact: bool) -> String {
     let quiet = [
@@ -44,16 +62,19 @@ pub fn with_support(functions: &str, exact: bool) -> String {
         "constant-logical-operand",
         "unused-but-set-variable",
     ];
+    let hide: String = PRAGMA_WORDS.map(|it| format!("#pragma push_macro(\"{it}\")\n#undef {it}\n")).concat();
+    let restore: String = PRAGMA_WORDS.map(|it| format!("#pragma pop_macro(\"{it}\")\n")).concat();
     let unfused =
         "#ifdef __clang__\n#pragma clang fp contract(off)\n#else\n#pragma GCC optimize(\"fp-contract=off\")\n#endif\n";
     format!(
-        "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}#else\n{}#endif\n{}\
-         #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((__unused__))\n{INDEX_ARITHMETIC}\n{}{SPANS}#endif\n\
-         {}{functions}#pragma GCC diagnostic pop\n",
+        "#pragma GCC diagnostic push\n{hide}{}#ifdef __clang__\n{}#else\n{}#endif\n{}\
+         #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((__unused__))\n{INDEX_ARITHMETIC}\n{}\n{}{SPANS}#endif\n\
+         {}{functions}{restore}#pragma GCC diagnostic pop\n",
         ignore(&quiet),
         ignore(&clang_only),
         ignore(&gcc_only),
         if exact { unfused } else { "" },
+        include_str!("callers.h"),
         include_str!("support.h"),
         vector_headers(functions),
     )

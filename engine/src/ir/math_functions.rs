@@ -35,6 +35,12 @@ pub fn is_correctly_rounded(name: &str) -> bool {
     exact.split(' ').any(|stem| name == stem || name.strip_suffix('f') == Some(stem))
 }
 
+/// Whether the function has arguments for which it reports an error.
+pub fn may_set_errno(name: &str) -> bool {
+    let fails_though_exact = ["sqrt", "fmod", "ldexp", "fdim"].contains(&name.strip_suffix('f').unwrap_or(name));
+    math_signature(name).is_some() && (fails_though_exact || !is_correctly_rounded(name))
+}
+
 /// Whether glibc has had vector versions of the function, which are within 4 ULP, since 2.22.
 pub fn has_vector_version(name: &str) -> bool {
     ["cos", "exp", "log", "pow", "sin"].contains(&name.strip_suffix('f').unwrap_or(name))

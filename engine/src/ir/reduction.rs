@@ -57,7 +57,7 @@ impl Reduction {
         format!("loopsmith_fold_{self:?}").to_lowercase()
     }
 
-    /// The value that changes no accumulator.
+    /// The value that changes no accumulator. A build that assumes finite numbers gets the greatest or the least.
     pub fn identity(self, ty: Type) -> Expr {
         let real = |text: &str| Expr::Float(text.to_owned(), ty.part().promoted()).cast(ty);
         match (self, ty.is_integer()) {
@@ -67,9 +67,10 @@ impl Reduction {
             (Reduction::Max, true) => Expr::Int(ty.range().0, ty),
             (Reduction::Sum, false) => real("-0.0"),
             (Reduction::Product, false) => real("1.0"),
-            (Reduction::Min, false) => real("inf"),
-            (Reduction::Max, false) => real("-inf"),
-            (Reduction::Fmin | Reduction::Fmax, _) => real("nan"),
+            (Reduction::Min, false) => real("inf_or_greatest"),
+            (Reduction::Max, false) => real("-inf_or_greatest"),
+            (Reduction::Fmin, _) => real("nan_or_greatest"),
+            (Reduction::Fmax, _) => real("-nan_or_greatest"),
         }
     }
 

@@ -6,11 +6,11 @@ use super::groups::Group;
 use super::layout::{Cells, Layout};
 use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, rewrite_accesses};
 use super::temporaries::rename_reductions;
-use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, VECTOR_BYTES, map_exprs, substitute};
+use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, Type, VECTOR_BYTES, map_exprs, substitute};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use crate::model::element_names;
-use crate::recipe::Memory;
+use crate::recipe::{Memory, Target};
 use crate::schedule::{self, Copy, Loop, copy_loop};
 
 /// What goes around the body of a loop.
@@ -37,6 +37,8 @@ struct Sweep {
     element: Access,
     /// What steps have made of the loops for filling, and of those for writing back.
     changed: [Option<schedule::Leaf>; 2],
+    /// Data decides whether the original stores to the elements, so they may be in memory that cannot be written.
+    stores_only_changes: bool,
 }
 
 impl Sweep {
@@ -79,7 +81,7 @@ impl Sweep {
         for nest in &mut changed {
             *nest = nest.take().filter(|it| it.counters.len() == loops.len()).map(|it| in_place_of(&loops, it, outer));
         }
-        Sweep { loops, cell: layout.cell(buffer, &element), element, changed }
+        Sweep { loops, cell: layout.cell(buffer, &element), element, changed, stores_only_changes: false }
     }
 
     /// The cells that some of `uses` touch.
@@ -96,7 +98,11 @@ impl Sweep {
     }
 
     fn node(&self, domain: Cond, target: &Access, value: Expr, purpose: Purpose) -> Node {
-        let mut body = vec![Stmt::assign(target.clone(), value)];
+        let mut body = vec![Stmt::assign(target.clone(), value.clone())];
+        if self.stores_only_changes && *target == self.element {
+            let test = Expr::Call("loopsmith_differs".to_owned(), vec![Expr::Load(target.clone()), value], Type::I32);
+            body = vec![Stmt::If { test, then: body, otherwise: Vec::new() }];
+        }
         let Some(nest) = &self.changed[usize::from(purpose == Purpose::WriteBack)] else {
             return Node::nest(self.loops.clone(), Leaf { domain, body, purpose });
         };
@@ -170,6 +176,10 @@ impl Stager<'_> {
         self.arrays.entry(buffer.clone()).and_modify(|array| array.element = ty);
         let mut sweep = Sweep::new(group, layout, &buffer, copy, outer);
         sweep.cell.ty = ty;
+        sweep.stores_only_changes = self.rules.target == Target::Cpu
+            && self.arrays[&first.array].is_outside()
+            && group.reduction.is_none()
+            && group.may_leave_unwritten();
 
         let in_buffer = Expr::Load(Access { ty, ..layout.cell(&buffer, first) });
         for_each_leaf_mut(body, &mut Vec::new(), &mut |leaf, _| {

@@ -73,6 +73,15 @@ impl Group {
         !is_outside || self.uses.iter().all(|each| each.access().subscripts.is_empty() || is_covered(each))
     }
 
+    /// Whether data decides if some of its elements are written at all.
+    pub fn may_leave_unwritten(&self) -> bool {
+        let writes = || self.uses.iter().filter(|each| each.reference.writes);
+        let is_covered = |each: &Use| {
+            writes().any(|sure| sure.reference.certain && sure.access() == each.access() && sure.domain == each.domain)
+        };
+        !writes().all(is_covered)
+    }
+
     /// The largest expression that all uses stand in, and whose other operands are the same all through the region.
     /// Storing that, as `alpha * a[i][k]`, takes it out of the inner loop. If the buffer `may_widen`, so are conversions.
     pub fn widest_invariant_expression(&self, nodes: &[Node], may_widen: bool) -> Expr {

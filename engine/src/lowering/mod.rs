@@ -153,6 +153,7 @@ pub fn lower(
         passes::vectorize(&mut body, &mut arrays, rules.exact);
         passes::unroll(&mut body);
         passes::replace_by_scalars(&mut body, &mut arrays);
+        passes::carry_errno(&mut body);
     }
     Ok(Loops { body, arrays, textures, constants, assumed: assumed.clone() })
 }

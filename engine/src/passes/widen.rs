@@ -1,8 +1,9 @@
 //! Rewrites the body of a loop over lanes as statements on one vector, of which only the first lanes may count.
 
+use super::errno::make_idle_calls_harmless;
 use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, For, Stmt, Storage, Type, UnaryOp};
 use crate::ir::{Reference, has_vector_version, references};
-use crate::math::{Index, Name, Substitution};
+use crate::math::{Cond, Index, Name, Substitution};
 
 /// An assignment of a call whose name starts so is that function's to carry out. See vectors.h.
 pub const SPECIAL_STORE: &str = "loopsmith_store_";
@@ -62,7 +63,9 @@ impl Widener<'_> {
             Stmt::Assign { target, value, origin } => {
                 is_safe_to_speculate(stmt).then_some(())?;
                 (self.count.is_none() || !value.any(&may_fail)).then_some(())?;
-                let ((target, step), value) = (self.contiguous(target)?, self.expr(value)?);
+                let mut value = value.clone();
+                make_idle_calls_harmless(&mut value, self.lane_counts().as_ref());
+                let ((target, step), value) = (self.contiguous(target)?, self.expr(&value)?);
                 let value = if value.lanes() == 1 { Expr::Lanes(vec![value; self.width as usize]) } else { value };
                 let value = self.in_order(value, step);
                 let bypasses = self.streams
@@ -94,6 +97,12 @@ impl Widener<'_> {
             Stmt::Braces(body) => Stmt::Braces(self.block(body)?),
             _ => return None,
         })
+    }
+
+    /// The test that a lane counts, if not all do.
+    fn lane_counts(&self) -> Option<Expr> {
+        let end = self.lanes.lower.clone() + self.count.clone()?;
+        Some(Expr::Test(Cond::less(Index::var(&self.lanes.var), end)))
     }
 
     fn varies(&self, expr: &Expr) -> bool {
@@ -156,7 +165,8 @@ impl Widener<'_> {
             _ if !self.varies(expr) => Some(expr.clone()),
             _ if !has_vectors(expr.ty()) => None,
             Expr::Load(access) => self.load(access).or_else(gathered),
-            Expr::Index(..) | Expr::Test(_) => gathered(),
+            Expr::Index(..) => gathered(),
+            Expr::Test(_) => Some(Expr::Lanes((0..self.width).map(|lane| self.at(expr, lane.into())).collect())),
             Expr::Cast(operand, ty) => Some(Expr::Cast(widen(operand)?, *ty)),
             Expr::Unary(op @ (UnaryOp::Negate | UnaryOp::Complement), operand) => {
                 Some(Expr::Unary(*op, widen(operand)?))

@@ -78,9 +78,13 @@ impl<'a> File<'a> {
 
         let mut out = Printer::new(&model.arrays, Dialect::C);
         guard::require(&mut out, &loops.assumed);
+        guard::print_arithmetic_test(&mut out, model);
         guard::print_prologue(&mut out, model, true);
         guard::print_memory_tests(&mut out, model, &|_| true);
-        out.line(format!("if (!{launcher}({})) return 0;", values.join(", ")));
+        out.line("loopsmith_watch_errno();");
+        out.line(format!("const int loopsmith_has_run = {launcher}({});", values.join(", ")));
+        out.line("loopsmith_publish_errno();");
+        out.line("if (!loopsmith_has_run) return 0;");
         Ok(format!("\nextern {signature};\n{}", guard::finish(out, region)))
     }
 

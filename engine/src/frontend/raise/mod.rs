@@ -38,6 +38,7 @@ pub struct Sizes {
 }
 
 struct Raiser<'a> {
+    region: &'a [Stmt],
     sizes: &'a mut Sizes,
     /// The user's name for each scalar.
     spelling: &'a dyn Fn(&str) -> String,
@@ -49,8 +50,16 @@ struct Raiser<'a> {
 }
 
 pub fn raise(body: &[Stmt], sizes: &mut Sizes, spelling: &dyn Fn(&str) -> String) -> Block {
-    Raiser { sizes, spelling, values: BTreeMap::new(), counters: Vec::new(), domain: Cond::TRUE, pending: Vec::new() }
-        .block(body)
+    Raiser {
+        region: body,
+        sizes,
+        spelling,
+        values: BTreeMap::new(),
+        counters: Vec::new(),
+        domain: Cond::TRUE,
+        pending: Vec::new(),
+    }
+    .block(body)
 }
 
 impl Raiser<'_> {
@@ -123,7 +132,20 @@ impl Raiser<'_> {
             });
             self.remember(&name, merged);
         }
-        vec![as_extreme(Stmt::If { test, then, otherwise })]
+        let is_accumulated =
+            matches!(&then[..], [Stmt::Assign { target, value, .. }] if self.accumulates(target, value));
+        let stmt = Stmt::If { test, then, otherwise };
+        vec![if is_accumulated { as_extreme(stmt) } else { stmt }]
+    }
+
+    /// Whether `target` may be offered many different values. If not, as in a clamp, it is no reduction, and must not
+    /// be stored to where the original leaves it alone.
+    fn accumulates(&self, target: &Access, value: &Expr) -> bool {
+        let changes =
+            |expr: &Expr| matches!(expr, Expr::Load(it) if self.region.iter().any(|stmt| stmt.writes(&it.array)));
+        let is_fixed = |counter: &&Name| target.affine().is_none() || !target.mentions(counter);
+        let varies = |counter: &Name| value.mentions(counter) || value.any(&changes);
+        target.subscripts.is_empty() || self.counters.iter().filter(is_fixed).any(varies)
     }
 
     fn substituted(&self, expr: &Expr) -> Expr {
