@@ -141,6 +141,25 @@ fn tensor_cores_take_operands_of_either_layout_and_float_only_when_the_space_all
 }
 
 #[test]
+fn warpgroups_take_either_layout_and_their_export_also_builds_for_other_architectures() {
+    for (b, instruction) in [("[k][j]", "mma_strip<10, true, 0>("), ("[j][k]", "mma_strip<10, false, 48>(")] {
+        let source = format!(
+            "void f(int n, const _Float16 a[n][n], const _Float16 b[n][n], float c[n][n]) {{\n  for (int i = 0; i < n; i++)\n    \
+             for (int j = 0; j < n; j++)\n      for (int k = 0; k < n; k++) c[i][j] += a[i][k] * b{b};\n}}\n"
+        );
+        let space = "sizes: {n: 136}\nrecipe: [plan: {block: [8, 16], rows: 8, columns: 8, tile_sum: 64, stages: 2, warpgroups: true}]";
+        let folder = Folder::with(&[("f.c", &source), ("space.yaml", space)]);
+        let (estimate, code) = first_guess(&folder, "f.c --space space.yaml");
+        assert!(code.contains(instruction) && code.contains("nvcc -gencode=arch=compute_90a,code=sm_90a -c"));
+        assert_eq!(estimate["kernels"][0]["bank_conflicts"], 0.0);
+        for (arch, wanted) in [("90a", "wgmma.mma_async"), ("80", "mma.sync")] {
+            folder.run(&format!("'{}' -arch=compute_{arch} -ptx checked/best.cu -o best.ptx", nvcc(&folder)));
+            assert!(folder.read("best.ptx").contains(wanted));
+        }
+    }
+}
+
+#[test]
 fn products_of_doubles_use_tensor_cores_whatever_their_sign_and_scale_and_other_sums_do_without() {
     let cases = [
         ("c[i][j] += a[i][k] * b[k][j];", "", true),

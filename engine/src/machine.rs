@@ -61,4 +61,9 @@ impl Gpu {
     pub fn has_tensor_cores(&self) -> bool {
         self.capability >= 80
     }
+
+    /// Later architectures have dropped `wgmma` again.
+    pub fn has_warpgroups(&self) -> bool {
+        self.capability == 90
+    }
 }

@@ -255,6 +255,8 @@ pub struct Mapping {
     pub segmented: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub tensor_cores: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub warpgroups: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

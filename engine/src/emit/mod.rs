@@ -45,6 +45,8 @@ pub struct CudaCode {
     pub host: String,
     /// Both, bound to the CUDA runtime: the file to ship.
     pub export: String,
+    /// The kernels have instructions that only sm_90a has, and slower stand-ins for any other architecture.
+    pub needs_90a: bool,
 }
 
 /// The name of the harness's entry point for the region `name`.

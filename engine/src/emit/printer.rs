@@ -167,6 +167,10 @@ impl<'a> Printer<'a> {
             Storage::RowPointers => {
                 name + &access.subscripts.iter().map(|it| format!("[{}]", self.subscript(it))).collect::<String>()
             }
+            _ if array.is_swizzled => {
+                let (whole, rest) = array.offset_in_strips(&access.affine().expect("a tile has affine subscripts"));
+                format!("{name}[{} + loopsmith_swizzled({})]", self.index(&whole), self.index(&rest))
+            }
             _ => format!("{name}[{}]", self.offset(array, &access.subscripts)),
         };
         match access.lanes > 1 || access.ty != array.element {

@@ -97,6 +97,10 @@ impl Region {
         arrays.map(|array| array.element.bytes()).max().unwrap_or(8)
     }
 
+    pub fn has_16_bit_floats(&self) -> bool {
+        self.model.arrays.values().any(|array| array.element.is_half())
+    }
+
     pub fn statement_count(&self) -> usize {
         self.model.statements.len()
     }

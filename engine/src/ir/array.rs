@@ -7,6 +7,11 @@ use std::collections::BTreeMap;
 /// The widest access of a CUDA thread, to which buffers there are aligned.
 pub const VECTOR_BYTES: i64 = 16;
 
+/// The 16-bit elements in a row of a swizzled tile. A wider tile is stored as strips of such rows.
+pub const SWIZZLED_ROW: i64 = 64;
+/// The pattern repeats after eight rows, and such a tile starts at a multiple of that.
+pub const SWIZZLED_BYTES: i64 = 1024;
+
 pub type Arrays = BTreeMap<Name, Array>;
 
 #[derive(Clone, Debug)]
@@ -22,6 +27,8 @@ pub struct Array {
     pub storage: Storage,
     /// Above 1, the variable holds a vector.
     pub lanes: i64,
+    /// It is a tile in the layout that `wgmma` reads. Subscripts and strides are as if it were not.
+    pub is_swizzled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +57,7 @@ impl Array {
             limits: BTreeMap::new(),
             storage,
             lanes: 1,
+            is_swizzled: false,
         }
     }
 
@@ -74,6 +82,21 @@ impl Array {
     /// The distance in elements from element zero.
     pub fn offset(&self, subscripts: impl IntoIterator<Item = Index>) -> Index {
         subscripts.into_iter().zip(&self.strides).map(|(at, stride)| Index::product([at, stride.clone()])).sum()
+    }
+
+    /// For a swizzled tile, the distance in its strips: a multiple of the pattern's length, and the rest, to which the
+    /// pattern applies.
+    pub fn offset_in_strips(&self, subscripts: &[Index]) -> (Index, Index) {
+        let (Storage::Shared { size, .. }, [outer @ .., row, column]) = (&self.storage, subscripts) else {
+            unreachable!("a swizzled array is a tile in shared memory")
+        };
+        let rows = size / self.strides[outer.len()].constant();
+        let (strip, period) = (column.floor_div(SWIZZLED_ROW), SWIZZLED_BYTES / self.element.bytes());
+        let offset =
+            self.offset(outer.iter().cloned()) + (strip * (rows - 1) + row.clone()) * SWIZZLED_ROW + column.clone();
+        let (whole, rest) = offset.partition(|_, coefficient| coefficient % period == 0);
+        let periods = rest.constant().div_euclid(period) * period;
+        (whole + periods, rest - periods)
     }
 
     /// How many elements `access` moves in one iteration of the loop `var`, if it moves only along a dense last dimension.

@@ -112,6 +112,8 @@ pub struct BlockOptions {
     /// Neighbouring lanes combine their updates of an element that data chooses.
     pub is_segmented: bool,
     pub tensor_cores: bool,
+    /// Each four warps use the tensor cores together.
+    pub warpgroups: bool,
 }
 
 impl LoopKind {

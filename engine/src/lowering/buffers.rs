@@ -6,7 +6,9 @@ use super::groups::Group;
 use super::layout::{Cells, Layout};
 use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, rewrite_accesses};
 use super::temporaries::rename_reductions;
-use crate::ir::{Access, Expr, LoopKind, Reduction, Stmt, Storage, Type, VECTOR_BYTES, map_exprs, substitute};
+use crate::ir::{
+    Access, Expr, LoopKind, Reduction, SWIZZLED_ROW, Stmt, Storage, Type, VECTOR_BYTES, map_exprs, substitute,
+};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use crate::model::element_names;
@@ -224,9 +226,14 @@ impl Stager<'_> {
         let source = self.arrays[&first.access().array].clone();
         let per_thread = outer.iter().any(Loop::is_parallel);
         let spacing = copy.shape.as_ref().map_or(1, |own| own.stride.max(1));
+        let is_swizzled = into == Memory::Shared
+            && (copy.pad, copy.shape.is_none()) == (None, true)
+            && source.element.is_half()
+            && first.loops.iter().filter_map(Loop::block_options).any(|options| options.warpgroups)
+            && is_whole_strips(&shape);
         if let (Some(own), Some(row)) = (&copy.shape, shape.last_mut()) {
             *row = aligned(row.clone() * spacing, own.align);
-        } else if let (Memory::Shared, [_, .., row]) = (into, &mut shape[..]) {
+        } else if let (Memory::Shared, [_, .., row], false) = (into, &mut shape[..], is_swizzled) {
             *row = row.clone() + copy.pad.unwrap_or_else(|| padding(first, row.as_constant().unwrap_or(1)));
         }
         let suffix = match into {
@@ -245,6 +252,7 @@ impl Stager<'_> {
         if let Some(last) = self.arrays.get_mut(&buffer).and_then(|array| array.strides.last_mut()) {
             *last = spacing.into();
         }
+        self.arrays.entry(buffer.clone()).and_modify(|array| array.is_swizzled = is_swizzled);
         self.copies.insert(buffer.clone());
         self.roomy.extend(layout.is_roomy.then(|| buffer.clone()));
         buffer
@@ -310,6 +318,13 @@ fn every_cell(layout: &Layout, loops: &[Loop], cells: &Cond) -> (Cond, Cond) {
     let own = Cond::all(loops.iter().zip(&layout.extents).enumerate().map(range));
     let runs = Set::new(cells).shadow(loops.iter().map(|each| &each.name)).hull().to_cond();
     (runs & own.clone(), own)
+}
+
+/// Whether a tile with these extents can be swizzled.
+fn is_whole_strips(shape: &[Index]) -> bool {
+    let [outer @ .., rows, columns] = shape else { return false };
+    let is_multiple = |extent: &Index, unit: i64| extent.as_constant().is_some_and(|it| it % unit == 0);
+    outer.iter().all(|extent| *extent == 1.into()) && is_multiple(rows, 8) && is_multiple(columns, SWIZZLED_ROW)
 }
 
 /// `length`, grown to a multiple of `align`, or if that is negative until they have no common factor.

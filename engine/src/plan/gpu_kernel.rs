@@ -1,7 +1,7 @@
 //! Shapes one kernel: which loops its threads take, how many iterations each, and on which cores.
 
 use super::{Carries, Lead, Nest, Planner};
-use crate::ir::{VECTOR_BYTES, WARP};
+use crate::ir::{SWIZZLED_ROW, VECTOR_BYTES, WARP};
 use crate::lowering::{Loops, lower};
 use crate::math::{Cond, Name};
 use crate::passes::gpu::{Version, factors, tensor_types};
@@ -158,15 +158,36 @@ impl Planner<'_> {
     ) -> Option<()> {
         let ([x, y], [product]) = (axes, &lead.leaf.body(self.rules.model)[..]) else { return None };
         let (ty, types) = (factors(product)?[0].ty(), tensor_types(self.setting.recipe, self.setting.machine.gpu));
-        let fits = sums.len() == 1 && [x.threads % 4, y.threads % 8, x.own % 4, y.own % 2] == [0; 4];
-        (fits && types.contains(&ty) && self.plan.tensor_cores && self.plan.pack).then_some(())?;
-        // At least as many bytes of the sum in a tile as `float` would take.
-        let factor = if self.plan.tile.is_empty() && ty.is_half() { 2 } else { 1 };
-        let sums: Factors = sums.iter().map(|(name, size)| (name.clone(), (size * factor + 15) / 16 * 16)).collect();
-        let (mut next, axes) = (self.clone(), [Axis { run: 2, ..x.clone() }, y.clone()]);
-        next.map(nest, lead, &axes, &sums, Mapping { warp: None, tensor_cores: true, ..usual.clone() }).then_some(())?;
-        let Loops { body, arrays, .. } = next.lowered(nest)?;
-        Version::general(&body, arrays, types).suits_tensor_cores(body).then(|| *self = next)
+        if sums.len() != 1 || !types.contains(&ty) || !self.plan.tensor_cores || !self.plan.pack {
+            return None;
+        }
+        let mapping = Mapping { warp: None, tensor_cores: true, ..usual.clone() };
+        let rounded = |factor: i64, unit: i64| -> Factors {
+            sums.iter().map(|(name, size)| (name.clone(), (size * factor + unit - 1) / unit * unit)).collect()
+        };
+        let mut shapes: Vec<([Axis; 2], Factors, Mapping)> = Vec::new();
+        // A warp of a warpgroup spans all columns. The block keeps its threads, and each thread its number of results.
+        let (threads, results) = (x.threads * y.threads, x.own * y.own);
+        let has_warpgroups = self.plan.warpgroups && self.setting.machine.gpu.has_warpgroups() && ty.is_half();
+        if has_warpgroups && self.plan.tile.is_empty() && threads % (4 * WARP) == 0 && results % 32 == 0 {
+            let axes = [
+                Axis { threads: 4, own: results / 2, run: 2, ..x.clone() },
+                Axis { threads: threads / 4, own: 2, ..y.clone() },
+            ];
+            shapes.push((axes, rounded(1, SWIZZLED_ROW), Mapping { warpgroups: true, ..mapping.clone() }));
+        }
+        if [x.threads % 4, y.threads % 8, x.own % 4, y.own % 2] == [0; 4] {
+            // At least as many bytes of the sum in a tile as `float` would take.
+            let factor = if self.plan.tile.is_empty() && ty.is_half() { 2 } else { 1 };
+            shapes.push(([Axis { run: 2, ..x.clone() }, y.clone()], rounded(factor, 16), mapping));
+        }
+        *self = shapes.into_iter().find_map(|(axes, sums, mapping)| {
+            let mut next = self.clone();
+            let Loops { body, arrays, .. } =
+                next.map(nest, lead, &axes, &sums, mapping).then(|| next.lowered(nest))??;
+            Version::general(&body, arrays, types.clone()).suits_tensor_cores(body).then_some(next)
+        })?;
+        Some(())
     }
 
     /// The loops that `nest` would become if it stood alone.
@@ -203,12 +224,13 @@ impl Planner<'_> {
                 (0..axes.len()).rev().map(|axis| plan.grid.iter().rev().nth(axis).copied().unwrap_or(1)).collect();
         }
         let last_sum = lead.loops.iter().rev().find_map(|name| Some((name, *sums.get(name)?)));
+        let most_unrolled = if mapping.warpgroups { SWIZZLED_ROW } else { 32 };
         let is_split = last_sum.is_some_and(|(name, size)| next.map_with_split_sum(nest, name, size, &mapping));
         if !is_split && !next.take_mapping(nest, mapping) {
             return false;
         }
         if let Some((name, size)) = last_sum {
-            next.take(nest, vec![Action::Unroll(Factors::from([(name.clone(), size.min(32))]))]);
+            next.take(nest, vec![Action::Unroll(Factors::from([(name.clone(), size.min(most_unrolled))]))]);
         }
         next.place_arrays(nest, plan.pack);
         *self = next;

@@ -46,7 +46,8 @@ impl Planner<'_> {
                 && depth > 0
                 && self.plan.stages > 1
                 && !accesses.iter().any(|(it, writes)| *writes && it.array == access.array);
-            let pad = (into == Memory::Shared && options.tensor_cores).then(|| tensor_padding(access, inside));
+            let pad = (into == Memory::Shared && options.tensor_cores && !options.warpgroups)
+                .then(|| tensor_padding(access, inside));
             let copy = Action::Copy {
                 array: array.clone(),
                 at: inside[depth].name.clone(),

@@ -57,6 +57,8 @@ pub struct Plan {
     pub stream: i64,
     /// Use tensor cores where the types allow.
     pub tensor_cores: bool,
+    /// On sm_90, have each four warps multiply 16-bit tiles together.
+    pub warpgroups: bool,
     /// Where read-only arrays go that all threads read alike.
     pub broadcast: Memory,
     /// Above 0, the iterations of a host loop in one CUDA graph.
@@ -109,6 +111,7 @@ impl Default for Plan {
             split_sum: 0,
             stream: 1,
             tensor_cores: true,
+            warpgroups: false,
             broadcast: Memory::Global,
             graph: 0,
             diamond: 0,

@@ -20,7 +20,7 @@ impl Selection<'_> {
     /// `for i_tile, for k, for i` ⇒ `blocks i_tile, threads i_thread, for k, for i`, where neighbouring threads take
     /// neighbouring iterations. Of the grid loops and of the block loops, the innermost runs along x.
     pub(super) fn map(&mut self, mapping: &Mapping) -> Result<()> {
-        let Mapping { grid, block, blocks, run, resident, reduce, segmented, tensor_cores, .. } = mapping;
+        let Mapping { grid, block, blocks, run, resident, reduce, segmented, tensor_cores, warpgroups, .. } = mapping;
         let warp = if *tensor_cores { Some(TENSOR_WARP) } else { mapping.warp };
         let options = BlockOptions {
             warp,
@@ -28,6 +28,7 @@ impl Selection<'_> {
             reduces: *reduce,
             is_segmented: *segmented,
             tensor_cores: *tensor_cores,
+            warpgroups: *warpgroups,
         };
         let threads = block.values().fold(1, |product: i64, each| product.saturating_mul(*each));
         if !(1..=3).contains(&grid.len()) || !(1..=3).contains(&block.len()) {
@@ -36,6 +37,8 @@ impl Selection<'_> {
             refuse!("a block of {threads} threads is over CUDA's limit of {MAX_THREADS}");
         } else if *segmented && (!reduce || threads % WARP != 0) {
             refuse!("`segmented` needs `reduce`, and a block of whole warps of {WARP} threads");
+        } else if *warpgroups && (!tensor_cores || threads % (4 * WARP) != 0) {
+            refuse!("`warpgroups` needs `tensor_cores`, and a block of 4 threads along x and a multiple of 32 along y");
         } else if !blocks.is_empty() && (blocks.len() != grid.len() || blocks.iter().any(|count| *count < 1)) {
             refuse!("`blocks` takes a positive count for each loop in `grid`");
         } else if run.keys().any(|name| !block.contains_key(name))
@@ -51,6 +54,7 @@ impl Selection<'_> {
         };
         let (grid_loops, block_loops) = named.split_at(grid.len());
         let mut mapped = grid.to_vec();
+        let most_unrolled = if *warpgroups { 2 * MAX_REGISTER_TILE } else { MAX_REGISTER_TILE };
         for (name, count) in block {
             let axis = axis(name, block_loops);
             let fits = |width: i64| {
@@ -69,7 +73,7 @@ impl Selection<'_> {
             mapped.push(self.split_off(name, "thread", *count, LoopKind::Thread { axis, options })?);
             if !grid.contains(name) {
                 self.each_with(name, |leaf, at| {
-                    if leaf.loops[at].extent.is_some_and(|extent| extent <= MAX_REGISTER_TILE) {
+                    if leaf.loops[at].extent.is_some_and(|extent| extent <= most_unrolled) {
                         leaf.loops[at].kind = LoopKind::Unrolled;
                     }
                     Ok(())

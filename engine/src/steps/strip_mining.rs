@@ -76,10 +76,11 @@ impl Selection<'_> {
         self.mark(&inner, kind)?;
         for leaf in self.leaves() {
             let unrolled = leaf.loops.iter().filter(|each| each.kind == LoopKind::Unrolled);
-            if unrolled.filter_map(|each| each.extent).fold(1, i64::saturating_mul) > MAX_UNROLLED_COPIES {
-                refuse!(
-                    "unrolling would make more than {MAX_UNROLLED_COPIES} copies of a statement; use smaller factors"
-                );
+            // One instruction of a tensor core stands for many copies.
+            let on_tensor_cores = leaf.loops.iter().any(|each| each.block_options().is_some_and(|it| it.tensor_cores));
+            let most = if on_tensor_cores { 4 * MAX_UNROLLED_COPIES } else { MAX_UNROLLED_COPIES };
+            if unrolled.filter_map(|each| each.extent).fold(1, i64::saturating_mul) > most {
+                refuse!("unrolling would make more than {most} copies of a statement; use smaller factors");
             }
         }
         Ok(inner)

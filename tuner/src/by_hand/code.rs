@@ -126,6 +126,7 @@ impl Writer<'_> {
         let shape =
             format!("/* Launch as {name}<<<dim3({gx}, {gy}, {gz}), dim3({bx}, {by}, {bz}), {shared_bytes}>>>. */\n");
         let cuda = CudaCode {
+            needs_90a: false,
             kernels: self.unit(&format!("{head}{linkage}{tail}")),
             host,
             export: shape + &self.macros() + source,

@@ -11,6 +11,7 @@ use crate::job::{Job, Processor};
 use crate::kernel::compile;
 use anyhow::Result;
 use loopsmith_engine::{Code, CudaCode};
+use nvrtc::Nvrtc;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
@@ -19,7 +20,8 @@ pub const DEFAULT_ARCH: &str = "sm_90";
 
 /// Builds `library` with the entry points of `code`, and beside it the kernels as `.cu` and `.cubin` files.
 pub fn build(job: &Job, code: &Code, cuda: &CudaCode, library: &Path) -> Result<()> {
-    let compiled = job.nvrtc()?.compile(&cuda.kernels)?;
+    let compiled =
+        Nvrtc::find(if cuda.needs_90a { "sm_90a" } else { &job.arch }, job.driver)?.compile(&cuda.kernels)?;
     std::fs::write(library.with_extension("usage"), serde_json::to_vec(&compiled.kernels)?)?;
     std::fs::write(library.with_extension("cu"), &cuda.kernels)?;
     std::fs::write(library.with_extension("cubin"), compiled.cubin)?;

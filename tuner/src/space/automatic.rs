@@ -66,7 +66,7 @@ fn cpu_choices(region: &Region) -> Value {
 }
 
 fn gpu_choices(region: &Region) -> Value {
-    json!({
+    let mut choices = json!({
         "distribute": [true, false],
         "inner": [0, 1],
         "block": [[16, 16], [8, 32], [4, 32], [8, 16], [16, 8], [16, 32], [2, 64], [1, 128], [8, 8]],
@@ -85,18 +85,34 @@ fn gpu_choices(region: &Region) -> Value {
         "broadcast": ["global", "constant", "texture"],
         "graph": [0, 16, 64],
         "diamond": [0, 16, 32, 64],
-    })
+    });
+    if region.has_16_bit_floats() {
+        choices["columns"] = json!([16, 2, 4, 8]);
+        choices["stages"] = json!([4, 1, 2, 3]);
+        choices["warpgroups"] = json!([true, false]);
+    }
+    choices
 }
 
 /// The first guess, one that is quick to compile and suits small sizes, and then other kinds of plan.
 fn starts(target: Target) -> Value {
-    let (quick, last) = match target {
-        Target::Cpu => (json!({"BLOCK_SIDE": 0, "ROWS": 4, "COLUMNS": 2}), json!({"PARALLEL": false, "DIAMOND": 0})),
-        Target::Cuda => {
-            (json!({"ROWS": 4, "COLUMNS": 4, "TILE_SUM": 8}), json!({"ROWS": 4, "COLUMNS": 4, "DIAMOND": 32}))
+    let (rescheduled, serialized) = (json!({"RESCHEDULE": true}), json!({"RESCHEDULE": true, "SERIALIZE_SCCS": true}));
+    match target {
+        Target::Cpu => {
+            let quick = json!({"BLOCK_SIDE": 0, "ROWS": 4, "COLUMNS": 2});
+            json!([{}, quick, rescheduled, serialized, {"PARALLEL": false, "DIAMOND": 0}])
         }
-    };
-    json!([{}, quick, {"RESCHEDULE": true}, {"RESCHEDULE": true, "SERIALIZE_SCCS": true}, last])
+        Target::Cuda => json!([
+            {},
+            {"ROWS": 4, "COLUMNS": 4, "TILE_SUM": 8},
+            {"RESIDENT": 2},
+            {"COLUMNS": 8, "STAGES": 4, "GRAPH": 64},
+            {"BLOCK": [8, 32], "TILE_SUM": 64, "ROWS": 4, "STREAM": 2, "GRAPH": 64},
+            rescheduled,
+            serialized,
+            {"ROWS": 4, "COLUMNS": 4, "DIAMOND": 32},
+        ]),
+    }
 }
 
 fn format_choices() -> Value {

@@ -8,7 +8,7 @@ use crate::emit::parameters::{address, parameter_list, pointer_type};
 use crate::emit::printer::{Device, Dialect, Printer};
 use crate::emit::stem;
 use crate::frontend::Region;
-use crate::ir::{Arrays, BinaryOp, Expr, For, LoopKind, Stmt, Storage, VECTOR_BYTES, for_each_stmt};
+use crate::ir::{Arrays, BinaryOp, Expr, For, LoopKind, SWIZZLED_BYTES, Stmt, Storage, VECTOR_BYTES, for_each_stmt};
 use crate::lowering::Loops;
 use crate::math::{Cond, Index, Names, Substitution};
 use crate::passes::gpu::{Need, THREAD, Version, distrust_grid, tensor_types};
@@ -31,6 +31,7 @@ pub struct Kernels<'a> {
     gpu: Gpu,
     pub text: String,
     count: usize,
+    pub has_warpgroups: bool,
     /// What some kernel takes: arrays in global memory, and arrays by value.
     pub on_device: Names,
     pub by_value: Names,
@@ -48,7 +49,7 @@ struct Launch<'a> {
 impl<'a> Kernels<'a> {
     pub fn new(region: &'a Region, loops: &'a Loops, arrays: &'a Arrays, recipe: &'a Recipe, gpu: Gpu) -> Self {
         let (text, on_device, by_value) = Default::default();
-        Kernels { region, loops, arrays, recipe, gpu, text, count: 0, on_device, by_value }
+        Kernels { region, loops, arrays, recipe, gpu, text, count: 0, has_warpgroups: false, on_device, by_value }
     }
 
     /// The room for each array in constant memory.
@@ -85,6 +86,7 @@ impl<'a> Kernels<'a> {
         }
         let (guarded, fast) = self.optimize(&launch.body, true)?;
         let (general, slow) = self.optimize(&launch.body, false)?;
+        self.has_warpgroups |= general.block.options.warpgroups;
         let is_serial = !body.iter().any(|stmt| stmt.any(&Stmt::is_grid));
         let Some(fits) = fits_32_bits(&fast, &guarded.arrays, launch.counted).filter(|_| !is_serial) else {
             return self.print(&launch, &launch.name, &general, &slow, host);
@@ -162,6 +164,9 @@ impl<'a> Kernels<'a> {
             match array.storage {
                 Storage::Local { .. } => continue,
                 Storage::Shared { .. } => {
+                    if array.is_swizzled {
+                        shared_bytes = (shared_bytes + SWIZZLED_BYTES - 1) / SWIZZLED_BYTES * SWIZZLED_BYTES;
+                    }
                     let length = array.shared_bytes() / array.element.bytes();
                     prologue +=
                         &format!("  auto &{own} = *({element}(*)[{length}])(loopsmith_shared + {shared_bytes});\n");

@@ -31,6 +31,7 @@ pub struct File<'a> {
     kernels: String,
     host: String,
     entries: String,
+    has_warpgroups: bool,
     /// Those of `entries`.
     pub prototypes: Vec<String>,
 }
@@ -38,7 +39,7 @@ pub struct File<'a> {
 impl<'a> File<'a> {
     pub fn new(program: &'a Program, recipe: &'a Recipe, gpu: Gpu) -> Self {
         let (kernels, host, entries, prototypes) = Default::default();
-        File { program, recipe, gpu, kernels, host, entries, prototypes }
+        File { program, recipe, gpu, kernels, host, entries, prototypes, has_warpgroups: false }
     }
 
     /// Returns the region's C for the drop-in.
@@ -51,6 +52,7 @@ impl<'a> File<'a> {
         let mut kernels = Kernels::new(region, loops, &arrays, self.recipe, self.gpu);
         let queue = host::queue(&mut kernels)?;
         self.kernels += &kernels.text;
+        self.has_warpgroups |= kernels.has_warpgroups;
 
         let sizes =
             model.arguments.iter().map(|it| &it.name).filter(|name| model.is_size(name)).chain(model.computed_sizes());
@@ -98,6 +100,7 @@ impl<'a> File<'a> {
             include_str!("ptx.h"),
             include_str!("device.h"),
             only_if(self.kernels.contains("loopsmith_complex"), include_str!("complex.h")),
+            only_if(self.has_warpgroups, include_str!("warpgroups.h")),
             only_if(has_graphs, ADVANCE),
             &self.kernels,
         ]
@@ -107,15 +110,17 @@ impl<'a> File<'a> {
         let own_advance = self.program.regions.iter().take(usize::from(has_graphs));
         let own_advance: String =
             own_advance.map(|first| format!("#define loopsmith_advance {}_advance\n", stem(first))).collect();
+        let needs_90a = self.has_warpgroups && self.gpu.has_warpgroups();
+        let arch = if needs_90a { "-gencode=arch=compute_90a,code=sm_90a " } else { "-arch=sm_90 " };
         let export = format!(
             "/* Kernels and launchers by Loopsmith. Build with:\n   {} */\n{}{own_advance}\n{kernels}{host}\n{SPANS}{}",
-            comment_text(&self.recipe.build),
+            comment_text(&self.recipe.build.replace("-arch=sm_90 ", arch)),
             include_str!("runtime.h"),
             self.entries
         );
         let host = format!(
             "#ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline\n{INDEX_ARITHMETIC}#endif\n{host}"
         );
-        CudaCode { kernels, host, export }
+        CudaCode { kernels, host, export, needs_90a }
     }
 }

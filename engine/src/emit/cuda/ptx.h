@@ -1,6 +1,6 @@
 /* All that only a GPU can run. The emulator has a plain twin of each. */
 #ifndef LOOPSMITH_EMULATED
-extern __shared__ __align__(16) char loopsmith_shared[];
+extern __shared__ __align__(1024) char loopsmith_shared[];
 
 template <class To, class From> static __device__ inline To loopsmith_bits(From from) {
   To to;

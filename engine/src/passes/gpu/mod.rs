@@ -6,6 +6,7 @@ mod barriers;
 mod cooperative;
 mod pipeline;
 mod tensor_cores;
+mod warpgroups;
 mod whole_runs;
 mod wide_accesses;
 
@@ -83,7 +84,8 @@ impl Version {
             refuse!(
                 "tensor cores take a sum of products of two tiles in shared memory, into registers, on sm_80 or later and not \
                  under --exact. The operands are `double`, 16-bit with a `float` sum, or `float` under `precision: tf32`. Unroll the \
-                 sum by a multiple of 16, and give each thread an even number of rows, and of columns in runs of 2"
+                 sum by a multiple of 16, and give each thread an even number of rows, and of columns in runs of 2. `warpgroups` also needs \
+                 16-bit tiles without `pad`, whose rows have a multiple of 64 elements"
             );
         }
         self.roll_long_sums(body);
@@ -94,6 +96,9 @@ impl Version {
         self.widen_accesses(body, &Cond::TRUE);
         atomics::call_atomics(body);
         barriers::remove_needless(body);
+        if self.block.options.warpgroups {
+            warpgroups::fence_barriers(body);
+        }
         Ok(())
     }
 

@@ -81,7 +81,9 @@ impl Version {
         in_stage(&mut work);
         self.overlap(&mut work, staged);
         let next = fill(Index::var(&each.var) + (stages - 1));
-        let body = [declarations, vec![await_all_but(stages - 2), Stmt::Barrier], next, work].concat();
+        // The products of a warpgroup run on by themselves, so they start first.
+        let both = if self.block.options.warpgroups { [work, next] } else { [next, work] };
+        let body = [declarations, vec![await_all_but(stages - 2), Stmt::Barrier], both.concat()].concat();
         let first = (0..stages - 1).flat_map(|ahead| fill(each.lower.clone() + ahead));
         Some(first.chain([Stmt::For(For { body, ..each.clone() }), Stmt::Barrier]).collect())
     }

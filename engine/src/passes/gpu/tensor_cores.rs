@@ -41,20 +41,20 @@ pub fn factors(stmt: &Stmt) -> Option<[Expr; 2]> {
 }
 
 /// `target[row, column, run] += left[y, row, sum] * right[x, column, run, sum]`, with the threads `x` and `y`.
-struct Product<'a> {
-    target: &'a Access,
-    left: Expr,
-    right: Expr,
-    x: &'a Name,
+pub(super) struct Product<'a> {
+    pub target: &'a Access,
+    pub left: Expr,
+    pub right: Expr,
+    pub x: &'a Name,
     y: &'a Name,
     /// Each with its number of iterations.
-    sum: (&'a Name, i64),
-    row: (&'a Name, i64),
-    column: (&'a Name, i64),
-    run: &'a Name,
+    pub sum: (&'a Name, i64),
+    pub row: (&'a Name, i64),
+    pub column: (&'a Name, i64),
+    pub run: &'a Name,
 }
 
-fn at<const N: usize>(expr: &Expr, values: [(&Name, Index); N]) -> Expr {
+pub(super) fn at<const N: usize>(expr: &Expr, values: [(&Name, Index); N]) -> Expr {
     let mut own = expr.clone();
     own.substitute(&Substitution::from(values.map(|(name, value)| (name.clone(), value))));
     own
@@ -106,6 +106,11 @@ impl<'a> Product<'a> {
         })
     }
 
+    pub fn result(&self, row: i64, column: i64, run: i64) -> Expr {
+        let values = [(self.row.0, row), (self.column.0, column), (self.run, run)];
+        at(&Expr::Load(self.target.clone()), values.map(|(name, value)| (name, value.into())))
+    }
+
     /// The left operand in the row `lane` of the warp's 8, the thread's own `row`, and at `sum`.
     fn left(&self, lane: Index, row: Index, sum: Index) -> Expr {
         at(&self.left, [(self.y, Index::var(self.y).floor_div(8) * 8 + lane), (self.row.0, row), (self.sum.0, sum)])
@@ -121,8 +126,8 @@ impl<'a> Product<'a> {
 impl Version {
     /// Returns how many nests it has replaced. `threads` are the thread loops around `block`.
     pub(super) fn use_tensor_cores(&mut self, block: &mut Block, threads: &mut Vec<Name>) -> usize {
-        let mut replaced = 0;
-        for stmt in block {
+        let (mut replaced, mut started) = (0, Vec::new());
+        for (position, stmt) in block.iter_mut().enumerate() {
             let outer = threads.len();
             match stmt {
                 Stmt::For(For { var, kind: LoopKind::Thread { .. }, .. }) => threads.push(var.clone()),
@@ -137,7 +142,10 @@ impl Version {
                 }
                 Stmt::While { .. } | Stmt::Scope { .. } => continue,
                 Stmt::For(each) => {
-                    if let Some(body) = Product::of(each, threads).and_then(|product| self.instructions(&product)) {
+                    if let Some(product) = Product::of(each, threads)
+                        && let Some(body) = self.instructions(&product)
+                    {
+                        started.push((position, product.target.clone()));
                         (*stmt, replaced) = (Stmt::Braces(body), replaced + 1);
                         continue;
                     }
@@ -146,6 +154,9 @@ impl Version {
             }
             replaced += stmt.blocks_mut().into_iter().map(|inner| self.use_tensor_cores(inner, threads)).sum::<usize>();
             threads.truncate(outer);
+        }
+        if self.block.options.warpgroups {
+            started.iter().rev().for_each(|(position, results)| self.await_products(block, *position, results));
         }
         replaced
     }
@@ -170,7 +181,10 @@ impl Version {
             && self.is_staged(&product.left)
             && self.is_staged(&product.right);
         (is_placed && self.tensor_types.contains(&ty) && product.sum.1 % depth == 0).then_some(())?;
-        let (mut block, target) = (Vec::new(), Expr::Load(product.target.clone()));
+        if self.block.options.warpgroups {
+            return self.warpgroup_instructions(product);
+        }
+        let mut block = Vec::new();
         for sum in (0..product.sum.1).step_by(depth as usize) {
             let lefts = self.declare("left", held_as, 2 * product.row.1, &mut block);
             let rights = self.declare("right", held_as, 2 * product.column.1, &mut block);
@@ -184,10 +198,7 @@ impl Version {
             for (row, column) in
                 (0..product.row.1).step_by(2).flat_map(|row| (0..product.column.1).map(move |it| (row, it)))
             {
-                let result = |part: i64| {
-                    let (row, run) = ((product.row.0, (row + part / 2).into()), (product.run, (part % 2).into()));
-                    at(&target, [row, (product.column.0, column.into()), run])
-                };
+                let result = |part: i64| product.result(row + part / 2, column, part % 2);
                 let operands = [register(&lefts, 2 * row), register(&rights, 2 * column)].map(Expr::Load);
                 block.push(Stmt::Call(function.to_owned(), (0..4).map(result).chain(operands).collect()));
             }
@@ -196,7 +207,7 @@ impl Version {
     }
 
     /// Four registers: the thread's `row` and the next, for the first half of the depth and then for the second.
-    fn load_left(
+    pub(super) fn load_left(
         &self,
         product: &Product,
         row: i64,
