@@ -3,6 +3,9 @@
 use super::Type;
 use crate::math::{Cond, Index, Name, Substitution};
 
+/// The function of ptx.h around a load whose value goes unused if another block is writing it.
+pub const PEEK: &str = "loopsmith_peek";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     Int(i128, Type),

@@ -14,7 +14,7 @@ mod types;
 mod work;
 
 pub use array::{Array, Arrays, SWIZZLED_BYTES, SWIZZLED_ROW, Storage, VECTOR_BYTES};
-pub use expr::{Access, BinaryOp, Expr, UnaryOp};
+pub use expr::{Access, BinaryOp, Expr, PEEK, UnaryOp};
 pub use math_functions::{has_vector_version, is_correctly_rounded, math_signature, may_set_errno};
 pub use reduction::Reduction;
 pub use references::{Reference, references};

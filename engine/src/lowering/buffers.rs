@@ -7,7 +7,7 @@ use super::layout::{Cells, Layout};
 use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, rewrite_accesses};
 use super::temporaries::rename_reductions;
 use crate::ir::{
-    Access, Expr, LoopKind, Reduction, SWIZZLED_ROW, Stmt, Storage, Type, VECTOR_BYTES, map_exprs, substitute,
+    Access, Expr, LoopKind, PEEK, Reduction, SWIZZLED_ROW, Stmt, Storage, Type, VECTOR_BYTES, map_exprs, substitute,
 };
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
@@ -208,7 +208,7 @@ impl Stager<'_> {
             stored.replace(&load, &Expr::Load(sweep.element.clone()));
             let superset = self.whole_box(group, layout, &sweep).filter(|_| into == Memory::Shared);
             if superset.is_some() && self.written.contains(&self.arrays[&first.array].origin) {
-                stored = Expr::Call("loopsmith_peek".to_owned(), vec![Expr::Load(sweep.element.clone())], first.ty);
+                stored = Expr::Call(PEEK.to_owned(), vec![Expr::Load(sweep.element.clone())], first.ty);
             }
             let filled = superset.unwrap_or_else(|| sweep.touched_by(&group.uses));
             transfers.before.push(sweep.node(filled, &sweep.cell, stored, Purpose::Fill));

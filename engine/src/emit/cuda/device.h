@@ -38,6 +38,12 @@ template <class T> static __device__ inline T loopsmith_if_last(T key) {
   return __shfl_xor_sync(~0u, key, lane ^ loopsmith_min32(lane + 1, 31)) != key || lane == 31 ? key : 0;
 }
 
+/* loopsmith_peek for N neighbouring elements in one access. */
+template <int N, class T> static __device__ __forceinline__ void loopsmith_peek_into(T &to, const T &from) {
+  struct alignas(N * sizeof(T)) Whole { T lanes[N]; };
+  *(Whole *)&to = loopsmith_peek(*(const Whole *)&from);
+}
+
 /* _Float16 and __bf16, by the number of their fraction bits. */
 template <int Fraction> struct loopsmith_half {
   unsigned short bits;

@@ -2,8 +2,8 @@
 //! uses all of one. That gives register tiles their 128-bit accesses, and lets the rows of a stencil share their loads.
 
 use super::alignment::widths;
-use super::{Version, wide_move};
-use crate::ir::{Access, Block, Expr, Reference, Stmt, Storage, for_each_access, references};
+use super::{Version, call, wide_move};
+use crate::ir::{Access, Block, Expr, PEEK, Reference, Stmt, Storage, for_each_access, references};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,6 +27,12 @@ struct Element {
 
 fn is_straight(stmt: &Stmt) -> bool {
     !stmt.any(&|inner| !matches!(inner, Stmt::Assign { .. } | Stmt::Declare(_) | Stmt::Braces(_)))
+}
+
+/// Such a load must stay a peek when it moves, or the emulator would take it for a race.
+fn peeks_at(stmt: &Stmt, element: &Access) -> bool {
+    let is_peek = |expr: &Expr| matches!(expr, Expr::Call(name, of, _) if name == PEEK && matches!(&of[..], [Expr::Load(it)] if it == element));
+    stmt.any(&|inner| inner.exprs().into_iter().any(|expr| expr.any(&is_peek)))
 }
 
 fn key(access: &Access) -> Option<(Base, Vec<i64>)> {
@@ -153,7 +159,11 @@ impl Version {
                         lanes.into_iter().map(|lane| (lane, 1)).collect()
                     }
                 };
-                let load = |(lane, width): (usize, i64)| wide_move(register(lane), group[lane].access.clone(), width);
+                let is_peek = group.iter().any(|element| stretch.iter().any(|stmt| peeks_at(stmt, &element.access)));
+                let load = |(lane, width): (usize, i64)| match is_peek {
+                    true => call(format!("{PEEK}_into<{width}>"), [register(lane), group[lane].access.clone()]),
+                    false => wide_move(register(lane), group[lane].access.clone(), width),
+                };
                 let store = |(lane, width): (usize, i64)| wide_move(group[lane].access.clone(), register(lane), width);
                 before[start].extend(parts(|element| element.is_loaded).into_iter().map(load));
                 after[end].extend(parts(|element| element.last_write.is_some()).into_iter().map(store));

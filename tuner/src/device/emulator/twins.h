@@ -7,6 +7,7 @@
 #define __global__
 #define __device__
 #define __host__
+#define __forceinline__ inline __attribute__((always_inline))
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -72,7 +73,9 @@ template <class Fold, class T> AT_CALL_SITE static void loopsmith_atomic(T &tota
   total = Fold::of(total, part);
 }
 
-template <class T> AT_CALL_SITE static T loopsmith_peek(const T &element) { return TOUCH(&element, -(long)sizeof element, twin_peek), element; }
+template <class T> AT_CALL_SITE static T loopsmith_peek(const T &element) {
+  return TOUCH(&element, (alignof(T) == sizeof(T) ? 1 : -1) * (long)sizeof(T), twin_peek), element;
+}
 
 // Volatile, so that the compiler does not split the access.
 template <int N, class T> __attribute__((always_inline)) static inline void loopsmith_move(T &to, const T &from) {
