@@ -1,5 +1,8 @@
 //! CUDA without a GPU: the emulator, nvcc on the export, and the GPU path against a mock driver.
 
+mod stand_in;
+mod whole_programs;
+
 use crate::support::{Folder, assert_same, observations, repository, succeed};
 
 const GEMM: &str = "tune kernels/gemm.c --space search-spaces/gemm-gpu.yaml --size m=70 --size n=50 --size p=40";
@@ -68,16 +71,41 @@ fn on_a_mock_driver_kernels_are_timed_apart_from_transfers_and_a_fault_costs_one
 }
 
 #[test]
+fn on_a_mock_driver_rows_may_lie_further_apart_than_the_largest_pitch() {
+    let folder = Folder::with(&[("plan.yaml", "recipe: [plan: {pack: false}]")]);
+    let sizes = "--size m=4 --size n=9 --size p=9 --size lda=9 --size ldb=9 --size ldc=20000";
+    succeed(
+        &mut folder
+            .on_mock_gpus("A", &format!("tune kernels/sgemm.c --space plan.yaml {sizes} --check-only --out run")),
+    );
+    assert_eq!(folder.outcomes("run"), ["correct"]);
+}
+
+#[test]
+fn a_diamond_tile_may_load_by_vectors_the_corners_that_other_blocks_write() {
+    let sweep = |to: &str, from: &str| {
+        format!(
+            "    for (int y = 2; y < n - 2; y++)\n      for (int x = 2; x < n - 2; x++)\n        \
+             {to}[y][x] = 0.6f * {to}[y][x] + 0.1f * ({from}[y - 2][x] + {from}[y + 2][x] + {from}[y][x - 2] + {from}[y][x + 2]);\n"
+        )
+    };
+    let (head, sweeps) =
+        ("void spread(int steps, int n, float p[n][n], float q[n][n])", sweep("q", "p") + &sweep("p", "q"));
+    let source = format!("{head} {{\n  for (int t = 0; t < steps; t++) {{\n{sweeps}  }}\n}}\n");
+    let space = "sizes: {steps: 9, n: 160}\nrecipe: [plan: {diamond: 16, block: [8, 8], columns: 2, stream: 2}]";
+    let folder = Folder::with(&[("spread.c", &source), ("space.yaml", space)]);
+    assert!(first_guess(&folder, "spread.c --space space.yaml").1.contains("  loopsmith_peek_into<4>(LS_"));
+}
+
+#[test]
 fn only_live_data_is_copied() {
     let folder = Folder::with(&[("plan.yaml", "recipe: [plan: {}]")]);
     folder.run("tune apply kernels/chain.c --recipe plan.yaml --target cuda -o out.c");
-    let copies = |to: &str| {
-        let lines = folder.read("out.cu");
-        let arrays =
-            lines.lines().filter_map(|line| line.split_once(&format!("loopsmith_copy({to}"))?.1.chars().next());
-        arrays.collect::<String>()
+    let copies = |to_device: bool| {
+        let (lines, pass) = (folder.read("out.cu"), format!(".pass({to_device})) {{"));
+        lines.lines().filter_map(|line| line.strip_suffix(&pass)?.chars().next_back()).collect::<String>()
     };
-    assert_eq!((copies("loopsmith_device_"), copies("(const char *)loopsmith_at_")), ("abc".into(), "dt".into()));
+    assert_eq!((copies(true), copies(false)), ("abc".into(), "dt".into()));
 }
 
 /// The summary's estimate for the first candidate of the automatic space, and the code.

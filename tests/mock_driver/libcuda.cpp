@@ -17,6 +17,7 @@
 #include <vector>
 
 enum { success = 0, invalid_value = 1, no_device = 100, invalid_context = 201, not_found = 500, illegal_address = 700 };
+enum { any_limit = 65536 };
 enum { on_host = 1, on_device = 2 };
 using Address = unsigned long long;
 
@@ -97,7 +98,7 @@ int cuDeviceGet(int *device, int) { return *device = 0; }
 int cuDeviceGetName(char *name, int, int) { return sprintf(name, "Mock GPU %c", setting("MOCK_GPUS", "A").at(first_visible())), success; }
 int cuDeviceGetAttribute(int *value, int attribute, int) {
   const int capability = std::stoi(setting("MOCK_CAPABILITY", "80"));
-  return *value = attribute == 75 ? capability / 10 : attribute == 76 ? capability % 10 : 65536, success;  // Else some limit.
+  return *value = attribute == 75 ? capability / 10 : attribute == 76 ? capability % 10 : any_limit, success;
 }
 int cuDevicePrimaryCtxRetain(void **context, int) { return *context = &state, success; }
 int cuCtxSetCurrent(void *) { return state = success; }
@@ -116,7 +117,7 @@ int cuMemcpyDtoH_v2(void *to, Address from, size_t bytes) { return memcpy(to, on
 int cuMemcpy2DUnaligned_v2(const Copy2D *copy) {
   const auto row = [](const auto &side, size_t y) { return (side.memory == on_host ? side.host : on_this_side(side.device)) + y * side.pitch; };
   for (size_t y = 0; y < copy->height; y++) memcpy(row(copy->to, y), row(copy->from, y), copy->width);
-  return copy->width > copy->to.pitch ? invalid_value : state;
+  return copy->width > copy->to.pitch || copy->to.pitch > any_limit ? invalid_value : state;
 }
 
 int cuModuleLoadData(void **module, const char *image) {

@@ -120,6 +120,9 @@ pub enum Command {
     /// Serve a coordinator on standard input and output
     #[command(hide = true)]
     Serve,
+    /// Run `loopsmith_main` of a library of kernels, with the emulator as its device
+    #[command(hide = true)]
+    Emulate { library: PathBuf },
     /// Make a scratch folder, and remove it when standard input ends
     #[command(hide = true)]
     Sweep,

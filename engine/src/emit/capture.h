@@ -22,7 +22,12 @@ static void loopsmith_capture_open(const char *ls_region) {
 static void loopsmith_capture_write(const void *ls_data, long ls_length, long ls_place) {
   for (long ls_done = 0, ls_more; loopsmith_is_whole && ls_done < ls_length; ls_done += ls_more) {
     const long ls_at = loopsmith_position + ls_place + ls_done;
-    ls_more = loopsmith_pwrite(loopsmith_file, (const char *)ls_data + ls_done, ls_length - ls_done, ls_at);
+    const char *const ls_from = (const char *)ls_data + ls_done;
+    const long ls_left = ls_length - ls_done, ls_page = 4096 - (long)((unsigned long)ls_from % 4096);
+    ls_more = loopsmith_pwrite(loopsmith_file, ls_from, ls_left, ls_at);
+    if (ls_more < 0) ls_more = loopsmith_pwrite(loopsmith_file, ls_from, ls_left < ls_page ? ls_left : ls_page, ls_at);
+    /* Where tests keep the region from a page, that need not be mapped (EFAULT), and it is left as zeros. */
+    if (ls_more < 0 && *loopsmith_errno() == 14) ls_more = ls_page;
     loopsmith_is_whole = ls_more > 0;
   }
 }

@@ -1,10 +1,12 @@
 //! Rewrites the user's file: a call in front of each region, prototypes at the top, and the functions at the end.
 
 use super::parameters::{parameter, signature};
-use super::{comment_text, stem, unchecked_claims};
+use super::{comment_text, keep_point, stem, unchecked_claims};
 use crate::frontend::{BYTE_ORDER_MARK, Program, Region};
 use crate::model::Role;
 use crate::recipe::Recipe;
+use crate::sparse::Executor;
+use std::rc::Rc;
 
 const PRELUDE: &str = "\
 #ifndef LOOPSMITH_TEXT
@@ -14,8 +16,8 @@ LOOPSMITH_UNUSED static int loopsmith_is_set(const void *ls_pointer) { return ls
 #endif
 ";
 
-pub fn rewrite(program: &Program, recipe: &Recipe, functions: &str) -> Vec<u8> {
-    let header = format!(
+pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Executor>>], functions: &str) -> Vec<u8> {
+    let mut header = format!(
         "/* Tuned by Loopsmith; its functions are at the end of this file. Build with:\n   {} */\n{}",
         comment_text(&recipe.build),
         unchecked_claims(recipe)
@@ -26,6 +28,11 @@ pub fn rewrite(program: &Program, recipe: &Recipe, functions: &str) -> Vec<u8> {
             call(region, &stem(region))
         )
     };
+    // The first declaration decides the linkage.
+    let own_keeps = executors.iter().flatten().map(|it| &it.region).filter(|region| region.file_tag.is_some());
+    header.extend(
+        own_keeps.map(|it| format!("LOOPSMITH_UNUSED static void {}(int);\n", keep_point(&it.function, &it.name))),
+    );
     splice(program, &header, &|region| signature(region, &stem(region)), &opening, "\n  } }", functions)
 }
 

@@ -58,6 +58,18 @@ pub struct Row {
     pub last: Index,
 }
 
+/// The C expression for the pointer to a row, and the test that no pointer on the way is null, as those may be that
+/// tests on data keep the original from following.
+pub fn row_pointer(out: &Printer, array: &Array, leading: &[Index]) -> (String, String) {
+    let mut pointer = names::array(&array.name);
+    let mut exists = pointer.clone();
+    for at in leading {
+        pointer += &format!("[{}]", out.index(at));
+        exists += &format!(" && {pointer}");
+    }
+    (pointer, exists)
+}
+
 /// Prints loops over the rows in which `elements` lie, around the line that `statement` makes for one.
 pub fn print_for_each_row(
     out: &mut Printer,
@@ -71,8 +83,7 @@ pub fn print_for_each_row(
     let renaming = names.iter().cloned().zip(leading.iter().cloned()).collect();
     let (first, end) = elements.range(&Index::var(&names[last]), &names[last..]);
     let is_used = elements.exists(&names[last..]).coalesce().to_cond().substitute(&renaming);
-    let pointer =
-        names::array(&array.name) + &leading.iter().map(|at| format!("[{}]", out.index(at))).collect::<String>();
+    let (pointer, exists) = row_pointer(out, array, &leading);
     out.line(format!("if ({}) {{", out.cond(&footprint.is_used)));
     for (at, var) in leading.iter().enumerate() {
         let var = out.index(var);
@@ -83,6 +94,6 @@ pub fn print_for_each_row(
         ));
     }
     let row = Row { pointer, leading, first: first.substitute(&renaming), last: end.substitute(&renaming) };
-    out.line(format!("if ({}) {}", out.cond(&is_used), statement(out, &row)));
+    out.line(format!("if (({}) && {exists}) {}", out.cond(&is_used), statement(out, &row)));
     (0..=last).for_each(|_| out.line("}"));
 }

@@ -15,7 +15,7 @@ pub fn text(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Executor>
     let guard = format!("{}_{file}_H", stem(first)).to_uppercase();
     let lines = |all: &[String]| all.iter().map(|line| format!("{line}\n")).collect::<String>();
     let keep = |(region, executor): (&crate::Region, &Option<Rc<Executor>>)| {
-        let comment = sparse::keep_comment(region, executor.as_ref()?);
+        let comment = sparse::keep_comment(region, executor.as_ref().filter(|_| region.file_tag.is_none())?);
         Some(format!("\n{comment}\nvoid {}(int keeps);\n", keep_point(&region.function, &region.name)))
     };
     let keeps: String = program.regions.iter().zip(executors).filter_map(keep).collect();

@@ -113,7 +113,10 @@ pub fn emit(
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
     let entries: String = program.regions.iter().map(harness::entry).collect();
     let harness = format!("#define {HARNESS}\n{helpers}{entries}");
-    let drop_in =
-        if recipe.steps.is_empty() { program.source.clone() } else { drop_in::rewrite(program, recipe, &helpers) };
+    let drop_in = if recipe.steps.is_empty() {
+        program.source.clone()
+    } else {
+        drop_in::rewrite(program, recipe, executors, &helpers)
+    };
     Ok(Code { drop_in, header, harness, cuda })
 }

@@ -291,7 +291,10 @@ impl<'a, 'u> Binding<'a, 'u> {
                     .filter(|extent| extent.is_affine() && extent.vars().iter().all(is_size));
                 let declared = declared.map(|it| it.map_vars(&|name| self.fixed_value(name)));
                 let own = self.arguments.iter().find(|it| matches!(&it.role, Role::Extent { array, dimension: at, .. } if *array == name && *at == as_declared));
+                let is_open_ended = path.is_open_ended && as_declared == 0 && !path.is_pointer();
                 let extent = match (level, own) {
+                    (None, _) if path.is_pointer() && path.ty.leaf().ends_in_placeholder() => None,
+                    _ if is_open_ended && path.ty.ends_in_placeholder() => None,
                     (None, _) => path.ty.leaf().layout().map(|(size, _)| (size / array.element.bytes()).into()),
                     (_, Some(own)) => Some(Index::var(&own.name)),
                     _ if path.root.is_none() => declared.clone(),
@@ -303,6 +306,7 @@ impl<'a, 'u> Binding<'a, 'u> {
                     }
                     _ => None,
                 };
+                let (extent, declared) = if is_open_ended { (None, extent) } else { (extent, declared) };
                 match (extent, self.arrays.get_mut(&name)) {
                     (Some(extent), Some(array)) => drop(array.limits.insert(dimension, (0.into(), extent - 1))),
                     _ => unbounded.push((name.clone(), dimension, declared)),

@@ -60,6 +60,15 @@ impl<'a> CType<'a> {
         std::iter::successors(Some(self), |ty| ty.inner()).filter(|ty| ty.inner().is_some()).collect()
     }
 
+    /// Whether it is, or ends in, an array whose length is left out, 0 or 1: at the end of a struct, any length.
+    pub fn ends_in_placeholder(&self) -> bool {
+        match self {
+            CType::Array { extent, .. } => extent.value.map_or(extent.text.is_none(), |length| length <= 1),
+            CType::Struct(record) => record.fields.borrow().last().is_some_and(|(_, ty)| ty.ends_in_placeholder()),
+            _ => false,
+        }
+    }
+
     /// The size and the alignment in bytes.
     pub fn layout(&self) -> Option<(i64, i64)> {
         match self {
@@ -107,6 +116,10 @@ impl<'a> Struct<'a> {
             (end, widest) = (round_up(end, align) + size, widest.max(align));
         }
         Some((offsets, round_up(end, widest), widest))
+    }
+
+    pub fn ends_with(&self, field: &str) -> bool {
+        self.fields.borrow().last().is_some_and(|(own, _)| own == field)
     }
 
     /// The type of a field, and its offset if the layout is known.

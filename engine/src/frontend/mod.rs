@@ -6,6 +6,7 @@
 mod binding;
 mod constants;
 mod ctype;
+mod linkage;
 mod liveness;
 mod lower;
 mod macros;
@@ -47,6 +48,8 @@ pub struct Region {
     /// `R0`, `R1`… in the order of the file.
     pub name: String,
     pub function: String,
+    /// If other files may have a function of the same name, what tells this file from them.
+    pub file_tag: Option<String>,
     pub place: Place,
     /// The bytes of the file that an export replaces.
     pub span: Range<usize>,
@@ -134,12 +137,16 @@ impl Program {
         let source = source::Source::new(file, bytes)?;
         let unit = unit::Unit::new(&source, preprocess)?;
         let (tree, unread) = parse::parse(&unit)?;
-        let found = match loops {
+        let mut found = match loops {
             [] => regions::find(&source, &unit, &tree, unread, function)?,
             _ => regions::select(&source, &unit, &tree, unread, function.unwrap_or("main"), loops)?,
         };
+        let prototypes = prototypes::of(&source, &unit, &tree);
+        for region in found.regions.iter_mut().filter(|region| linkage::is_internal(&tree, &region.function)) {
+            region.file_tag = Some(linkage::file_tag(&source.bytes, &prototypes.in_c));
+        }
         Ok(Program {
-            prototypes: prototypes::of(&source, &unit, &tree),
+            prototypes,
             source: source.bytes,
             expanded: unit.text,
             regions: found.regions,

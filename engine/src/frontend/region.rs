@@ -84,6 +84,7 @@ impl<'a> Site<'a, '_> {
                 .collect(),
             name: format!("R{number}"),
             function: self.around.function.clone(),
+            file_tag: None,
             place: self.unit.place(start),
             span,
             static_tests: binding.static_tests(tokens.clone(), source_tokens),

@@ -24,9 +24,13 @@ impl Reference {
         self.when.clone() & Cond::all(pairs.filter_map(|(own, at)| Some(Cond::equal(own.as_affine()?.clone(), at))))
     }
 
-    /// Whether it writes exactly the elements that [`Reference::touches`] says.
+    /// Whether it touches exactly the elements that [`Reference::touches`] says.
+    pub fn is_sure(&self) -> bool {
+        self.certain && self.access.affine().is_some()
+    }
+
     pub fn surely_writes(&self) -> bool {
-        self.writes && self.certain && self.access.affine().is_some()
+        self.writes && self.is_sure()
     }
 }
 

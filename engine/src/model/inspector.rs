@@ -3,10 +3,10 @@
 //! The inspector is the region's own control flow and index arithmetic, without its other work. It is valid as long
 //! as the region writes none of the arrays that it reads, which the overlap test then confirms.
 
-use super::Draft;
+use super::{Argument, Draft, Role};
 use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, Reduction, Stmt, Storage, Type};
 use crate::ir::{arrays_read, for_each_access, remove_dead_stores, slice};
-use crate::math::{Index, Name, Names, fresh_name};
+use crate::math::{Cond, Index, Name, Names, fresh_name};
 
 #[derive(Clone)]
 pub struct Inspector {
@@ -33,7 +33,13 @@ pub fn bound_data_subscripts(draft: &mut Draft) -> Result<Option<Inspector>, Str
                 measured.push(probe);
                 limits
             }
-            Some(extent) => (0.into(), extent - 1),
+            Some(extent) => {
+                // At the end of a struct, a length of 0 or 1 stands for any length.
+                if extent.as_var().is_some_and(|size| draft.arguments.iter().any(|it| is_first_extent(it, size))) {
+                    draft.assumptions = draft.assumptions.clone() & Cond::less(1, extent.clone());
+                }
+                (0.into(), extent - 1)
+            }
             None => {
                 return Err(format!(
                     "a subscript of `{name}` depends on what the region computes, so its range is unknown; compute the \
@@ -46,6 +52,10 @@ pub fn bound_data_subscripts(draft: &mut Draft) -> Result<Option<Inspector>, Str
     Ok(if measured.is_empty() { None } else { inspector(draft, &measured) })
 }
 
+fn is_first_extent(argument: &Argument, name: &str) -> bool {
+    argument.name == name && matches!(argument.role, Role::Extent { dimension: 0, .. })
+}
+
 struct Probe {
     array: Name,
     dimension: usize,
@@ -55,7 +65,8 @@ struct Probe {
 
 fn inspector(draft: &Draft, probes: &[Probe]) -> Option<Inspector> {
     let results: Vec<Name> = probes.iter().flat_map(|probe| [probe.low.clone(), probe.high.clone()]).collect();
-    let body = remove_dead_stores(&instrumented(&draft.body, probes), results.iter().cloned().collect());
+    let watched = instrumented(&draft.body, &|access, _| probe_updates(access, probes));
+    let body = remove_dead_stores(&watched, results.iter().cloned().collect());
     let mut body = slice(&body, &|stmt| !matches!(stmt, Stmt::Declare(_)));
     let (mut variables, mut prologue) = (Arrays::new(), Vec::new());
     let mut declare = |name: &Name, value: Expr| {
@@ -98,17 +109,20 @@ fn is_set_first(block: &[Stmt], name: &str) -> bool {
     })
 }
 
-/// `block`, with statements that update the probes before each access that they watch.
-fn instrumented(block: &[Stmt], probes: &[Probe]) -> Block {
+/// The statements to run before an access, given whether it writes.
+type Watcher<'a> = &'a dyn Fn(&Access, bool) -> Block;
+
+/// `block`, with the statements of `watcher` before each access, and under the same tests.
+pub(super) fn instrumented(block: &[Stmt], watcher: Watcher) -> Block {
     let mut result = Vec::new();
     for stmt in block {
         let mut updates = Vec::new();
-        stmt.exprs().into_iter().for_each(|expr| observe(expr, probes, &mut updates));
+        stmt.exprs().into_iter().for_each(|expr| observe(expr, watcher, &mut updates));
         if let Stmt::Assign { target, .. } = stmt {
-            observe_access(target, probes, &mut updates);
+            updates.extend(watcher(target, true));
         }
         let mut stmt = stmt.clone();
-        stmt.blocks_mut().into_iter().for_each(|inner| *inner = instrumented(inner, probes));
+        stmt.blocks_mut().into_iter().for_each(|inner| *inner = instrumented(inner, watcher));
         match &mut stmt {
             Stmt::While { head, .. } => head.extend(updates),
             _ => result.extend(updates),
@@ -118,10 +132,10 @@ fn instrumented(block: &[Stmt], probes: &[Probe]) -> Block {
     result
 }
 
-fn observe(expr: &Expr, probes: &[Probe], updates: &mut Block) {
+fn observe(expr: &Expr, watcher: Watcher, updates: &mut Block) {
     let apart = |operand: &Expr| {
         let mut own = Vec::new();
-        observe(operand, probes, &mut own);
+        observe(operand, watcher, &mut own);
         own
     };
     let (test, then, otherwise) = match expr {
@@ -129,18 +143,19 @@ fn observe(expr: &Expr, probes: &[Probe], updates: &mut Block) {
         Expr::Binary(BinaryOp::And, test, then) => (test, apart(then), Vec::new()),
         Expr::Binary(BinaryOp::Or, test, otherwise) => (test, Vec::new(), apart(otherwise)),
         _ => {
-            expr.operands().into_iter().for_each(|operand| observe(operand, probes, updates));
+            expr.operands().into_iter().for_each(|operand| observe(operand, watcher, updates));
             if let Expr::Load(access) = expr {
-                observe_access(access, probes, updates);
+                updates.extend(watcher(access, false));
             }
             return;
         }
     };
-    observe(test, probes, updates);
+    observe(test, watcher, updates);
     updates.push(Stmt::If { test: (**test).clone(), then, otherwise });
 }
 
-fn observe_access(access: &Access, probes: &[Probe], updates: &mut Block) {
+fn probe_updates(access: &Access, probes: &[Probe]) -> Block {
+    let mut updates = Vec::new();
     for probe in probes.iter().filter(|probe| probe.array == access.array) {
         let subscript = &access.subscripts[probe.dimension];
         for (name, extreme) in [(&probe.low, Reduction::Min), (&probe.high, Reduction::Max)] {
@@ -149,4 +164,5 @@ fn observe_access(access: &Access, probes: &[Probe], updates: &mut Block) {
             updates.extend(subscript.as_affine().is_none().then(|| Stmt::assign(variable, value)));
         }
     }
+    updates
 }

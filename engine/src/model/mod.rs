@@ -8,6 +8,7 @@ mod inspector;
 mod instances;
 mod privatize;
 mod statements;
+mod walk;
 
 pub use dependences::{Dependence, DependenceKind, primed, priming};
 pub use footprint::{Footprint, element_names};
@@ -47,6 +48,8 @@ pub struct Model {
     pub expansions: BTreeMap<Name, Expansion>,
     /// CPU threads may add atomically to elements that data chooses. An executor's threads seldom meet in one.
     pub allows_atomics: bool,
+    /// The loops as they were written.
+    body: Rc<Block>,
     /// The elements behind each footprint.
     touched: BTreeMap<Name, Set>,
     /// By source and sink, as far as they have been asked for.
@@ -179,6 +182,7 @@ impl Model {
             draft: kept,
             expansions: BTreeMap::new(),
             allows_atomics: false,
+            body: Rc::new(draft.body),
             touched: BTreeMap::new(),
             dependences: RefCell::default(),
             directions: Default::default(),

@@ -120,6 +120,7 @@ impl Executor {
         let region = Region {
             name,
             function,
+            file_tag: region.file_tag.clone(),
             place,
             span,
             model,

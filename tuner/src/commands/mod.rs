@@ -61,6 +61,7 @@ fn dispatch(cli: Cli) -> Result<()> {
         Some(Command::Status { directory }) => status::run(&directory),
         Some(Command::Worker { directory, builders }) => worker::run(&directory, builders),
         Some(Command::Serve) => serve(),
+        Some(Command::Emulate { library }) => crate::device::emulator::run_library(&library),
         Some(Command::Sweep) => crate::scratch::sweep(),
     }
 }

@@ -19,6 +19,8 @@ struct loopsmith_table {
 };
 extern "C" {
 loopsmith_table loopsmith_calls;
+// The emulator clears it to count launches at sizes too large to fill.
+int loopsmith_moves_data = 1;
 }
 
 #ifndef LOOPSMITH_TWIN

@@ -205,7 +205,18 @@ extern "C" fn release(memory: u64) {
     attempt("freeing", run);
 }
 
+fn largest_pitch() -> c_long {
+    let ask = |_: &mut Session| unsafe {
+        cuda::device::get_attribute(cuda::device::get(0)?, Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)
+    };
+    attempt("copying", ask).map_or(0, c_long::from)
+}
+
 extern "C" fn copy(to: u64, from: u64, width: c_long, rows: c_long, pitch: c_long, to_device: c_int) -> c_int {
+    if rows > 1 && pitch > largest_pitch() {
+        let mut starts = (0..rows).map(|row| (row * pitch) as u64);
+        return starts.all(|start| copy(to + start, from + start, width, 1, 0, to_device) != 0).into();
+    }
     let (width, rows, pitch) = (width as usize, rows as usize, pitch as usize);
     let (on_host, on_device) = (CUmemorytype::CU_MEMORYTYPE_HOST, CUmemorytype::CU_MEMORYTYPE_DEVICE);
     let run = |_: &mut Session| unsafe {

@@ -1,5 +1,6 @@
 //! The function for callers whose data is on the device already.
 
+use super::file_suffix;
 use super::host::Queue;
 use crate::emit::guard::{print_memory_tests, print_size_tests};
 use crate::emit::parameters::{address, parameter_list};
@@ -50,7 +51,7 @@ pub fn text(region: &Region, assumed: &crate::math::Cond, queue: &Queue, is_alon
     let values = parameter_list(parameters.into_iter().map(|(_, name)| name));
     let (tested, suffix) =
         (format!("{}_tested", stem(region)), if is_alone { String::new() } else { format!("_{}", region.name) });
-    let head = format!("cudaError_t {}_on_device{suffix}({declarations})", region.function);
+    let head = format!("cudaError_t {}_on_device{suffix}{}({declarations})", region.function, file_suffix(region));
     let definition = format!(
         "\nstatic int {tested}({declarations}) {{\n{locals}{}  return {};\n}}\n\n\
          /* Queues the loops on the stream, with the arrays in the device's memory. If they overlap, or the sizes are not\n   \

@@ -4,9 +4,9 @@
 //! and constants that fit among the arguments. The other is right whatever the sizes and addresses.
 
 use super::magnitudes::fits_32_bits;
+use super::symbol;
 use crate::emit::parameters::{address, parameter_list, pointer_type};
 use crate::emit::printer::{Device, Dialect, Printer};
-use crate::emit::stem;
 use crate::frontend::Region;
 use crate::ir::{Arrays, BinaryOp, Expr, For, LoopKind, SWIZZLED_BYTES, Stmt, Storage, VECTOR_BYTES, for_each_stmt};
 use crate::lowering::Loops;
@@ -66,7 +66,7 @@ impl<'a> Kernels<'a> {
             refuse!("a GPU cannot round a division by a complex number as C does; drop --exact, or use --target cpu");
         }
         let mut launch = Launch {
-            name: format!("{}_kernel{}", stem(self.region), self.count),
+            name: format!("{}_kernel{}", symbol(self.region), self.count),
             body: body.to_vec(),
             grid: [1; 3].map(Index::from),
             counted: recorded.filter(|each| body.iter().any(|stmt| stmt.mentions(&each.var))),

@@ -5,6 +5,7 @@ mod device_entry;
 mod host;
 mod kernel;
 mod magnitudes;
+mod pieces;
 mod transfers;
 
 use super::guard;
@@ -23,6 +24,16 @@ use transfers::Transfers;
 
 const ADVANCE: &str =
     "\nextern \"C\" __global__ void loopsmith_advance(long *ahead, long by) { *ahead = by ? *ahead + by : 0; }\n";
+
+/// What follows a name that comes from the region's function, so that no other file exports the same.
+fn file_suffix(region: &Region) -> String {
+    region.file_tag.iter().map(|tag| format!("_{tag}")).collect()
+}
+
+/// What the names that the linker sees start with.
+fn symbol(region: &Region) -> String {
+    stem(region) + &file_suffix(region)
+}
 
 pub struct File<'a> {
     program: &'a Program,
@@ -44,7 +55,7 @@ impl<'a> File<'a> {
 
     /// Returns the region's C for the drop-in.
     pub fn add(&mut self, region: &Region, loops: &Loops) -> Result<String> {
-        let (model, launcher) = (&region.model, format!("{}_launch", stem(region)));
+        let (model, launcher) = (&region.model, format!("{}_launch", symbol(region)));
         let mut arrays = loops.arrays.clone();
         for array in arrays.values_mut().filter(|array| array.storage == Storage::RowPointers) {
             *array = model.footprints[&array.name].dense(array);
@@ -105,11 +116,11 @@ impl<'a> File<'a> {
             &self.kernels,
         ]
         .concat();
-        let host = [only_if(has_graphs, include_str!("graphs.h")), &self.host].concat();
+        let host = [include_str!("mover.h"), only_if(has_graphs, include_str!("graphs.h")), &self.host].concat();
         // Several exports may be linked into one program.
         let own_advance = self.program.regions.iter().take(usize::from(has_graphs));
         let own_advance: String =
-            own_advance.map(|first| format!("#define loopsmith_advance {}_advance\n", stem(first))).collect();
+            own_advance.map(|first| format!("#define loopsmith_advance {}_advance\n", symbol(first))).collect();
         let needs_90a = self.has_warpgroups && self.gpu.has_warpgroups();
         let arch = if needs_90a { "-gencode=arch=compute_90a,code=sm_90a " } else { "-arch=sm_90 " };
         let export = format!(

@@ -7,26 +7,40 @@
 /* The calls that the launchers make. Each returns 0 or a null pointer if it fails, and leaves the cause here. */
 static thread_local cudaError_t loopsmith_error;
 typedef cudaStream_t loopsmith_stream;
+static const int loopsmith_moves_data = 1;
 
 static inline int loopsmith_succeeded(cudaError_t error) {
   if (error != cudaSuccess) loopsmith_error = error, cudaGetLastError();
   return error == cudaSuccess;
 }
 
+/* Of the current device; 0 if there is none. */
+static inline int loopsmith_attribute(cudaDeviceAttr which) {
+  int device = 0, value = 0;
+  return loopsmith_succeeded(cudaGetDevice(&device)) && loopsmith_succeeded(cudaDeviceGetAttribute(&value, which, device)) ? value : 0;
+}
+
+/* Only a device with memory pools can allocate and free in the order of a stream. */
 static inline char *loopsmith_allocate(long bytes, cudaStream_t stream) {
   void *memory = 0;
-  return loopsmith_succeeded(cudaMallocAsync(&memory, bytes, stream)) ? (char *)memory : 0;
+  const int has_pools = loopsmith_attribute(cudaDevAttrMemoryPoolsSupported);
+  return loopsmith_succeeded(has_pools ? cudaMallocAsync(&memory, bytes, stream) : cudaMalloc(&memory, bytes)) ? (char *)memory : 0;
 }
 
 static inline void loopsmith_release(char *memory, cudaStream_t stream) {
-  if (memory) loopsmith_succeeded(cudaFreeAsync(memory, stream));
+  if (!memory) return;
+  if (loopsmith_attribute(cudaDevAttrMemoryPoolsSupported)) loopsmith_succeeded(cudaFreeAsync(memory, stream));
+  else loopsmith_succeeded(cudaStreamSynchronize(stream)), loopsmith_succeeded(cudaFree(memory));
 }
 
 /* Copies `rows` runs of `width` bytes, which start `pitch` bytes apart on both sides. */
 static inline int loopsmith_copy(const void *to, const void *from, long width, long rows, long pitch, int to_device) {
   const cudaMemcpyKind kind = to_device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
-  if (rows == 1 || width == pitch) return loopsmith_succeeded(cudaMemcpy((void *)to, from, width * rows, kind));
-  return loopsmith_succeeded(cudaMemcpy2D((void *)to, pitch, from, pitch, width, rows, kind));
+  if (rows > 1 && pitch <= loopsmith_attribute(cudaDevAttrMaxPitch))
+    return loopsmith_succeeded(cudaMemcpy2D((void *)to, pitch, from, pitch, width, rows, kind));
+  for (long row = 0; row < rows; row++)
+    if (!loopsmith_succeeded(cudaMemcpy((char *)to + row * pitch, (const char *)from + row * pitch, width, kind))) return 0;
+  return 1;
 }
 
 /* A kernel gets more than 48 KiB of shared memory only when asked. */

@@ -2,15 +2,24 @@
 //!
 //! The device keeps the host's strides, except that rows behind pointers become one dense array. Nothing on the host
 //! changes until every kernel has finished, so up to then a failure leaves the work to the original loops.
+//!
+//! The caller need not own what the original leaves alone, so the mover of mover.h is given exactly the elements
+//! that the original touches. Where those cannot be known, it is told so.
 
-use crate::emit::extents::{print_for_each_row, touched_span};
-use crate::emit::parameters::pointer_type;
+use super::pieces::{Axis, Piece, print_for_each_piece};
+use crate::emit::extents::row_pointer;
+use crate::emit::parameters::{address, pointer_type};
 use crate::emit::printer::{Dialect, Printer};
-use crate::ir::{Array, Arrays, Reference, Storage};
+use crate::ir::{Access, Array, Arrays, Block, Expr, Reference, Stmt, Storage, arrays_read};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Names};
 use crate::model::{Footprint, Model, element_names};
 use crate::names;
+
+/// The subscript that counts the elements within one field of a struct of mixed types.
+const PART: &str = "#part";
+/// The function that a walk calls with the offset and the size of each access.
+const VISIT: &str = "loopsmith_visit";
 
 pub struct Transfers<'a> {
     pub model: &'a Model,
@@ -19,28 +28,112 @@ pub struct Transfers<'a> {
     pub on_device: &'a Names,
 }
 
+/// The elements that some accesses touch, as well as the host can know them.
+enum Elements {
+    Exactly(Set),
+    Walked(Block),
+    AtMost(Set),
+}
+
+/// What goes to the device and what comes back, of one array.
+struct Traffic<'a> {
+    array: &'a Array,
+    uploaded: Option<Elements>,
+    written: Option<Elements>,
+}
+
+fn mover(array: &Array) -> String {
+    format!("loopsmith_mover_{}", array.name)
+}
+
+/// Whether `stmt` is `x = test ? y : x` on an element of `array`, the model's form of a maximum by `if (x < y) x = y`.
+fn may_keep_its_value(stmt: &Stmt, array: &str) -> bool {
+    let Stmt::Assign { target, value, .. } = stmt else { return false };
+    let is_target = |value: &Expr| matches!(value.uncast(), Expr::Load(kept) if kept == target);
+    target.array == array && matches!(value.uncast(), Expr::Select(_, _, otherwise) if is_target(otherwise))
+}
+
 impl Transfers<'_> {
     /// The launcher's body, given the call that queues the kernels.
     pub fn around(&self, queue: &str) -> String {
         let mut out = Printer::new(self.arrays, Dialect::C);
-        let arrays: Vec<&Array> = self.on_device.iter().map(|name| &self.arrays[name]).collect();
+        let all: Vec<Traffic> = self.on_device.iter().map(|name| self.traffic(&self.arrays[name])).collect();
         out.line("int loopsmith_ok = 1;");
         out.line("const loopsmith_stream loopsmith_on = 0;");
-        arrays.iter().for_each(|array| self.allocate(&mut out, array));
-        arrays.iter().for_each(|array| self.upload(&mut out, array));
+        for traffic in &all {
+            self.allocate(&mut out, traffic.array);
+            declare_mover(&mut out, traffic);
+        }
+        for Traffic { array, uploaded, .. } in &all {
+            uploaded.iter().for_each(|elements| self.copy(&mut out, array, elements, true));
+        }
         out.line(format!("loopsmith_ok = loopsmith_ok && {queue};"));
         out.line("loopsmith_ok = loopsmith_wait(loopsmith_on) && loopsmith_ok;");
         out.line("if (loopsmith_ok) {");
-        for array in arrays.iter().filter(|array| self.model.writes(&array.name)) {
-            self.copy(&mut out, array, &self.model.elements(&array.name, |it| it.writes), false);
+        for Traffic { array, written, .. } in &all {
+            written.iter().for_each(|elements| self.copy(&mut out, array, elements, false));
         }
         out.line("if (!loopsmith_ok) loopsmith_lost();");
         out.line("}");
-        arrays
-            .iter()
-            .for_each(|array| out.line(format!("loopsmith_release(loopsmith_memory_{}, loopsmith_on);", array.name)));
+        for name in self.on_device {
+            out.line(format!("loopsmith_release(loopsmith_memory_{name}, loopsmith_on);"));
+        }
         out.line("return loopsmith_ok;");
         out.text
+    }
+
+    /// An array that is not live on entry stays on the host, unless only its changes can show what was written.
+    fn traffic<'a>(&self, array: &'a Array) -> Traffic<'a> {
+        let written = self.model.writes(&array.name).then(|| self.elements(array, true));
+        let is_uploaded = matches!(written, Some(Elements::AtMost(_))) || self.model.is_live_in(&array.name);
+        Traffic { array, uploaded: is_uploaded.then(|| self.elements(array, false)), written }
+    }
+
+    fn elements(&self, array: &Array, only_writes: bool) -> Elements {
+        let is_wanted = |reference: &Reference| reference.writes || !only_writes;
+        let possible = self.touched_by(array, &is_wanted);
+        let mut stmts = self.model.statements.iter().flat_map(|statement| &statement.body);
+        if only_writes && stmts.any(|stmt| stmt.any(&|it| may_keep_its_value(it, &array.name))) {
+            return Elements::AtMost(possible);
+        }
+        let is_unsure = |it: &Reference| it.access.array == array.name && is_wanted(it) && !it.is_sure();
+        if !self.model.statements.iter().any(|statement| statement.references().iter().any(is_unsure))
+            || possible.is_subset(&self.touched_by(array, &|it| is_wanted(it) && it.is_sure()))
+        {
+            return Elements::Exactly(possible);
+        }
+        let visit = |access: &Access| {
+            let offset = array.offset(access.affine().unwrap_or_default()) * array.element.bytes();
+            Stmt::Call(VISIT.to_owned(), vec![Expr::index(offset), Expr::index(access.ty.bytes().into())])
+        };
+        let walk = if self.has_row_pointers(array) { None } else { self.model.walk(&array.name, only_writes, &visit) };
+        walk.map_or(Elements::AtMost(possible), Elements::Walked)
+    }
+
+    /// The elements that the references accepted by `pick` may touch, by their subscripts along [`Self::axes`].
+    fn touched_by(&self, array: &Array, pick: &dyn Fn(&Reference) -> bool) -> Set {
+        let overhang = self.model.overhang(&array.name);
+        if overhang == 0 {
+            return self.model.elements(&array.name, pick);
+        }
+        Set::union_of((0..=overhang).map(|last| {
+            let is_so_wide = |it: &Reference| it.access.ty.bytes() == (last + 1) * array.element.bytes();
+            let fields = self.model.elements(&array.name, |it| pick(it) && is_so_wide(it));
+            fields.and(&Cond::between(0, Index::var(PART), last))
+        }))
+    }
+
+    fn axes(&self, array: &Array) -> Vec<Axis> {
+        let tables = if self.has_row_pointers(array) { array.rank() - 1 } else { 0 };
+        let own = element_names(array.rank()).into_iter().zip(&array.strides).enumerate();
+        let part = Axis { name: PART.to_owned(), stride: Some(1.into()) };
+        own.map(|(at, (name, stride))| Axis { name, stride: (at >= tables).then(|| stride.clone()) })
+            .chain((self.model.overhang(&array.name) > 0).then_some(part))
+            .collect()
+    }
+
+    fn has_row_pointers(&self, array: &Array) -> bool {
+        self.model.arrays[&array.name].storage == Storage::RowPointers
     }
 
     fn allocate(&self, out: &mut Printer, array: &Array) {
@@ -67,84 +160,52 @@ impl Transfers<'_> {
         }
     }
 
-    /// An array that is not live on entry stays on the host, unless copying it back would also touch elements that
-    /// the kernels leave alone.
-    fn upload(&self, out: &mut Printer, array: &Array) {
-        let (model, name) = (self.model, &array.name);
-        let (written, surely) = (model.elements(name, |it| it.writes), model.elements(name, Reference::surely_writes));
-        let is_overwritten = written.is_subset(&surely) && self.as_box(array, &written).is_some();
-        if model.is_live_in(name) || (model.writes(name) && !is_overwritten) {
-            self.copy(out, array, &model.footprint_elements(name), true);
-        }
-    }
-
-    /// The box that `elements` fill, if they fill one whose rows are contiguous.
-    fn as_box(&self, array: &Array, elements: &Set) -> Option<Footprint> {
-        let footprint = Footprint::of(elements, array);
-        let inside = footprint.is_used.clone()
-            & footprint.contains(element_names(array.rank()).iter().map(|name| Index::var(name)));
-        let has_rows = array.strides.last().is_none_or(|stride| *stride == 1.into())
-            && self.model.argument(&array.name).is_some_and(|it| it.role.has_one_type());
-        (has_rows && Set::new(&inside).is_subset(elements)).then_some(footprint)
-    }
-
-    fn copy(&self, out: &mut Printer, array: &Array, elements: &Set, to_device: bool) {
-        let (name, bytes) = (&array.name, array.element.bytes());
-        let copy = |out: &Printer, host: String, at: Index, [width, rows, pitch]: [Index; 3]| {
-            let device = format!("loopsmith_device_{name} + ({})", out.index(&(at * bytes)));
-            let (to, from) = if to_device { (device, host) } else { (host, device) };
-            let shape = [width * bytes, rows, pitch * bytes].map(|value| out.index(&value)).join(", ");
-            format!("loopsmith_ok = loopsmith_ok && loopsmith_copy({to}, {from}, {shape}, {});", u8::from(to_device))
-        };
-        let run = |first: &Index, last: Index| [last - first.clone() + 1, 1.into(), 0.into()];
-        let on_host = |out: &Printer, at: &Index| {
-            format!("(const char *)loopsmith_at_{name} + ({})", out.index(&(at.clone() * bytes)))
-        };
-        if let Some(own @ Array { storage: Storage::RowPointers, .. }) = self.model.arrays.get(name) {
-            return print_for_each_row(out, own, &self.model.footprints[name], elements, &|out, row| {
-                let host = format!("{} + ({})", row.pointer, out.index(&(row.first.clone() * bytes)));
-                copy(
-                    out,
-                    host,
-                    array.offset(row.leading.iter().cloned().chain([row.first.clone()])),
-                    run(&row.first, row.last.clone()),
-                )
-            });
-        }
-        match self.as_box(array, elements).filter(|_| !to_device && array.rank() > 1) {
-            // Row by row, since the caller may be using the memory between the rows meanwhile.
-            Some(Footprint { is_used, lower, upper, .. }) => {
-                let (planes, mut corner) = (array.rank() - 2, lower.clone());
-                out.line(format!("if ({}) {{", out.cond(&is_used)));
-                for at in 0..planes {
-                    corner[at] = Index::var(&format!("{at}_plane"));
-                    let var = out.index(&corner[at]);
-                    out.line(format!(
-                        "for (long {var} = {}; {var} <= {}; {var}++) {{",
-                        out.index(&lower[at]),
-                        out.index(&upper[at])
-                    ));
+    fn copy(&self, out: &mut Printer, array: &Array, elements: &Elements, to_device: bool) {
+        out.line(format!("while ({}.pass({to_device})) {{", mover(array)));
+        match elements {
+            Elements::Exactly(set) | Elements::AtMost(set) => {
+                print_for_each_piece(out, set, &self.axes(array), &|out, piece| self.add(out, array, piece));
+            }
+            Elements::Walked(walk) => {
+                for read in arrays_read(walk).iter().map(|name| &self.arrays[name]) {
+                    let ty = pointer_type(read, read.element.c_name(), false);
+                    out.line(format!("{ty}{} = ({ty}){};", names::array(&read.name), address(&read.name)));
                 }
-                let (start, count) = (array.offset(corner), |at: usize| upper[at].clone() - lower[at].clone() + 1);
-                out.line(copy(
-                    out,
-                    on_host(out, &start),
-                    start.clone(),
-                    [count(planes + 1), count(planes), array.strides[planes].clone()],
+                out.line(format!(
+                    "const auto {VISIT} = [&](long at, long bytes) {{ {}.add((const char *){} + at, at, bytes, 1, 0); }};",
+                    mover(array),
+                    address(&array.name)
                 ));
-                (0..=planes).for_each(|_| out.line("}"));
-            }
-            None => {
-                let footprint = Footprint::of(elements, array);
-                let (first, last) = touched_span(array, &footprint, elements);
-                let line =
-                    copy(out, on_host(out, &first), first.clone(), run(&first, last + self.model.overhang(name)));
-                out.line(if footprint.is_used == Cond::TRUE {
-                    line
-                } else {
-                    format!("if ({}) {line}", out.cond(&footprint.is_used))
-                });
+                out.block(walk);
             }
         }
+        out.line("}");
     }
+
+    /// The statement that gives `piece` to the array's mover.
+    fn add(&self, out: &Printer, array: &Array, piece: &Piece) -> String {
+        let in_bytes = |elements: &Index| out.index(&(elements.clone() * array.element.bytes()));
+        let (subscripts, part) = piece.corner.split_at(array.rank());
+        let offset = array.offset(subscripts.to_vec()) + part.iter().cloned().sum::<Index>();
+        let [at, width, pitch] = [&offset, &piece.width, &piece.pitch].map(in_bytes);
+        let add =
+            |host: String| format!("{}.add({host}, {at}, {width}, {}, {pitch});", mover(array), out.index(&piece.rows));
+        match subscripts.split_last().filter(|_| self.has_row_pointers(array)) {
+            Some((last, leading)) => {
+                let (row, exists) = row_pointer(out, array, leading);
+                format!("if ({exists}) {}", add(format!("{row} + ({})", in_bytes(last))))
+            }
+            None => add(format!("(const char *){} + ({at})", address(&array.name))),
+        }
+    }
+}
+
+fn declare_mover(out: &mut Printer, Traffic { array, uploaded, written }: &Traffic) {
+    let may_be_absent = matches!(uploaded, Some(Elements::AtMost(_)));
+    let storer = match written {
+        Some(Elements::AtMost(_)) => format!("loopsmith_store_changes<{}>", array.element.bytes()),
+        _ => "0".to_owned(),
+    };
+    let (name, device) = (mover(array), format!("loopsmith_device_{}", array.name));
+    out.line(format!("loopsmith_mover {name}({device}, {may_be_absent}, {storer}, loopsmith_ok);"));
 }

@@ -19,6 +19,8 @@ pub struct Path<'a> {
     pub root: Option<Rc<Variable<'a>>>,
     /// The pointers that lead to it.
     pub through: Vec<String>,
+    /// It ends a struct that a pointer leads to, so the caller may have allocated more of it than is declared.
+    pub is_open_ended: bool,
     /// It is a pointer, although declared as an array.
     is_parameter: bool,
     /// It is no object, but a value that the place of the region computes; with what to assume for it.
@@ -82,6 +84,7 @@ impl<'a> Path<'a> {
             ty,
             root: Some(variable.clone()),
             through: Vec::new(),
+            is_open_ended: false,
             is_parameter,
             computed: None,
         }
@@ -145,6 +148,7 @@ impl<'a> Lowerer<'a, '_> {
             ty,
             root: None,
             through: Vec::new(),
+            is_open_ended: false,
             is_parameter: false,
             computed: None,
         };
@@ -207,6 +211,7 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn member(&mut self, object: Object<'a>, name: &str) -> Lowering<Object<'a>> {
         let field = if let CType::Struct(record) = object.ty() { record.field(name) } else { None };
         let Some((ty, offset)) = field else { return self.unsupported(&format!("the member `{name}` of this type")) };
+        let is_last = matches!(object.ty(), CType::Struct(record) if record.ends_with(name));
         let field_of = |path: Path<'a>, operator: &str| {
             let through = path.through.iter().cloned().chain((operator == "->").then(|| path.text.clone())).collect();
             let (key, text) = (format!("{}.{name}", path.key), format!("{}{operator}{name}", path.text));
@@ -216,6 +221,7 @@ impl<'a> Lowerer<'a, '_> {
                 ty: ty.clone(),
                 root: path.root,
                 through,
+                is_open_ended: is_last && (operator == "->" || path.is_open_ended),
                 is_parameter: false,
                 computed: None,
             })

@@ -21,6 +21,7 @@ use memory::{Kind, Memory};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_int, c_long, c_uint, c_void};
+use std::path::Path;
 
 pub const TWINS: &str = include_str!("twins.h");
 
@@ -71,12 +72,22 @@ fn start(library: &Library, survey: Option<Survey>, has_data: bool) -> Result<()
     (own.copy_async, own.commit, own.await_copies) = (blocks::copy_async, blocks::commit, blocks::await_copies);
     let memory = Memory::new(own.static_shared[0]..own.static_shared[1], survey.is_none());
     EMULATOR.set(Some(Emulator { hooks, memory, recording: Vec::new(), survey, tally: Tally::default(), has_data }));
+    unsafe { library.get::<*mut c_int>(b"loopsmith_moves_data")?.write(has_data.into()) };
     Calls { allocate, release, copy, launch, record, replay, wait }.bind(library)
 }
 
 /// From now on, `library` runs its kernels in full, and each access is checked.
 pub fn bind(library: &Library) -> Result<()> {
     start(library, None, true)
+}
+
+/// Binds the library at `path`, and leaves the process to its `loopsmith_main`. So the emulator can be the device of
+/// another process, such as a whole exported program.
+pub fn run_library(path: &Path) -> Result<()> {
+    let library = unsafe { Library::new(path) }?;
+    bind(&library)?;
+    unsafe { library.get::<unsafe extern "C" fn()>(b"loopsmith_main")?() };
+    Ok(())
 }
 
 /// What the launches that `call` makes would do on `gpu`. Results are not computed. Without `has_data`, kernels read
