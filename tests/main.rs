@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod callers;
+mod checks;
 mod cuda;
 mod drop_in;
 mod inputs;

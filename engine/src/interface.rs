@@ -2,7 +2,7 @@
 
 use crate::Place;
 use crate::frontend::Region;
-use crate::ir::{Expr, Stmt, Storage, Type, is_correctly_rounded};
+use crate::ir::{Expr, Stmt, Storage, Type, for_each_stmt, is_correctly_rounded};
 use crate::math::{Index, Name, Names, Values};
 use crate::model::{Argument, Footprint, Instances, Role, declared_dimension};
 use serde::{Deserialize, Serialize};
@@ -22,8 +22,8 @@ pub struct Interface {
     pub loop_sizes: Names,
     /// The narrowest floating type that the region computes in.
     pub precision: Type,
-    /// It calls a math function that a GPU rounds differently.
-    pub calls_math: bool,
+    /// The math functions that it calls.
+    pub calls: Names,
     /// Whether a sum or a product may be reordered.
     pub has_reductions: bool,
     statements: Vec<Instances>,
@@ -95,10 +95,18 @@ impl Interface {
                 definition.add_vars(&mut loop_sizes);
             }
         }
-        let any_expr = |test: &dyn Fn(&Expr) -> bool| {
-            let has = |stmt: &Stmt| stmt.exprs().into_iter().any(|expr| expr.any(test));
-            model.statements.iter().flat_map(|statement| &statement.body).any(|stmt| stmt.any(&has))
+        let (mut calls, mut precision) = (Names::new(), Type::F64);
+        let mut note = |expr: &Expr| {
+            if expr.ty().part() == Type::F32 {
+                precision = Type::F32;
+            }
+            if let Expr::Call(name, ..) = expr {
+                calls.insert(name.clone());
+            }
         };
+        for statement in &model.statements {
+            for_each_stmt(&statement.body, &mut |stmt| stmt.exprs().into_iter().for_each(|it| it.for_each(&mut note)));
+        }
         Interface {
             name: region.name.clone(),
             function: region.function.clone(),
@@ -108,11 +116,21 @@ impl Interface {
             derived: model.derived.clone(),
             measured: model.inspector.iter().flat_map(|inspector| inspector.results.clone()).collect(),
             loop_sizes,
-            precision: if any_expr(&|expr| expr.ty().part() == Type::F32) { Type::F32 } else { Type::F64 },
-            calls_math: any_expr(&|expr| matches!(expr, Expr::Call(name, ..) if !is_correctly_rounded(name))),
+            precision,
+            calls,
             has_reductions: references.iter().any(|reference| reference.reduction.is_some()),
             statements: model.statements.iter().map(Instances::of).collect(),
         }
+    }
+
+    /// Whether it calls a math function that a GPU rounds differently.
+    pub fn calls_inexact_math(&self) -> bool {
+        self.calls.iter().any(|name| !is_correctly_rounded(name))
+    }
+
+    /// Whether it rounds to whole numbers in whichever direction is set.
+    pub fn reads_rounding_direction(&self) -> bool {
+        self.calls.iter().any(|name| ["rint", "lrint", "llrint", "nearbyint"].contains(&name.trim_end_matches('f')))
     }
 
     /// The greatest subscript that is used in a declared dimension of `array`, counted from the least if that is negative.

@@ -26,6 +26,7 @@ mod steps;
 mod transform;
 
 pub use emit::{Code, CudaCode, KEEP_UNCHECKED, entry_point, keep_point, original_source, peer_source};
+pub use emit::{SHAKE_SEED, SHAKE_ULPS, shaken_math};
 pub use error::{Cause, Error, Place, Result};
 pub use frontend::{MAX_BYTES, Preprocessor, Program, Region};
 pub use inspection::Inspection;

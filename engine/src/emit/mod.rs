@@ -9,10 +9,12 @@ mod harness;
 mod header;
 mod parameters;
 mod printer;
+mod shaking;
 mod sparse;
 mod support;
 
 pub use harness::{capture_source, original_source, peer_source};
+pub use shaking::{SHAKE_SEED, SHAKE_ULPS, shaken_math};
 
 use crate::frontend::{Program, Region};
 use crate::lowering::Loops;

@@ -271,7 +271,7 @@ impl Run<'_> {
                 "the kernels were compiled by NVRTC and checked in the emulator, not on a GPU",
             ),
             (
-                job.blank.exact && job.regions.iter().any(|region| region.calls_math),
+                job.blank.exact && job.regions.iter().any(Interface::calls_inexact_math),
                 "a GPU's math functions round differently, even with --exact",
             ),
         ];

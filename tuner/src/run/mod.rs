@@ -24,7 +24,7 @@ use crate::job::Job;
 use crate::space::Space;
 use crate::store::{Directory, Journals, Standings, summary_in};
 use crate::worker::{Failure, Preparation, Reply, Request, Worker};
-use crate::workload::regions_without_small_checks;
+use crate::workload::abandoned_experiments;
 use anyhow::Result;
 use builds::Builds;
 use candidate::{Cache, Candidate};
@@ -161,10 +161,10 @@ impl<'a> Run<'a> {
     }
 
     fn prepare(&mut self) -> Result<()> {
-        let given_up = regions_without_small_checks(self.job);
+        let given_up = abandoned_experiments(self.job);
         self.preparation = match self.runner.ask(&Request::Prepare, UNTIMED_LIMIT_SECONDS, Outcome::Timeout)? {
             Ok(Reply::Prepared(preparation)) => preparation,
-            Err(_) if regions_without_small_checks(self.job) > given_up => return self.prepare(),
+            Err(_) if abandoned_experiments(self.job) > given_up => return self.prepare(),
             Err(Failure { outcome: Outcome::Timeout, error, .. }) => {
                 let advice =
                     "if it needs particular data, describe that under `inputs:` in a space, or give the file a `main`";

@@ -34,6 +34,9 @@ pub struct Call {
     cells: Vec<Vec<u64>>,
 }
 
+// Its pointers are to memory that it owns.
+unsafe impl Send for Call {}
+
 impl Call {
     /// With `is_tight`, each array ends right at its fence; otherwise element zero starts a cache line, and a line
     /// is left free at the end, since a masked vector that reaches into a fence takes hundreds of cycles.

@@ -112,7 +112,7 @@ impl Workload {
             if !interface.arrays[name].is_input {
                 input.fill(POISON);
             }
-            workload.arrays.insert(name.clone(), ArrayData { shape, tolerance: 0.0, input, expected: Vec::new() });
+            workload.arrays.insert(name.clone(), ArrayData::new(shape, input));
         }
         Ok(Some(workload))
     }

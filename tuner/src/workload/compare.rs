@@ -1,34 +1,71 @@
 //! What counts as the same result.
 //!
-//! Integers, and everything under `--exact`, must be equal. Otherwise each array has a tolerance made of two
-//! parts: a multiple of how far the original's own result moves when its inputs change in their last digit, which is
-//! large for ill-conditioned kernels, and the rounding that reordering a sum of the region's length can cause.
+//! A floating number may be off by its own tolerance. Integers, and everything in a workload without tolerances, must
+//! have the same bits. Any NaN is as good as another.
 
-use super::data::epsilon;
+use super::lanes::{Lane, STRETCH};
 use super::memory::read;
+use super::tolerance::{Distance, unpack};
 use super::{ArrayData, Call, Workload};
-use loopsmith_engine::{Interface, Type};
+use loopsmith_engine::Interface;
 
-const SENSITIVITY_MARGIN: f64 = 32.0;
-const ROUNDINGS_ALLOWED: f64 = 16.0;
+/// A number that is not as expected.
+struct Difference {
+    /// In bytes.
+    place: usize,
+    got: f64,
+    wanted: f64,
+    tolerance: f64,
+}
 
 impl ArrayData {
-    /// The numbers in which `actual` differs from what is expected: their place, their type, and both values.
-    fn differences<'a>(&'a self, actual: &'a [u8]) -> impl Iterator<Item = (usize, Type, f64, f64)> + 'a {
-        let numbers = (actual != self.expected).then(|| self.shape.numbers()).into_iter().flatten();
-        let different = numbers.filter(|(place, ty)| {
-            actual[*place..][..ty.bytes() as usize] != self.expected[*place..][..ty.bytes() as usize]
-        });
-        different.map(|(place, ty)| (place, ty, read(&actual[place..], ty), read(&self.expected[place..], ty)))
+    fn first_difference(&self, actual: &[u8], leniency: f64) -> Option<Difference> {
+        let mut rest = &self.tolerances[..];
+        let in_lane = |lane: Lane| {
+            let tolerances = if lane.ty.is_real() { rest.split_off(..lane.count) } else { None };
+            self.first_difference_in(lane, actual, tolerances, leniency)
+        };
+        self.shape.lanes().into_iter().filter_map(in_lane).min_by_key(|difference| difference.place)
     }
 
-    fn magnitude(&self) -> f64 {
-        let numbers = self
-            .shape
-            .numbers()
-            .filter(|(_, ty)| ty.is_real())
-            .map(|(place, ty)| read(&self.expected[place..], ty).abs());
-        numbers.filter(|number| number.is_finite()).fold(0.0, f64::max)
+    fn first_difference_in(
+        &self,
+        lane: Lane,
+        actual: &[u8],
+        tolerances: Option<&[Distance]>,
+        leniency: f64,
+    ) -> Option<Difference> {
+        let (mut got, mut wanted) = ([0.0; STRETCH], [0.0; STRETCH]);
+        let are_equal = |bytes: std::ops::Range<usize>| actual[bytes.clone()] == self.expected[bytes];
+        for stretch in lane.stretches().filter(|stretch| !are_equal(lane.bytes(stretch))) {
+            let (got, wanted) =
+                (lane.read(actual, &stretch, &mut got), lane.read(&self.expected, &stretch, &mut wanted));
+            for ((&mut got, &mut wanted), at) in got.iter_mut().zip(wanted).zip(stretch) {
+                let tolerance = tolerances.map(|all| leniency * unpack(all[at]));
+                if tolerance.is_some_and(|most| (got - wanted).abs() <= most) || (got.is_nan() && wanted.is_nan()) {
+                    continue;
+                }
+                let bytes = lane.bytes(&(at..at + 1));
+                if !are_equal(bytes.clone()) {
+                    return Some(Difference { place: bytes.start, got, wanted, tolerance: tolerance.unwrap_or(0.0) });
+                }
+            }
+        }
+        None
+    }
+
+    /// The place and the value of the first infinity or NaN that the original has written.
+    fn first_non_finite(&self) -> Option<(usize, f64)> {
+        let in_lane = |lane: Lane| {
+            let mut room = [0.0; STRETCH];
+            lane.stretches().find_map(|stretch| {
+                let numbers = lane.read(&self.expected, &stretch, &mut room).iter().zip(stretch);
+                let mut places = numbers.filter(|(it, _)| !it.is_finite()).map(|(_, at)| lane.bytes(&(at..at + 1)));
+                let bytes = places.find(|bytes| self.expected[bytes.clone()] != self.input[bytes.clone()])?;
+                Some((bytes.start, read(&self.expected[bytes], lane.ty)))
+            })
+        };
+        self.shape.real_lanes().filter_map(in_lane).min_by_key(|(place, _)| *place)
     }
 }
 
@@ -43,30 +80,9 @@ impl Workload {
     /// The first output into which the original has written an infinity or a NaN.
     pub(super) fn non_finite_output(&self) -> Option<String> {
         self.arrays.iter().filter(|(_, array)| !array.expected.is_empty()).find_map(|(name, array)| {
-            let (place, .., value) = array.differences(&array.input).find(|(.., value)| !value.is_finite())?;
+            let (place, value) = array.first_non_finite()?;
             Some(format!("{name}{} = {value}", array.shape.subscripts_at(place)))
         })
-    }
-
-    /// Sets the tolerances from `moved`, the original's result for perturbed inputs. Returns the largest, as a share
-    /// of its array's magnitude.
-    pub(super) fn derive_tolerances(&mut self, interface: &Interface, moved: &Call) -> f64 {
-        let (work, mut loosest) = (interface.work(&self.sizes), 0f64);
-
-        for (name, array) in self.arrays.iter_mut().filter(|(_, array)| !array.expected.is_empty()) {
-            let moves = array
-                .differences(moved.buffers[name].data())
-                .filter(|(_, ty, ..)| ty.is_real())
-                .map(|(.., a, b)| (a - b).abs());
-            let sensitivity = moves.filter(|distance| distance.is_finite()).fold(0.0, f64::max);
-            let terms = if interface.has_reductions { work / array.shape.count.max(1) as f64 } else { 0.0 };
-            let unit = epsilon(interface.precision).max(epsilon(array.shape.element));
-            let magnitude = array.magnitude();
-            array.tolerance = SENSITIVITY_MARGIN * sensitivity
-                + magnitude * (unit * (ROUNDINGS_ALLOWED + terms / 8.0)).min(0.01).max(2.0 * unit);
-            loosest = loosest.max(array.tolerance / magnitude.max(f64::MIN_POSITIVE));
-        }
-        loosest
     }
 
     /// What is wrong with the result in `call`, if anything. `leniency` multiplies the tolerances.
@@ -79,21 +95,14 @@ impl Workload {
                 return (!interface.arrays[name].is_written && actual != array.input)
                     .then(|| format!("it changed `{name}`, which is only read"));
             }
-            let is_close = |ty: Type, a: f64, b: f64| {
-                ty.is_real() && ((a.is_nan() && b.is_nan()) || (a - b).abs() <= leniency * array.tolerance)
-            };
-            let (place, _, got, wanted) = array.differences(actual).find(|(_, ty, a, b)| !is_close(*ty, *a, *b))?;
+            let Difference { place, got, wanted, tolerance } = array.first_difference(actual, leniency)?;
             let sizes = interface
                 .loop_sizes
                 .iter()
                 .filter_map(|size| Some(format!(" {size}={}", self.sizes.get(size)?)))
                 .collect::<String>();
-            let at = if sizes.is_empty() { "" } else { " at" };
-            Some(format!(
-                "{name}{} is {got:e}, not {wanted:e} (tolerance {:.1e}){at}{sizes}",
-                array.shape.subscripts_at(place),
-                leniency * array.tolerance
-            ))
+            let (element, at) = (array.shape.subscripts_at(place), if sizes.is_empty() { "" } else { " at" });
+            Some(format!("{name}{element} is {got:e}, not {wanted:e} (tolerance {tolerance:.1e}){at}{sizes}"))
         })
     }
 }

@@ -5,7 +5,7 @@ use super::{ArrayData, Shape, Workload};
 use crate::expression::as_number;
 use crate::input::{Input, NumPyArray, SUBSCRIPT_NAMES};
 use anyhow::Result;
-use loopsmith_engine::{Error, Interface, Precision, Role, Steers, Type, Values, refuse};
+use loopsmith_engine::{Error, Interface, Role, Steers, Type, Values, refuse};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
@@ -33,9 +33,7 @@ impl Workload {
                 Role::Array(_) => {
                     let Some(shape) = Shape::of(interface, name, sizes) else { continue };
                     let input = maker.array(name, &shape, input).map_err(in_context)?;
-                    workload
-                        .arrays
-                        .insert(name.clone(), ArrayData { shape, tolerance: 0.0, input, expected: Vec::new() });
+                    workload.arrays.insert(name.clone(), ArrayData::new(shape, input));
                 }
                 _ => {}
             }
@@ -49,7 +47,7 @@ impl Workload {
         numbers.arguments.retain(|argument| !matches!(argument.role, Role::Array(_)));
         let empty = |name: &String| {
             let shape = Shape::of(interface, name, sizes)?;
-            Some((name.clone(), ArrayData { shape, tolerance: 0.0, input: Vec::new(), expected: Vec::new() }))
+            Some((name.clone(), ArrayData::new(shape, Vec::new())))
         };
         let arrays = interface.arrays.keys().filter_map(empty).collect();
         Ok(Workload { arrays, ..Workload::generate(&numbers, sizes, &Inputs::new())? })
@@ -69,33 +67,6 @@ impl Workload {
         };
         let read = self.arrays.iter().filter(|(name, _)| interface.arrays[*name].is_input);
         read.filter_map(|(name, array)| Some((name.clone(), range(array)?))).collect()
-    }
-
-    /// The same inputs, each floating one moved up or down by the last digit that the arithmetic keeps of it.
-    pub(super) fn perturbed(&self, precision: Option<Precision>) -> Workload {
-        let (mut moved, mut random) = (self.clone(), ChaCha8Rng::seed_from_u64(2));
-        for ArrayData { shape, input, .. } in moved.arrays.values_mut() {
-            for (place, ty) in shape.numbers().filter(|(_, ty)| ty.is_real()) {
-                let (value, step) = (memory::read(&input[place..], ty), if random.random() { 1.0 } else { -1.0 });
-                let digit = match (ty, precision) {
-                    (Type::F32, Some(Precision::Tf32)) => epsilon(Type::F16) / 8.0,
-                    _ => epsilon(ty.promoted()),
-                };
-                if value.is_finite() {
-                    memory::write(&mut input[place..], ty, value * (1.0 + step * digit));
-                }
-            }
-        }
-        moved
-    }
-}
-
-pub fn epsilon(ty: Type) -> f64 {
-    match ty.part() {
-        Type::F16 => half::f16::EPSILON.into(),
-        Type::BF16 => half::bf16::EPSILON.into(),
-        Type::F32 => f32::EPSILON.into(),
-        _ => f64::EPSILON,
     }
 }
 

@@ -76,6 +76,19 @@ pub fn write(bytes: &mut [u8], ty: Type, value: f64) {
     for_type!(ty, Native => bytes[..size_of::<Native>()].copy_from_slice(&AsPrimitive::<Native>::as_(value).to_ne_bytes()))
 }
 
+/// Fills `numbers` with those that lie `step` bytes apart.
+pub fn read_all(bytes: &[u8], step: usize, ty: Type, numbers: &mut [f64]) {
+    for_type!(ty, Native => for (number, own) in numbers.iter_mut().zip(bytes.chunks(step)) {
+        *number = own.first_chunk().map_or(0.0, |own| AsPrimitive::as_(Native::from_ne_bytes(*own)));
+    })
+}
+
+pub fn write_all(bytes: &mut [u8], step: usize, ty: Type, numbers: &[f64]) {
+    for_type!(ty, Native => for (number, own) in numbers.iter().zip(bytes.chunks_mut(step)) {
+        own[..size_of::<Native>()].copy_from_slice(&AsPrimitive::<Native>::as_(*number).to_ne_bytes());
+    })
+}
+
 /// Memory between two pages that fault when touched. The slack up to them is filled with a known byte.
 pub struct Fenced {
     map: MmapMut,

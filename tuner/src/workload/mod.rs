@@ -5,23 +5,32 @@ mod capture;
 mod compare;
 mod confinement;
 mod data;
-
+mod experiment;
+mod lanes;
 mod matrix_market;
 mod memory;
+mod probe;
 mod reference;
 pub mod sizes;
+mod tolerance;
 
 pub use call::{Call, Entry};
 pub use capture::capture;
-
+pub use experiment::abandoned_experiments;
 pub use matrix_market::add_matrix;
-pub use reference::{Workloads, falls_back, regions_without_small_checks};
+pub use reference::{Workloads, falls_back};
 
+use crate::job::Job;
 use anyhow::Result;
 use loopsmith_engine::{Argument, ArrayUse, Contents, Interface, Role, Type, Values};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// Where a region's file is kept.
+fn path(job: &Job, interface: &Interface, name: &str) -> PathBuf {
+    job.scratch.join(format!("{}-{name}", interface.name))
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Workload {
@@ -36,13 +45,21 @@ pub struct Workload {
 #[derive(Clone, Serialize, Deserialize)]
 struct ArrayData {
     shape: Shape,
-    /// The largest difference from `expected` that rounding can explain.
-    tolerance: f64,
     #[serde(skip)]
     input: Vec<u8>,
     /// Empty unless the array is an output.
     #[serde(skip)]
     expected: Vec<u8>,
+    /// For each floating number, lane by lane, the largest difference from `expected` that rounding can explain.
+    /// Empty if there must be none.
+    #[serde(skip)]
+    tolerances: Vec<tolerance::Distance>,
+}
+
+impl ArrayData {
+    fn new(shape: Shape, input: Vec<u8>) -> ArrayData {
+        ArrayData { shape, input, expected: Vec::new(), tolerances: Vec::new() }
+    }
 }
 
 /// Where the elements of an array's box lie, at given sizes.
@@ -92,14 +109,20 @@ impl Shape {
         self.count.saturating_mul(self.element.bytes()) as usize
     }
 
-    /// Each real or integer number that is stored: its place in bytes, and its type.
-    fn numbers(&self) -> impl Iterator<Item = (usize, Type)> {
-        let (item, width, end) = (self.contents.item, self.element.bytes(), self.bytes() as i64);
+    /// Each real or integer number of one item: its place in bytes, and its type.
+    fn numbers_in_item(&self) -> Vec<(i64, Type)> {
+        let width = self.element.bytes();
         let parts = |(offset, ty): &(i64, Type)| {
             let (offset, part) = (*offset, ty.part());
             (0..ty.bytes() / part.bytes()).map(move |at| (offset * width + at * part.bytes(), part))
         };
-        let in_item: Vec<(i64, Type)> = self.contents.fields.iter().flat_map(parts).collect();
+        self.contents.fields.iter().flat_map(parts).collect()
+    }
+
+    /// Each real or integer number that is stored: its place in bytes, and its type.
+    fn numbers(&self) -> impl Iterator<Item = (usize, Type)> {
+        let (item, width, end) = (self.contents.item, self.element.bytes(), self.bytes() as i64);
+        let in_item = self.numbers_in_item();
         let (start, per_item) = (-self.first.rem_euclid(item) * width, in_item.len());
         let all = (0..).flat_map(move |at: i64| (0..per_item).map(move |field| (start + at * item * width, field)));
         let placed = all.map(move |(base, field)| (base + in_item[field].0, in_item[field].1));
@@ -148,6 +171,8 @@ impl Workload {
         for (name, array) in &self.arrays {
             std::fs::write(directory.join(format!("{name}.input")), &array.input)?;
             std::fs::write(directory.join(format!("{name}.expected")), &array.expected)?;
+            let tolerances: Vec<[u8; 2]> = array.tolerances.iter().map(|it| it.to_ne_bytes()).collect();
+            std::fs::write(directory.join(format!("{name}.tolerances")), tolerances.as_flattened())?;
         }
         Ok(std::fs::write(directory.join("workload.json"), serde_json::to_vec(self)?)?)
     }
@@ -157,6 +182,8 @@ impl Workload {
         for (name, array) in &mut workload.arrays {
             array.input = std::fs::read(directory.join(format!("{name}.input")))?;
             array.expected = std::fs::read(directory.join(format!("{name}.expected")))?;
+            let tolerances = std::fs::read(directory.join(format!("{name}.tolerances")))?;
+            array.tolerances = tolerances.as_chunks().0.iter().copied().map(u16::from_ne_bytes).collect();
         }
         Ok(workload)
     }

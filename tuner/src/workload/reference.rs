@@ -1,30 +1,43 @@
 //! Makes each region's workloads, and runs the original on them to learn the right results.
 
 use super::data::Inputs;
-use super::{Call, Entry, Workload, sizes};
+use super::experiment::Experiment;
+use super::probe::Probe;
+use super::tolerance::Moves;
+use super::{Call, Entry, Workload, path, sizes};
 use crate::input::{Input, NumPyArray};
 use crate::job::{Job, Processor};
 use anyhow::{Context, Result};
-use loopsmith_engine::{Action, Error, Interface, Program, Recipe, Role, Step, Target, Values, original_source};
+use loopsmith_engine::{Action, Error, Interface, Program, Recipe, Role, Step, Target, Values};
+use loopsmith_engine::{original_source, shaken_math};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 /// How many statement instances a small check may run, compiled and in the emulator.
 const SMALL_WORK: f64 = 2e7;
 const EMULATED_WORK: f64 = 3e6;
 
-/// A check is weak if its tolerance is a larger share of the results than this.
+/// A check is weak if its tolerances are a larger share of the results than this.
 const WELL_CONDITIONED: f64 = 1e-3;
 const MAX_SMALL_WORKLOADS: usize = 16;
 
-const SMALL_MARKER: &str = "small.running";
-const SMALL_SECONDS: u32 = 20;
+/// How long an experiment may take, beyond a multiple of the original's time.
+const EXPERIMENT_SECONDS: f64 = 20.0;
+const TIMES_THE_ORIGINAL: f64 = 100.0;
+
+/// The time for finding tolerances: at a small size, and at full size as a share of the job's patience.
+const SMALL_PROBING_SECONDS: f64 = 1.0;
+const PROBING_SHARE: f64 = 0.25;
+
+const ORIGINAL: &str = "original";
+const STAND_IN: &str = "stand-in";
 
 /// The workloads of one region.
 pub struct Workloads<'a> {
     job: &'a Job,
     pub interface: &'a Interface,
     pub original: Entry,
+    /// `None` if results must be equal.
+    probe: Option<Probe>,
     /// At the sizes to tune for; absent where the emulator would take too long.
     pub full: Option<Workload>,
     full_sizes: Values,
@@ -45,20 +58,38 @@ pub struct Prepared {
     pub notes: Vec<String>,
 }
 
-fn path(job: &Job, interface: &Interface, name: &str) -> PathBuf {
-    job.scratch.join(format!("{}-{name}", interface.name))
+/// The engine's own exact CPU code for `steps`.
+fn variant_source(job: &Job, program: &Program, steps: Vec<Step>) -> Result<String> {
+    let recipe = Recipe { target: Target::Cpu, exact: true, steps, ..Recipe::default() };
+    Ok(program.generate(&recipe, job.machine)?.code.harness)
 }
 
-/// For how many regions a worker has died while the original ran on random data at small sizes.
-pub fn regions_without_small_checks(job: &Job) -> usize {
-    job.regions.iter().filter(|region| path(job, region, SMALL_MARKER).exists()).count()
+fn has_tolerances(job: &Job, interface: &Interface) -> bool {
+    !job.blank.exact || (job.processor == Processor::Gpu && interface.calls_inexact_math())
 }
 
-/// Compiles the engine's own exact CPU code for `steps`.
-fn compile_variant(job: &Job, program: &Program, steps: Vec<Step>, library: &std::path::Path) -> Result<()> {
-    let generated =
-        program.generate(&Recipe { target: Target::Cpu, exact: true, steps, ..Recipe::default() }, job.machine)?;
-    job.kernel.compile_generated(&generated.code.harness, true, &["-O3", "-shared"], library)
+/// Compiles `text` as the library `name`, and beside it as a probe if that has to differ. A probe has its math functions
+/// shaken, and fuses nothing, since a candidate may round where the original has fused.
+fn compile(job: &Job, interface: &Interface, name: &str, text: &str, exact: bool) -> Result<()> {
+    let build = |file: String, text: &str, exact: bool| {
+        job.kernel.compile_generated(text, exact, &["-O3", "-shared"], &path(job, interface, &file))
+    };
+    let shaking = shaken_math(interface);
+    let differs = has_tolerances(job, interface) && job.by_hand.is_none() && !(exact && shaking.is_empty());
+    let (plain, probe) = rayon::join(
+        || build(format!("{name}.so"), text, exact),
+        || if differs { build(format!("{name}-probe.so"), &(shaking + text), true) } else { Ok(()) },
+    );
+    plain.and(probe)
+}
+
+/// What [`compile`] has made.
+fn load(job: &Job, interface: &Interface, name: &str) -> Result<(Entry, Option<Probe>)> {
+    let plain = Entry::library(&path(job, interface, &format!("{name}.so")))?;
+    let own = path(job, interface, &format!("{name}-probe.so"));
+    let probing = if own.exists() { Entry::library(&own)? } else { plain };
+    let probe = Probe::find(probing, interface, job.by_hand.is_none() || job.processor == Processor::Cpu)?;
+    Ok((Entry::find(plain, interface)?, has_tolerances(job, interface).then_some(probe)))
 }
 
 impl<'a> Workloads<'a> {
@@ -79,13 +110,10 @@ impl<'a> Workloads<'a> {
             None if job.capture.is_some() => return Ok(None),
             None => sizes::full(interface, &with_file_lengths(job, interface)?)?,
         };
-        let library = path(job, interface, "original.so");
         match original_source(&program.regions[region], &constants(interface, &full_sizes)) {
-            Some(text) => job
-                .kernel
-                .compile_generated(&text, job.blank.exact, &["-O3", "-shared"], &library)
+            Some(text) => compile(job, interface, ORIGINAL, &text, job.blank.exact)
                 .context("the original does not compile on its own")?,
-            None => compile_variant(job, program, Vec::new(), &library)?,
+            None => compile(job, interface, ORIGINAL, &variant_source(job, program, Vec::new())?, true)?,
         }
         let is_too_large = job.processor == Processor::Emulator
             && interface.work(&full_sizes) > EMULATED_WORK
@@ -97,8 +125,9 @@ impl<'a> Workloads<'a> {
         };
         prepared.reals = full.as_ref().map(|workload| workload.real_values(interface)).unwrap_or_default();
         let ranges = full.as_ref().map(|workload| workload.ranges(interface)).unwrap_or_default();
-        let original = Entry::find(Entry::library(&library)?, interface)?;
-        let mut this = Workloads { job, interface, original, full: None, full_sizes, ranges, small: BTreeMap::new() };
+        let (original, probe) = load(job, interface, ORIGINAL)?;
+        let mut this =
+            Workloads { job, interface, original, probe, full: None, full_sizes, ranges, small: BTreeMap::new() };
         std::fs::write(path(job, interface, "sizes.json"), serde_json::to_vec(&(&this.full_sizes, &this.ranges))?)?;
         match full.filter(|_| !is_too_large || this.small(&Values::new(), false).is_ok_and(|small| small.is_none())) {
             Some(mut workload) => {
@@ -119,12 +148,12 @@ impl<'a> Workloads<'a> {
     pub fn open(job: &'a Job, interface: &'a Interface) -> Result<Option<Self>> {
         let Ok(stored) = std::fs::read(path(job, interface, "sizes.json")) else { return Ok(None) };
         let (full_sizes, ranges) = serde_json::from_slice(&stored)?;
-        let original = Entry::find(Entry::library(&path(job, interface, "original.so"))?, interface)?;
+        let (original, probe) = load(job, interface, ORIGINAL)?;
         let full = Some(path(job, interface, "full"))
             .filter(|directory| directory.exists())
             .map(|it| Workload::load(&it))
             .transpose()?;
-        Ok(Some(Workloads { job, interface, original, full, full_sizes, ranges, small: BTreeMap::new() }))
+        Ok(Some(Workloads { job, interface, original, probe, full, full_sizes, ranges, small: BTreeMap::new() }))
     }
 
     fn result_of(&self, entry: Entry, workload: &Workload) -> Result<(Call, f64)> {
@@ -133,15 +162,17 @@ impl<'a> Workloads<'a> {
         Ok((call, seconds))
     }
 
-    /// Sets the tolerances of a solved workload, using `entry`, and returns the loosest as a share of the results.
-    fn calibrate(&self, entry: Entry, workload: &mut Workload) -> Result<f64> {
-        let must_be_equal =
-            self.job.blank.exact && (self.job.processor != Processor::Gpu || !self.interface.calls_math);
-        if must_be_equal {
+    /// Sets the tolerances of a solved workload, and returns them as a share of the results. Without a `probe`, they
+    /// come from the results alone.
+    fn calibrate(&self, probe: Option<Probe>, workload: &mut Workload, seconds: f64) -> Result<f64> {
+        if !has_tolerances(self.job, self.interface) {
             return Ok(0.0);
         }
-        let (moved, _) = self.result_of(entry, &workload.perturbed(self.job.blank.precision))?;
-        Ok(workload.derive_tolerances(self.interface, &moved))
+        let mut moves = Moves::new(self.interface, self.job.blank.precision, workload);
+        if let Some(probe) = probe {
+            probe.survey(workload, &mut moves, seconds)?;
+        }
+        Ok(moves.settle(workload))
     }
 
     fn solve_full(&mut self, program: &Program, workload: &mut Workload, prepared: &mut Prepared) -> Result<()> {
@@ -155,16 +186,13 @@ impl<'a> Workloads<'a> {
             estimate = seconds * interface.work(&workload.sizes) / interface.work(&small.sizes);
         }
         let stand_in = || {
-            let (library, plan) = (
-                path(job, interface, "stand-in.so"),
-                Step { action: Action::Plan(Box::default()), within: vec![interface.name.clone()] },
-            );
-            compile_variant(job, program, vec![plan], &library).ok()?;
-            let (entry, small) = (Entry::find(Entry::library(&library).ok()?, interface).ok()?, small.as_ref()?);
-            small.fault_in(interface, &self.result_of(entry, small).ok()?.0, 1.0).is_none().then_some(entry)
+            let plan = Step { action: Action::Plan(Box::default()), within: vec![interface.name.clone()] };
+            compile(job, interface, STAND_IN, &variant_source(job, program, vec![plan]).ok()?, true).ok()?;
+            let ((entry, probe), small) = (load(job, interface, STAND_IN).ok()?, small.as_ref()?);
+            small.fault_in(interface, &self.result_of(entry, small).ok()?.0, 1.0).is_none().then_some((entry, probe))
         };
         let stand_in = (estimate > job.patience_seconds / 16.0).then(stand_in).flatten();
-        let instead = stand_in.filter(|_| estimate > job.patience_seconds);
+        let instead = stand_in.map(|(entry, _)| entry).filter(|_| estimate > job.patience_seconds);
         let (call, seconds) = self.result_of(instead.unwrap_or(original), workload)?;
         workload.expect(interface, &call);
         drop(call);
@@ -184,7 +212,10 @@ impl<'a> Workloads<'a> {
             )),
             None => {}
         }
-        if self.calibrate(stand_in.unwrap_or(original), workload)? > 0.1 {
+        let (probe, allowed) = (stand_in.map_or(self.probe, |(_, own)| own), PROBING_SHARE * job.patience_seconds);
+        let limit = EXPERIMENT_SECONDS + 4.0 * job.patience_seconds + TIMES_THE_ORIGINAL * seconds;
+        let probed = Experiment::Probing.run(job, interface, limit, || self.calibrate(probe, workload, allowed))?;
+        if probed.map_or_else(|| self.calibrate(None, workload, allowed), Ok)? > 0.1 {
             prepared.notes.push(format!("{}: on these inputs the result is mostly rounding error, so the check at full size is weak; --exact compares bit for bit", interface.place));
         }
         Ok(())
@@ -203,16 +234,10 @@ impl<'a> Workloads<'a> {
             if self.small.len() == MAX_SMALL_WORKLOADS {
                 self.small.pop_first();
             }
-            // Random data may make the original crash or loop. The marker then outlives this process, and tells the next.
-            let marker = path(self.job, self.interface, SMALL_MARKER);
-            if std::fs::File::create_new(&marker).is_err() {
+            let make = || self.make_small(&sizes);
+            let Some(workload) = Experiment::SmallSizes.run(self.job, self.interface, EXPERIMENT_SECONDS, make)? else {
                 return Ok(None);
-            }
-            unsafe { libc::alarm(SMALL_SECONDS) };
-            let workload = self.make_small(&sizes);
-            unsafe { libc::alarm(0) };
-            std::fs::remove_file(marker)?;
-            let workload = workload?;
+            };
             self.small.insert(sizes.clone(), workload);
         }
         Ok(self.small[&sizes].as_ref())
@@ -224,7 +249,7 @@ impl<'a> Workloads<'a> {
         let is_given = self.job.capture.is_some()
             || interface.arrays.iter().any(|(name, it)| it.steers.is_some() && asked.contains_key(name));
         let is_busy = interface.arrays.values().any(|array| array.is_output && array.footprint.is_used.holds(sizes));
-        if !is_busy || (is_given && !sizes::has_plain_subscripts(interface)) {
+        if !is_busy || self.job.by_hand.is_some() || (is_given && !sizes::has_plain_subscripts(interface)) {
             return Ok(None);
         }
         let mut random = self.ranges.clone();
@@ -252,7 +277,7 @@ impl<'a> Workloads<'a> {
             if workload.non_finite_output().is_some() {
                 continue;
             }
-            let looseness = self.calibrate(self.original, &mut workload)?;
+            let looseness = self.calibrate(self.probe, &mut workload, SMALL_PROBING_SECONDS)?;
             best = best.filter(|(known, _)| *known <= looseness).or(Some((looseness, workload)));
             if looseness < WELL_CONDITIONED {
                 break;
