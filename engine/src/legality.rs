@@ -1,6 +1,6 @@
 //! The one legality check: every dependence must run forwards, and no loop whose iterations run at once may carry one.
 
-use crate::ir::{LoopKind, Reduction};
+use crate::ir::{LoopKind, Reduction, Stmt};
 use crate::isl::Set;
 use crate::math::{Name, Values};
 use crate::model::{Dependence, DependenceKind, Model, primed};
@@ -37,7 +37,19 @@ impl Rules<'_> {
     pub fn may_reorder(&self, reduction: Reduction, array: &str) -> bool {
         let is_integer = self.model.arrays.get(array).is_some_and(|array| array.element.is_integer());
         let has_one_type = self.model.argument(array).is_none_or(|it| it.role.has_one_type());
-        !self.exact || (is_integer && has_one_type) || !reduction.rounds()
+        !self.exact || (is_integer && has_one_type) || (!reduction.rounds() && self.has_one_zero(array))
+    }
+
+    /// Whether no extreme that is kept in `array`, or in a copy of it, can meet both zeros. They compare equal, so the
+    /// order decides which of them is the result.
+    fn has_one_zero(&self, array: &str) -> bool {
+        let origin = |name: &str| self.model.arrays.get(name).map(|array| &array.origin);
+        let may_meet_both = |stmt: &Stmt| {
+            matches!(stmt, Stmt::Assign { target, value, .. }
+                if origin(&target.array) == origin(array) && Reduction::may_meet_both_zeros(target, value))
+        };
+        let mut bodies = self.model.statements.iter().flat_map(|statement| &statement.body);
+        origin(array).is_some() && !bodies.any(|stmt| stmt.any(&may_meet_both))
     }
 
     /// Checks the whole schedule, and explains what is wrong with it.
@@ -150,6 +162,7 @@ impl Rules<'_> {
     ) -> std::result::Result<(), Box<Violation>> {
         let first = &schedule.leaves[source];
         let is_relaxed = dependence.reduction.is_some_and(|reduction| self.may_reorder(reduction, &dependence.array));
+        let is_extreme = dependence.reduction.is_some_and(|reduction| !reduction.rounds());
         let may_reduce =
             self.target == Target::Cpu || first.loops.iter().filter_map(Loop::block_options).any(|it| it.reduces);
         let is_in_order = !first.loops[..depth].iter().any(|each| each.kind.is_concurrent());
@@ -180,6 +193,10 @@ impl Rules<'_> {
                 match wrong.into_iter().find(|(order, is_wrong)| *is_wrong && pairs.has(&each.name, *order)) {
                     None => {}
                     Some(_) if is_relaxed && may_reduce && !matches!(each.kind, LoopKind::Simd { .. }) => {
+                        carried.extend([source, sink].map(|leaf| (leaf, level, dependence.array.clone())));
+                    }
+                    // Lowering runs the lanes of such an extreme one after the other.
+                    Some((Ordering::Less, _)) if is_extreme && each.kind.is_one_vector() => {
                         carried.extend([source, sink].map(|leaf| (leaf, level, dependence.array.clone())));
                     }
                     Some((order, _)) => {

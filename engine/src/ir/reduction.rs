@@ -47,6 +47,17 @@ impl Reduction {
         .map(|reduction| (reduction, true))
     }
 
+    /// Whether `target = value` is a floating minimum or maximum of what may be either zero, as a magnitude cannot.
+    pub fn may_meet_both_zeros(target: &Access, value: &Expr) -> bool {
+        let is_magnitude =
+            |expr: &&Expr| matches!(expr.uncast(), Expr::Call(name, ..) if name == "fabs" || name == "fabsf");
+        let is_extreme = Reduction::of(target, value).is_some_and(|(reduction, _)| !reduction.rounds());
+        // The first value may be the other zero, which a tie replaces in the original and not in a partial result.
+        let takes_ties =
+            matches!(value.uncast(), Expr::Select(test, ..) if matches!(**test, Expr::Binary(BinaryOp::AtMost, ..)));
+        is_extreme && !target.ty.is_integer() && (takes_ties || !value.uncast().operands().iter().any(is_magnitude))
+    }
+
     /// Whether the order of the operands changes the rounding.
     pub fn rounds(self) -> bool {
         matches!(self, Reduction::Sum | Reduction::Product)

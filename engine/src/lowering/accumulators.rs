@@ -62,7 +62,11 @@ impl Stager<'_> {
                 let is_lane = |each: &Loop| each.kind.is_one_vector() && !group.uses[0].access().mentions(&each.name);
                 let Cells::ByLoops(loops) = &layout.cells else { continue };
                 let fits = loops.iter().all(Loop::is_in_register_tile) && loops.iter().any(is_lane);
-                if fits && group.uses.iter().all(is_in_reach) {
+                let may_be_reordered = |each: &Use| {
+                    let origin = &self.arrays[&each.access().array].origin;
+                    each.reference.reduction.is_none_or(|it| it.rounds() || self.rules.may_reorder(it, origin))
+                };
+                if fits && group.uses.iter().all(may_be_reordered) && group.uses.iter().all(is_in_reach) {
                     self.redirect(&group, &layout, &Copy::plain(Memory::Registers), &mut scope, outer, &mut transfers);
                 }
             }
