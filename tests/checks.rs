@@ -90,3 +90,36 @@ fn an_original_that_crashes_on_moved_inputs_is_still_checked() {
     let body = "for (int i = 0; i < n; i++) {\n  if (x[i] != 0.5f) *(volatile int *)8 = 0;\n  y[i] = x[i] + FAULT;\n}";
     assert_eq!(outcomes(body, 100, "0.5", "[0, 1]", ""), ["correct", "wrong"]);
 }
+
+/// Tunes a file of `tests/originals`, finals included, and asserts that all passes. Returns the summary's notes.
+fn notes_of(arguments: &str) -> String {
+    let folder = Folder::with(&[]);
+    folder.run(&format!("tune tests/originals/{arguments} --target cpu --threads 2 --trials 2 --out run"));
+    assert_eq!(folder.outcomes("run"), ["correct"; 2], "{:?}", folder.trials("run"));
+    let summary = folder.summary("run");
+    assert!(summary["baseline_seconds"].as_f64() > Some(0.0) && !summary["notes"].to_string().contains("failed"));
+    summary["notes"].to_string()
+}
+
+const TRANSLATED: &str = "untransformed translation";
+
+#[test]
+fn rows_are_not_padded_under_a_text_that_repeats_their_length() {
+    assert!(!notes_of("rows_of_two_planes.c").contains(TRANSLATED));
+}
+
+#[test]
+fn the_original_may_write_its_scratch_arrays() {
+    assert!(!notes_of("scratch_arrays.c --size n=3000").contains(TRANSLATED));
+}
+
+#[test]
+fn the_original_has_the_arrays_that_are_private_to_its_threads() {
+    assert!(!notes_of("private_arrays.c --size n=300").contains(TRANSLATED));
+}
+
+#[test]
+fn a_text_that_needs_more_than_pointers_is_replaced_by_its_translation() {
+    let notes = notes_of("beyond_pointers.c --size n=300");
+    assert!(notes.contains("beyond_pointers.c:4, 10, 17: ") && notes.contains(TRANSLATED), "{notes}");
+}

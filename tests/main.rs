@@ -5,6 +5,7 @@ mod callers;
 mod checks;
 mod cuda;
 mod drop_in;
+mod finals;
 mod inputs;
 mod jobs;
 mod limits;

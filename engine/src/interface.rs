@@ -26,6 +26,8 @@ pub struct Interface {
     pub calls: Names,
     /// Whether a sum or a product may be reordered.
     pub has_reductions: bool,
+    /// The original is right only for rows of the length that their declarations give.
+    pub needs_declared_extents: bool,
     statements: Vec<Instances>,
 }
 
@@ -38,6 +40,7 @@ pub struct ArrayUse {
     pub footprint: Footprint,
     /// The region may read what it holds on entry.
     pub is_input: bool,
+    /// By generated code or by the original.
     pub is_written: bool,
     /// The region writes it, and it is read afterwards.
     pub is_output: bool,
@@ -78,7 +81,7 @@ impl Interface {
                 has_row_pointers,
                 footprint: footprint.clone(),
                 is_input: model.is_live_in(name),
-                is_written: model.writes(name),
+                is_written: model.writes(name) || region.original.as_ref().is_some_and(|it| it.written.contains(name)),
                 is_output: model.writes(name) && model.live.contains(name),
                 steers: steers(name),
             };
@@ -119,6 +122,7 @@ impl Interface {
             precision,
             calls,
             has_reductions: references.iter().any(|reference| reference.reduction.is_some()),
+            needs_declared_extents: region.original.as_ref().is_some_and(|it| it.restates_extents),
             statements: model.statements.iter().map(Instances::of).collect(),
         }
     }

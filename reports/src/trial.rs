@@ -40,6 +40,9 @@ pub struct Trial<Parameters = Map<String, Value>> {
     /// How many times slower than at first the machine ran the best candidate, where that was beyond noise.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drift: Option<f64>,
+    /// Whether its recipe has a loop run on several of the CPU's threads.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub threaded: bool,
     /// Why it failed.
     pub message: Option<String>,
     /// The region or the statement that it failed in, where that is known.

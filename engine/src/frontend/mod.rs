@@ -27,7 +27,7 @@ pub use source::MAX_BYTES;
 pub use tokens::BYTE_ORDER_MARK;
 pub use unit::Preprocessor;
 
-use crate::math::{Index, Name};
+use crate::math::{Index, Name, Names};
 use crate::model::Model;
 use crate::{Place, Result};
 use std::ops::Range;
@@ -81,6 +81,10 @@ pub struct Original {
     /// Refers to the arguments by their generated names.
     pub body: String,
     pub marked: Marked,
+    /// The arrays that it writes. The model may use private copies in place of some.
+    pub written: Names,
+    /// It repeats the length of an array's rows in a type, so they cannot be padded.
+    pub restates_extents: bool,
 }
 
 /// The same in the form that polyhedral compilers do best on.

@@ -1,23 +1,27 @@
 //! Lifts the region's own text into a function of its arguments, to check and time candidates against.
 
+mod arrays;
+
 use super::binding::Binding;
 use super::ctype::CType;
 use super::lower::{Lowered, Path};
 use super::scope::Symbol;
 use super::site::Site;
 use super::{Marked, Original};
+use crate::math::Names;
 use crate::model::{Model, Role};
 use crate::names;
 use std::ops::Range;
 
 /// `None` where the text needs more from its function than plain variables: fields, local types, or globals that
-/// it reaches through a call.
+/// it reaches through a call. Also where a pointer cannot stand for an array. `at` is its first token in the user's file.
 pub fn lift(
     site: &Site,
     lowered: &Lowered,
     binding: &Binding,
     model: &Model,
     tokens: Range<usize>,
+    at: usize,
 ) -> Option<Original> {
     let unit = site.unit;
     let is_local_type = |name: &str| matches!(site.scopes.find(name), Some((Symbol::Type(_), 1..)));
@@ -26,7 +30,13 @@ pub fn lift(
             || is_local_type(&format!("{} {}", unit.spelling(token - 1), unit.spelling(token)))
     };
     let uses_fields = lowered.memory.values().any(|memory| memory.path.root.is_some() && !memory.path.is_plain());
+    let is_written = |name: &&String| lowered.body.iter().any(|stmt| stmt.writes(name));
+    let written: Names = model.footprints.keys().filter(is_written).cloned().collect();
+    // The model has dropped the stores to an array that nothing reads, so it does not know how far they reach.
+    let has_dead_stores = written.iter().any(|name| model.footprints[name].is_used.is_false());
     if lowered.needs_its_context
+        || has_dead_stores
+        || !arrays::restated_extents_agree(lowered, binding, model)
         || uses_fields
         || binding.reads_sizes_from_arrays()
         || tokens.clone().any(names_local_type)
@@ -39,16 +49,26 @@ pub fn lift(
         let value = model.argument(name).map_or(constant.value.to_string(), |_| names::integer(name));
         before += &format!("  const {} {} = {value};\n", constant.ty.c_name(), constant.spelling);
     }
+    let mut own_arrays = String::new();
     for path in lowered.named.values() {
         let name = lowered
             .memory
             .iter()
             .find(|(_, it)| it.path.root.is_some() && it.path.text == path.text)
             .map(|(name, _)| name);
+        if matches!(path.ty, CType::Array { .. }) && !path.is_pointer() {
+            if name.is_none() {
+                let brackets = arrays::brackets(site, lowered, model, path, at)?;
+                own_arrays += &format!("  {} {}{brackets};\n", leaf_spelling(path)?, path.text);
+                continue;
+            } else if arrays::is_copied_for_threads(site, &path.text, tokens.clone()) {
+                return None;
+            }
+        }
         let (declaration, text) = (declaration(path, name, model)?, &path.text);
         let start = name.and_then(|name| binding.starts.get(name)).map(|start| names::integer(start));
         before += &match name.and_then(|name| model.argument(name)).map(|argument| (&argument.name, &argument.role)) {
-            None => format!("  {declaration} = {};\n", start.unwrap_or("0".to_owned())),
+            None => format!("  {declaration} = {};\n", start.unwrap_or("{0}".to_owned())),
             Some((name, Role::Integer { .. })) => format!("  {declaration} = {};\n", names::integer(name)),
             Some((name, Role::Real(_))) => format!("  {declaration} = {};\n", names::array(name)),
             Some((name, _)) if path.ty.inner().is_some() => {
@@ -63,6 +83,7 @@ pub fn lift(
             }
         };
     }
+    before += &own_arrays;
     let is_needed =
         |span: &Range<usize>| lowered.inlined.iter().any(|function| span.contains(&function.node.statement.span.start));
     let items = unit.items().into_iter().map(|item| (unit.span_of(&item.tokens), item));
@@ -89,17 +110,22 @@ pub fn lift(
         declarations: declarations(true),
         body: format!("{before}{pointers}  {{\n{text}\n  }}\n{after}"),
         marked,
+        written,
+        restates_extents: !lowered.restated_extents.is_empty(),
     })
+}
+
+fn leaf_spelling(path: &Path) -> Option<String> {
+    match path.ty.leaf() {
+        CType::Scalar(_, spelling) => Some((*spelling).to_owned()),
+        CType::Struct(record) => record.spelling.borrow().clone(),
+        _ => None,
+    }
 }
 
 /// A declaration of the variable in which an array is a pointer, with its inner extents taken from the arguments.
 fn declaration(path: &Path, name: Option<&String>, model: &Model) -> Option<String> {
-    let leaf = match path.ty.leaf() {
-        CType::Scalar(_, spelling) => (*spelling).to_owned(),
-        CType::Struct(record) => record.spelling.borrow().clone()?,
-        _ => return None,
-    };
-    let levels = path.ty.levels();
+    let (leaf, levels) = (leaf_spelling(path)?, path.ty.levels());
     let restrict = if matches!(path.ty, CType::Pointer { restrict: true, .. }) { "__restrict " } else { "" };
     let mut declarator = if levels.is_empty() { path.text.clone() } else { format!("(*{restrict}{})", path.text) };
     for (at, level) in levels.iter().enumerate().skip(1) {

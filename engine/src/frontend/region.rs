@@ -87,8 +87,8 @@ impl<'a> Site<'a, '_> {
             file_tag: None,
             place: self.unit.place(start),
             span,
-            static_tests: binding.static_tests(tokens.clone(), source_tokens),
-            original: super::original::lift(self, &lowered, &binding, &model, tokens),
+            static_tests: binding.static_tests(tokens.clone(), source_tokens.clone()),
+            original: super::original::lift(self, &lowered, &binding, &model, tokens, source_tokens.start),
             model,
         })
     }

@@ -9,6 +9,8 @@ const MAX_GRID: [f64; 3] = [i32::MAX as f64, 65535.0, 65535.0];
 const MAX_BLOCK: [f64; 3] = [1024.0, 1024.0, 64.0];
 const MAX_THREADS: i64 = 1024;
 
+const KERNEL_TUNER: &str = "kernel_tuner";
+
 /// A list is written with commas, as arguments or an initialiser need it.
 fn macro_text(value: &Value) -> String {
     match value {
@@ -39,7 +41,12 @@ impl Writer<'_> {
     fn macros(&self) -> String {
         let given = self.setting.flags.iter().filter_map(|flag| flag.strip_prefix("-D"));
         let given = given.map(|it| it.split_once('=').unwrap_or((it, "1"))).map(|(name, it)| (name, it.to_owned()));
-        let all = given.chain(self.values.iter().map(|(name, value)| (name.as_str(), macro_text(value))));
+        // Files that are written for Kernel Tuner give their parameters defaults unless this is defined.
+        let marker = self.kernel.source.contains(KERNEL_TUNER).then(|| (KERNEL_TUNER, "1".to_owned()));
+        let all = marker
+            .into_iter()
+            .chain(given)
+            .chain(self.values.iter().map(|(name, value)| (name.as_str(), macro_text(value))));
         all.map(|(name, text)| format!("#define {name} {text}\n")).collect()
     }
 
@@ -110,15 +117,18 @@ impl Writer<'_> {
                 &format!("  char *{own} = loopsmith_allocate({bytes}, 0);\n  loopsmith_ok = loopsmith_ok && {own};\n");
             // An array that is only written goes to the device too, since it holds the poison.
             before += &copy(&own, &value, 1);
-            after += &if access == Access::Read { String::new() } else { copy(&value, &own, 0) };
+            // One that is only read comes back from the first call, which is checked, to show that it has not changed.
+            after += if access == Access::Read { "  if (!loopsmith_calls_made)" } else { "" };
+            after += &copy(&value, &own, 0);
             after += &format!("  loopsmith_release({own}, 0);\n");
         }
         let host = format!(
-            "extern \"C\" int loopsmith_launcher(void **loopsmith_arrays) {{\n  int loopsmith_ok = 1;\n{before}  \
+            "extern \"C\" int loopsmith_launcher(void **loopsmith_arrays) {{\n  static long loopsmith_calls_made;\n  \
+             int loopsmith_ok = 1;\n{before}  \
              void *loopsmith_arguments[] = {{{addresses}0}};\n  loopsmith_ok = loopsmith_ok && \
              loopsmith_start({{\"{name}\", {{{gx}, {gy}, {gz}}}, {{{bx}, {by}, {bz}}}, {shared_bytes}, 0, loopsmith_arguments, \
              LOOPSMITH_TWIN({name})}}) && loopsmith_wait(0);\n\
-             {after}  return loopsmith_ok;\n}}\n"
+             {after}  loopsmith_calls_made++;\n  return loopsmith_ok;\n}}\n"
         );
         // The driver finds a kernel by its plain name only if it has C linkage.
         let (head, tail) = source.split_at(self.kernel.declaration().unwrap_or(0));
@@ -127,7 +137,7 @@ impl Writer<'_> {
             format!("/* Launch as {name}<<<dim3({gx}, {gy}, {gz}), dim3({bx}, {by}, {bz}), {shared_bytes}>>>. */\n");
         let cuda = CudaCode {
             needs_90a: false,
-            kernels: self.unit(&format!("{head}{linkage}{tail}")),
+            kernels: self.unit(&format!("{head}{linkage}{tail}")) + &self.kernel.cuda_assertions(),
             host,
             export: shape + &self.macros() + source,
         };

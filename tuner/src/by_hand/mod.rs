@@ -5,20 +5,27 @@
 //! inputs, tolerances, fences and the watchdog are those of any other run.
 
 mod code;
+mod macros;
+mod signature;
 mod stand_in;
 pub mod t1;
 
 use crate::expression::{Expression, as_number};
-use crate::files::read_text;
+use crate::files::{directory_of, read_text};
+use crate::kernel::{Kernel, optimization_flags};
 use crate::schema::Schema;
 use crate::space::Space;
 use crate::yaml::Node;
-use loopsmith_engine::{Error, Interface, Place, Recipe, Result, Target, Values};
+use loopsmith_engine::{Code, Error, Interface, Place, Recipe, Result, Target, Values};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 const MAX_MEBIBYTES: usize = 4;
+
+/// How the name ends of a file that has the kernel below its macros.
+const UNIT: &str = "loopsmith-unit.c";
 
 /// Each type that an argument may have, and its name in C.
 const TYPES: [(&str, &str); 13] = [
@@ -156,6 +163,31 @@ impl HandKernel {
 
     pub fn is_cuda(&self) -> bool {
         self.launch.is_some()
+    }
+
+    /// Refuses `code` that would not do what its space says. Files are written beside `library`. The arguments of a C
+    /// function are compared only if it `is_reference`, since other types in a trial show in its results.
+    pub fn check(
+        &self,
+        toolchain: &Kernel,
+        arch: &str,
+        code: &Code,
+        library: &Path,
+        is_reference: bool,
+    ) -> anyhow::Result<()> {
+        let (text, unit) =
+            (code.cuda.as_ref().map_or(&code.harness, |cuda| &cuda.kernels), library.with_extension(UNIT));
+        std::fs::write(&unit, text)?;
+        self.check_macros(toolchain, arch, &unit)?;
+        if is_reference && !self.is_cuda() { self.check_c_signature(toolchain, text, &unit) } else { Ok(()) }
+    }
+
+    /// The C compiler, set to read the kernel as it does for a trial. The user's macros are in the text.
+    fn compiler(&self, toolchain: &Kernel) -> Command {
+        let mut command = Command::new(&toolchain.cc);
+        command.args(optimization_flags(false)).arg("-iquote").arg(directory_of(&self.file));
+        command.args(toolchain.flags.iter().filter(|flag| !flag.starts_with("-D") && !flag.starts_with("-W")));
+        command
     }
 
     /// Each array with its length and its access.

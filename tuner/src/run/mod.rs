@@ -4,6 +4,7 @@ mod builds;
 mod candidate;
 mod drift;
 mod facts;
+mod finalists;
 mod finals;
 mod interruption;
 mod measuring;
@@ -24,7 +25,7 @@ use crate::job::Job;
 use crate::space::Space;
 use crate::store::{Directory, Journals, Standings, summary_in};
 use crate::worker::{Failure, Preparation, Reply, Request, Worker};
-use crate::workload::abandoned_experiments;
+use crate::workload::{abandoned_experiments, original_fails};
 use anyhow::Result;
 use builds::Builds;
 use candidate::{Cache, Candidate};
@@ -181,11 +182,7 @@ impl<'a> Run<'a> {
         if self.job.by_hand.is_some() {
             self.preparation.sizes.values_mut().for_each(|sizes| sizes.extend(self.job.sizes.clone()));
             // Its first call was no fair time, and on a GPU it had the transfers in it.
-            let measured = self.measure(None, false)?.map_err(|Failure { error, .. }| {
-                Error::refused(format!(
-                    "with its default values the kernel does not give the same result twice: {error}"
-                ))
-            })?;
+            let measured = self.measure(None, false)?.map_err(|it| original_fails(self.job, &it.error.to_string()))?;
             self.preparation.original_seconds = measured.map(|it| it.timing.seconds);
         }
         Ok(())

@@ -7,7 +7,7 @@ use crate::interrupt;
 use crate::job::Processor;
 use crate::worker::Failure;
 use anyhow::Result;
-use loopsmith_engine::Cause;
+use loopsmith_engine::{Action, Cause};
 use loopsmith_reports::{Outcome, Trial};
 use loopsmith_search::Point;
 use std::time::{Duration, Instant};
@@ -140,7 +140,9 @@ impl Run<'_> {
                 }
                 self.leading_builds.insert(at, candidate);
             }
-            self.leading_builds.retain(|own, _| leaders.iter().any(|(leader, _)| leader == own));
+            let kept =
+                leaders.iter().map(|(at, _)| at).chain(self.standings.best_by_threading.values().map(|(at, _)| at));
+            self.leading_builds.retain(|own, _| kept.clone().any(|at| at == own));
         }
         self.publish(roster)
     }
@@ -158,6 +160,7 @@ impl Run<'_> {
         trial.code = Some(candidate.hash.clone());
         let steps = candidate.generated.recipe.steps.iter().map(|step| serde_json::json!(step));
         trial.steps = self.space.script.is_some().then(|| steps.collect());
+        trial.threaded = candidate.generated.recipe.steps.iter().any(|it| matches!(it.action, Action::Parallel { .. }));
         match candidate.compiled() {
             Ok(known) => trial.facts = facts::of(self.job, &candidate.generated, &self.preparation.sizes, known),
             Err(failure) => return Ok(Err(failure)),

@@ -20,6 +20,10 @@ pub struct Standings {
     /// The position and the seconds of the fastest as it was measured. A disturbance that slows only some candidates,
     /// such as those with threads, is taken for drift and flatters the others, so this need not be among the leaders.
     pub fastest: Option<(usize, f64)>,
+    /// The position and the score of each correct trial that has a time and a code of its own.
+    pub timed: Vec<(usize, f64)>,
+    /// The best of those with threads, and of those without.
+    pub best_by_threading: BTreeMap<bool, (usize, f64)>,
     /// Corrected for drift.
     pub best_by_region: BTreeMap<String, f64>,
     /// The run's time and the score, for each trial that was the best when it ended.
@@ -78,6 +82,12 @@ impl Standings {
         }
         let own = trial.seconds.filter(|seconds| self.fastest.is_none_or(|(_, least)| *seconds < least));
         self.fastest = own.map(|seconds| (at, seconds)).or(self.fastest);
+        if trial.seconds.is_some() {
+            self.timed.push((at, rank(trial)));
+            if self.best_by_threading.get(&trial.threaded).is_none_or(|(_, best)| rank(trial) < *best) {
+                self.best_by_threading.insert(trial.threaded, (at, rank(trial)));
+            }
+        }
         let place = self.leaders.partition_point(|(_, other)| rank(other) <= rank(trial));
         if place < LEADERS {
             self.leaders.insert(place, (at, in_full(trial)));

@@ -117,6 +117,9 @@ impl<'a> Server<'a> {
     fn compile(&mut self, library: &Path, fault: Option<Fault>) -> Result<Facts> {
         let code = &mut self.generated.take().context("nothing has been generated")?.code;
         fault.into_iter().for_each(|fault| fault.plant(code));
+        if let Some(kernel) = &self.job.by_hand {
+            kernel.check(&self.job.kernel, &self.job.arch, code, library, false)?;
+        }
         compile(self.job, code, library)
     }
 
@@ -124,8 +127,9 @@ impl<'a> Server<'a> {
     fn make_reference(&mut self, kernel: &HandKernel) -> Result<()> {
         let (job, setting) = (self.job, self.job.hand_setting());
         let path = setting.reference();
-        let built =
-            compile(job, &kernel.generate(&setting, &kernel.defaults)?.code, &path).and_then(|_| Entry::library(&path));
+        let code = kernel.generate(&setting, &kernel.defaults)?.code;
+        kernel.check(&job.kernel, &job.arch, &code, &path, true)?;
+        let built = compile(job, &code, &path).and_then(|_| Entry::library(&path));
         let refusal = |error| {
             loopsmith_engine::Error::refused(format!("the kernel cannot be built with its default values: {error:#}"))
         };
@@ -164,7 +168,7 @@ impl<'a> Server<'a> {
                 preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);
             preparation.region_seconds.extend(prepared.seconds.map(|seconds| (region.name.clone(), seconds)));
             preparation.notes.extend(prepared.notes);
-            translated.extend(program.regions[at].original.is_none().then_some(region.place.line));
+            translated.extend(prepared.is_translated.then_some(region.place.line));
         }
         let of_translated = "these loops cannot be compiled apart from their function, so candidates are compared with \
                              Loopsmith's own untransformed translation of them";

@@ -18,7 +18,7 @@ pub use call::{Call, Entry};
 pub use capture::capture;
 pub use experiment::abandoned_experiments;
 pub use matrix_market::add_matrix;
-pub use reference::{Workloads, falls_back};
+pub use reference::{Workloads, falls_back, original_fails};
 
 use crate::job::Job;
 use anyhow::Result;

@@ -7,7 +7,7 @@ use super::tolerance::Moves;
 use super::{Call, Entry, Workload, path, sizes};
 use crate::input::{Input, NumPyArray};
 use crate::job::{Job, Processor};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use loopsmith_engine::{Action, Error, Interface, Program, Recipe, Role, Step, Target, Values};
 use loopsmith_engine::{original_source, shaken_math};
 use std::collections::BTreeMap;
@@ -55,6 +55,8 @@ pub struct Prepared {
     /// With the extents and the integers that are plain data.
     pub integers: Values,
     pub reals: BTreeMap<String, f64>,
+    /// The text does not compile apart from its function, so the engine's translation stands for it.
+    pub is_translated: bool,
     pub notes: Vec<String>,
 }
 
@@ -110,10 +112,14 @@ impl<'a> Workloads<'a> {
             None if job.capture.is_some() => return Ok(None),
             None => sizes::full(interface, &with_file_lengths(job, interface)?)?,
         };
-        match original_source(&program.regions[region], &constants(interface, &full_sizes)) {
-            Some(text) => compile(job, interface, ORIGINAL, &text, job.blank.exact)
-                .context("the original does not compile on its own")?,
-            None => compile(job, interface, ORIGINAL, &variant_source(job, program, Vec::new())?, true)?,
+        let text = original_source(&program.regions[region], &constants(interface, &full_sizes));
+        match text.map(|text| compile(job, interface, ORIGINAL, &text, job.blank.exact)) {
+            Some(Ok(())) => {}
+            Some(Err(error)) if job.by_hand.is_some() => return Err(error),
+            _ => {
+                compile(job, interface, ORIGINAL, &variant_source(job, program, Vec::new())?, true)?;
+                prepared.is_translated = true;
+            }
         }
         let is_too_large = job.processor == Processor::Emulator
             && interface.work(&full_sizes) > EMULATED_WORK
@@ -195,6 +201,14 @@ impl<'a> Workloads<'a> {
         let instead = stand_in.map(|(entry, _)| entry).filter(|_| estimate > job.patience_seconds);
         let (call, seconds) = self.result_of(instead.unwrap_or(original), workload)?;
         workload.expect(interface, &call);
+        if let Some(fault) = workload.fault_in(interface, &call, 1.0) {
+            return Err(original_fails(job, &fault).at(interface.place.clone()).into());
+        } else if job.by_hand.is_some()
+            && workload.arrays.values().all(|it| it.expected.is_empty() || it.expected == it.input)
+        {
+            let message = "with its default values the kernel changes no output, so nothing can be checked; check the order of its `arguments`, their values and the `inputs`";
+            return Err(Error::refused(message).at(interface.place.clone()).into());
+        }
         drop(call);
         match instead {
             Some(_) => prepared.notes.push(format!(
@@ -274,7 +288,7 @@ impl<'a> Workloads<'a> {
             let Ok(mut workload) = Workload::generate(interface, sizes, &inputs) else { continue };
             let Ok((call, _)) = self.result_of(self.original, &workload) else { continue };
             workload.expect(interface, &call);
-            if workload.non_finite_output().is_some() {
+            if workload.non_finite_output().is_some() || workload.fault_in(interface, &call, 1.0).is_some() {
                 continue;
             }
             let looseness = self.calibrate(self.probe, &mut workload, SMALL_PROBING_SECONDS)?;
@@ -298,6 +312,19 @@ fn not_finite(interface: &Interface, result: &str) -> Error {
     );
     Error::refused(format!("on these inputs the original gives {result}, so nothing can be checked; {remedy}"))
         .at(interface.place.clone())
+}
+
+/// Why there can be no winner, when the original has this `fault` under the checks that candidates get.
+pub fn original_fails(job: &Job, fault: &str) -> Error {
+    if job.by_hand.is_some() {
+        let advice = "check the `length` and the `access` of its arguments, and look for a race";
+        return Error::refused(format!("with its default values the kernel fails the checks: {fault}; {advice}"));
+    }
+    let message = format!(
+        "the original fails the checks, so no candidate can be judged by them: {fault}; unless its loops have a race or \
+         leave their arrays, that is a fault in Loopsmith, and worth a report"
+    );
+    Error { message, ..Error::internal("") }
 }
 
 pub fn falls_back(interface: &Interface) -> Error {

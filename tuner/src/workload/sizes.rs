@@ -142,9 +142,9 @@ pub fn small(interface: &Interface, full: &Values, spans: &Values, most_work: f6
             sizes.insert((*name).clone(), last.1);
         }
         sizes.retain(|name, _| !interface.measured.contains(name));
-        complete(interface, &mut sizes, false);
+        complete(interface, &mut sizes, interface.needs_declared_extents);
         for extent in interface.arguments.iter().filter(|it| matches!(it.role, Role::Extent { .. })) {
-            let grows = is_aligned && has_plain_subscripts(interface);
+            let grows = is_aligned && has_plain_subscripts(interface) && !interface.needs_declared_extents;
             sizes.entry(extent.name.clone()).and_modify(|length| *length = round_up(*length, grows));
         }
         if interface.work(&sizes) <= most_work || ceiling <= 4 {

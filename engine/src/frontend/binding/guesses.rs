@@ -8,10 +8,19 @@ use crate::ir::{BinaryOp, Expr};
 use crate::math::Index;
 use lang_c::ast::{Expression, Initializer};
 
+/// How many initialisers are followed from one variable to the next.
+const MAX_DEPTH: usize = 8;
+
 impl Binding<'_, '_> {
-    pub(super) fn guess_extent(&self, level: &CType) -> Option<Index> {
+    pub fn guess_extent(&self, level: &CType) -> Option<Index> {
         let CType::Array { extent, .. } = level else { return None };
         extent.value.map(Index::from).or_else(|| self.guess(extent.text?, 0))
+    }
+
+    /// The extent in terms of the variables that it names.
+    pub fn written_extent(&self, level: &CType) -> Option<Index> {
+        let CType::Array { extent, .. } = level else { return None };
+        extent.value.map(Index::from).or_else(|| self.guess(extent.text?, MAX_DEPTH))
     }
 
     /// What a variable was initialised to, in terms of the function's parameters.
@@ -22,7 +31,7 @@ impl Binding<'_, '_> {
     fn guess_name(&self, name: &str, depth: usize) -> Option<Index> {
         match self.site.scopes.find(name).map(|(symbol, _)| symbol) {
             Some(Symbol::Enumerator(value)) if !self.lowered.constants.contains_key(name) => value.map(Index::from),
-            Some(Symbol::Variable(variable)) if depth < 8 => match variable.initializer {
+            Some(Symbol::Variable(variable)) if depth < MAX_DEPTH => match variable.initializer {
                 Some(Initializer::Expression(value)) => self.guess(&value.node, depth + 1).or(Some(Index::var(name))),
                 _ => Some(Index::var(name)),
             },

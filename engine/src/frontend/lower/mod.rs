@@ -53,6 +53,8 @@ pub struct Lowered<'a> {
     pub named: BTreeMap<usize, Path<'a>>,
     /// Pointers from outside that it changes.
     pub moved_pointers: Vec<Path<'a>>,
+    /// For each extent in the type of a pointer to an outside array's rows: that level of its type, and of the array's.
+    pub restated_extents: Vec<(CType<'a>, CType<'a>)>,
     pub inlined: Vec<&'a Node<FunctionDefinition>>,
     /// Its text would not mean the same in another function that declares `named` and `constants`.
     pub needs_its_context: bool,

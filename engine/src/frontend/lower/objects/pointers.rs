@@ -68,6 +68,11 @@ impl<'a> Lowerer<'a, '_> {
         } else if path.root.is_some() {
             self.done.moved_pointers.push(path.clone());
         }
+        if pointer.base.root.is_some() && pointer.viewed_extents.is_empty() && pointer.word.is_none() {
+            let levels = path.ty.levels().into_iter().skip(1).zip(pointer.to.levels());
+            let rows = levels.filter(|(own, _)| matches!(own, CType::Array { .. }));
+            self.done.restated_extents.extend(rows.map(|(own, declared)| (own.clone(), declared.clone())));
+        }
         if let Some(Some(known)) = self.pointers.get(&path.key).cloned() {
             if !moves
                 || known.base.key != pointer.base.key

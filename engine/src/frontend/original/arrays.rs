@@ -1,0 +1,64 @@
+//! What the region's own text needs of its arrays beyond a pointer to each.
+
+use crate::frontend::binding::Binding;
+use crate::frontend::ctype::CType;
+use crate::frontend::lower::{Lowered, Path};
+use crate::frontend::scope::Symbol;
+use crate::frontend::site::Site;
+use crate::model::{Model, Role};
+use std::ops::Range;
+
+/// The brackets of an array's declaration, for one that the text needs and no argument holds, such as one that is
+/// private to each thread. `None` if they name what the lifted text does not have. `at` is a token of the user's file
+/// in the region.
+pub fn brackets(site: &Site, lowered: &Lowered, model: &Model, path: &Path, at: usize) -> Option<String> {
+    let (unit, offset) = (site.unit, path.root.as_ref()?.offset);
+    let (mut text, mut depth, mut pairs) = (String::new(), 0, 0);
+    for token in unit.tokens.partition_point(|token| token.span.start <= offset)..unit.tokens.len() {
+        let word = unit.spelling(token);
+        match word {
+            "[" => depth += 1,
+            _ if depth == 0 => break,
+            "]" if unit.spelling(token - 1) == "[" => return None,
+            "]" => (depth, pairs) = (depth - 1, pairs + 1),
+            _ => {}
+        }
+        let is_name = word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+        let is_declared = lowered.constants.values().any(|constant| constant.spelling == word)
+            || model.arguments.iter().any(|argument| argument.text == word && argument.role.is_size());
+        text += &match site.scopes.find(word) {
+            _ if !is_name || is_declared => word.to_owned(),
+            Some((Symbol::Enumerator(value), _)) => format!("({})", (*value)?),
+            Some(_) => return None,
+            None => unit.macros.integer(word, at)?.0.to_string(),
+        };
+    }
+    let levels = path.ty.levels();
+    (pairs == levels.len() && levels.iter().all(|level| matches!(level, CType::Array { .. }))).then_some(text)
+}
+
+/// Whether OpenMP gives each thread a copy of the array `name`. Of a pointer it would copy only the pointer.
+pub fn is_copied_for_threads(site: &Site, name: &str, tokens: Range<usize>) -> bool {
+    let lists = |token: usize, clause: &str| {
+        let has_section = site.unit.spelling(token).replace(' ', "").contains(&format!("{name}["));
+        site.unit.clause(token, clause).iter().any(|word| word == name) && !has_section
+    };
+    let pragmas = (0..tokens.end).filter(|token| site.unit.spelling(*token).starts_with("#pragma omp"));
+    let has_threads = pragmas.clone().any(|token| tokens.contains(&token));
+    let copies = |token: usize| match tokens.contains(&token) {
+        true => ["private", "lastprivate", "reduction"].iter().any(|clause| lists(token, clause)),
+        false => has_threads && lists(token, "threadprivate"),
+    };
+    pragmas.into_iter().any(copies)
+}
+
+/// Whether each pointer to rows that the text declares gives them the length that they have for any sizes, if arrays
+/// are laid out as they are declared.
+pub fn restated_extents_agree(lowered: &Lowered, binding: &Binding, model: &Model) -> bool {
+    let is_integer = |name: &String| model.argument(name).is_some_and(|it| matches!(it.role, Role::Integer { .. }));
+    lowered.restated_extents.iter().all(|(own, declared)| {
+        binding.written_extent(own).is_some_and(|extent| {
+            extent.vars().iter().all(is_integer) && binding.guess_extent(declared).is_some_and(|it| it == extent)
+        })
+    })
+}
