@@ -10,6 +10,7 @@ mod inputs;
 mod jobs;
 mod limits;
 mod manual;
+mod mutants;
 mod overnight;
 mod random_nests;
 mod refusals;
