@@ -123,3 +123,13 @@ fn a_text_that_needs_more_than_pointers_is_replaced_by_its_translation() {
     let notes = notes_of("beyond_pointers.c --size n=300");
     assert!(notes.contains("beyond_pointers.c:4, 10, 17: ") && notes.contains(TRANSLATED), "{notes}");
 }
+
+#[test]
+fn a_long_sum_that_cancels_may_be_reordered_where_a_translation_stands_for_the_original() {
+    let source = "struct series { int n; const float *x; };\nvoid excess(struct series s, float *y) {\n#pragma scop\n  \
+                  float sum = 0;\n  for (int i = 0; i < s.n; i++) sum += s.x[i];\n  y[0] = sum - 3000;\n#pragma endscop\n}\n";
+    let space = "sizes: {s.n: 30000}\ninputs: {s_x: 0.1}\nrecipe: [vectorize: i]";
+    let folder = Folder::with(&[("f.c", source), ("space.yaml", space)]);
+    assert_eq!(folder.check("f.c --space space.yaml --target cpu"), 1);
+    assert!(folder.summary("checked")["notes"].to_string().contains(TRANSLATED));
+}
