@@ -37,3 +37,78 @@ fn a_run_records_the_threads_that_openmp_gives_it() {
         assert!(device.contains(&format!(", {threads} threads)")), "{variables:?}: {device}");
     }
 }
+
+fn marked_loop(body: &str) -> String {
+    format!(
+        "void f(int n, double *a, double *b) {{\n#pragma scop\nfor (int i = 0; i < n; i++) {{\n{body}\n}}\n#pragma endscop\n}}\n"
+    )
+}
+
+fn repeated(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
+    Vec::from_iter((0..count).map(item)).join(separator)
+}
+
+#[test]
+fn a_long_sum_is_read_up_to_its_limit_and_refused_at_its_line_past_it() {
+    let sum = |terms: usize| marked_loop(&format!("a[i] = {};", repeated(terms, " + ", |at| format!("b[i + {at}]"))));
+    let folder = Folder::with(&[("long.c", &sum(1900)), ("longer.c", &sum(5000))]);
+    let (status, printed, said) = under_a_memory_cap(&folder, "inspect long.c");
+    assert!(status == Some(0) && printed.contains("b[i + 1899]") && printed.contains("(parallel)"), "{said}");
+    let (status, _, said) = under_a_memory_cap(&folder, "inspect longer.c");
+    assert!(status == Some(2) && said.contains("longer.c:4: an expression here has a chain of over 2000"), "{said}");
+}
+
+#[test]
+fn hundreds_of_statements_are_analysed_unless_all_touch_the_same_elements() {
+    let apart = marked_loop(&repeated(450, "\n", |at| format!("a[450 * i + {at}] += b[i];")));
+    let entangled = marked_loop(&repeated(450, "\n", |at| format!("a[i + {at}] += b[i];")));
+    let folder = Folder::with(&[("apart.c", &apart), ("entangled.c", &entangled)]);
+    let (status, printed, said) = under_a_memory_cap(&folder, "inspect apart.c");
+    assert!(status == Some(0) && printed.contains("S449") && printed.contains("(parallel)"), "{said}");
+    for command in ["inspect entangled.c", "entangled.c --size n=9 --target cpu"] {
+        let (status, _, said) = under_a_memory_cap(&folder, command);
+        assert!(status == Some(2) && said.contains("entangled.c:3: over 100000 pairs of accesses"), "{said}");
+    }
+}
+
+#[test]
+fn a_slow_analysis_shows_its_progress_and_is_stopped_at_its_deadline() {
+    let slow = marked_loop(&repeated(170, "\n", |at| format!("if (i % {} != 1) a[i + {at}] += b[i];", at % 13 + 2)));
+    let folder = Folder::with(&[("slow.c", &slow)]);
+    let output = folder.command("tune inspect slow.c").env("LOOPSMITH_ANALYSIS_SECONDS", "0.5").output().unwrap();
+    let said = text(&output.stderr);
+    assert_eq!(output.status.code(), Some(2), "{said}");
+    assert!(said.contains("slow.c:3: still ") && said.contains("tune: slow.c:3: "), "{said}");
+    assert!(said.contains("was stopped after 0.5 s"), "{said}");
+}
+
+/// A lattice Boltzmann step with 19 directions, whose walls make each statement a union of many cases.
+fn lattice() -> String {
+    let all = (0..27i32).map(|at| [at / 9 - 1, at / 3 % 3 - 1, at % 3 - 1]);
+    let directions: Vec<[i32; 3]> = all.filter(|step| step.contains(&0)).collect();
+    let each = |separator: &str, item: &dyn Fn(usize) -> String| repeated(directions.len(), separator, item);
+    let read = |at: usize| {
+        let [z, y, x] = directions[at];
+        format!("double v{at} = f[t % 2][z + {z}][y + {y}][x + {x}][{at}];")
+    };
+    let wall = |[a, b, c]: [&str; 3]| {
+        format!("(({a} == 1 || {a} == E + 2) && {b} > 0 && {b} < E + 3 && {c} > 0 && {c} < E + 3)")
+    };
+    format!(
+        "#define E 8\ndouble f[2][E + 4][E + 4][E + 4][19];\nvoid flow(int steps, int nz, int ny, int nx) {{\n\
+         for (int t = 0; t < steps; t++) for (int z = 1; z < nz; z++) for (int y = 1; y < ny; y++) for (int x = 1; x < nx; x++) {{\n\
+         {}\nif ({}) {{\n{}\n}} else {{\ndouble mean = ({}) / 19;\n{}\n}} }} }}\n",
+        each("\n", &read),
+        [["z", "x", "y"], ["y", "x", "z"], ["x", "y", "z"]].map(wall).join(" || "),
+        each("\n", &|at| format!("f[(t + 1) % 2][z][y][x][{at}] = v{};", 18 - at)),
+        each(" + ", &|at| format!("v{at}")),
+        each("\n", &|at| format!("f[(t + 1) % 2][z][y][x][{at}] = 0.4 * v{at} + 0.6 * mean;")),
+    )
+}
+
+#[test]
+fn the_first_guess_for_a_lattice_with_walls_stays_within_the_limits_of_analysis() {
+    let folder = Folder::with(&[("lattice.c", &lattice()), ("time.yaml", "recipe: [parallel: t]")]);
+    assert_eq!(folder.check("lattice.c --size steps=2,nx=11,ny=11,nz=11 --target cpu --trials 1"), 1);
+    folder.fails("tune apply lattice.c --recipe time.yaml -o out.c", 2, &["the loop `t` would run them at once"]);
+}

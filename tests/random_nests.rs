@@ -7,7 +7,9 @@ use serde_json::Value;
 use std::collections::HashSet;
 
 const COUNTERS: [&str; 3] = ["i", "j", "k"];
-const RECIPES: usize = 12;
+/// Most random recipes are illegal, so for each nest many are drawn until a few are not.
+const RECIPES: usize = 4;
+const MAX_DRAWS: usize = 80;
 
 struct Dice(ChaCha8Rng);
 
@@ -183,12 +185,17 @@ fn check_nest(seed: u64, target: &str, [written, automatic]: &mut [Share; 2]) {
         return;
     }
     let mut space = format!("parameters: {{CHOICE: {{from: 0, to: {RECIPES}}}}}\nrecipe:\n");
-    for choice in 1..=RECIPES {
-        space.extend(
-            dice.recipe(&loops, &arrays, target == "cuda")
-                .iter()
-                .map(|step| format!("  - {{{step}, when: CHOICE == {choice}}}\n")),
-        );
+    let is_accepted = |steps: &Vec<String>| {
+        folder.write("drawn.yaml", format!("recipe: [{}]", steps.join(", ")));
+        let apply = format!("tune apply nest.c --recipe drawn.yaml --target {target} {exact} -o out.c");
+        let (status, _, said) = folder.start(&apply).finish();
+        assert!(matches!(status, Some(0 | 2)), "{steps:?}: {said}");
+        status == Some(0)
+    };
+    let drawn =
+        (0..MAX_DRAWS).map(|_| dice.recipe(&loops, &arrays, target == "cuda")).filter(|steps| !steps.is_empty());
+    for (choice, steps) in (1..=RECIPES).zip(drawn.filter(is_accepted)) {
+        space.extend(steps.iter().map(|step| format!("  - {{{step}, when: CHOICE == {choice}}}\n")));
     }
     println!("{space}");
     folder.write("space.yaml", space);
@@ -214,9 +221,8 @@ fn check_nests(target: &str, usual: std::ops::Range<u64>) {
     let mut shares = <[Share; 2]>::default();
     asked.map_or(usual, |ends| ends[0]..ends[1]).for_each(|seed| check_nest(seed, target, &mut shares));
     println!("written and automatic recipes on {target}: {shares:?}");
-    // Most random recipes are illegal, but an engine that refuses them all has shown nothing.
-    let [written, automatic] = &shares;
-    assert!(written.transformed * 10 > written.tried && automatic.transformed * 4 > automatic.tried, "{shares:?}");
+    // An engine that refuses recipes, or leaves the loops as they are, gives right results and has shown nothing.
+    assert!(shares.iter().all(|share| share.transformed * 3 > share.tried), "{shares:?}");
 }
 
 #[test]

@@ -208,7 +208,7 @@ fn reading_a_run_starts_neither_its_compiler_nor_what_its_flags_name() {
     write_telltale(&folder, "own-cc", "gcc");
     write_telltale(&folder, "wrapper", "");
     folder.write("flags", "-wrapper ./wrapper");
-    let flags = "-isystem own -DOTHER=3 -wrapper ./wrapper @flags";
+    let flags = "-isystem own -D OTHER=3 -wrapper ./wrapper @flags";
     folder.run(&format!("{SEARCH} --trials 1 --cc ./own-cc --cflags '{flags}' --out run"));
     std::fs::remove_file(folder.path("ran")).unwrap();
 

@@ -2,7 +2,7 @@
 
 use crate::ir::{LoopKind, Reduction, Stmt};
 use crate::isl::Set;
-use crate::math::{Name, Values};
+use crate::math::{Cond, Name, Values};
 use crate::model::{Dependence, DependenceKind, Model, primed};
 use crate::recipe::Target;
 use crate::schedule::{Leaf, Loop, Schedule};
@@ -129,15 +129,17 @@ impl Rules<'_> {
         leaves: Range<usize>,
     ) -> std::result::Result<CarriedReductions, Box<Violation>> {
         let mut carried = CarriedReductions::new();
-        for (source, sink) in leaves.clone().flat_map(|source| leaves.clone().map(move |sink| (source, sink))) {
-            let (first, second) = (&schedule.leaves[source], &schedule.leaves[sink]);
-            let depth = schedule.shared_depth(source.min(sink)..source.max(sink) + 1);
-            if depth == 0 && source <= sink {
-                continue;
-            }
-            let dependences = self.model.dependences(first.statement, second.statement);
-            for dependence in dependences.iter() {
-                self.check_pair(schedule, (source, sink), depth, dependence, &mut carried)?;
+        let with_next: Vec<usize> =
+            leaves.clone().skip(1).map(|next| schedule.shared_depth(next - 1..next + 1)).collect();
+        for source in leaves.clone() {
+            let first = &schedule.leaves[source];
+            for (sink, depth) in leaves.clone().zip(depths_from(source - leaves.start, first.loops.len(), &with_next)) {
+                if depth == 0 && source <= sink {
+                    continue;
+                }
+                for dependence in self.model.dependences(first.statement, schedule.leaves[sink].statement).iter() {
+                    self.check_pair(schedule, (source, sink), depth, dependence, &mut carried)?;
+                }
             }
         }
         Ok(carried)
@@ -158,6 +160,25 @@ impl Rules<'_> {
         (source, sink): (usize, usize),
         depth: usize,
         dependence: &Dependence,
+        carried: &mut CarriedReductions,
+    ) -> std::result::Result<(), Box<Violation>> {
+        let check = |pairs: &Cond, carried: &mut CarriedReductions| {
+            self.check_instances(schedule, (source, sink), depth, (dependence, pairs), carried)
+        };
+        let mut in_outline = CarriedReductions::new();
+        if dependence.outline.as_ref().is_some_and(|it| check(it, &mut in_outline).is_ok()) && in_outline.is_empty() {
+            return Ok(());
+        }
+        check(&dependence.pairs, carried)
+    }
+
+    /// Checks `dependence` as if it had the pairs `instances`.
+    fn check_instances(
+        &self,
+        schedule: &Schedule,
+        (source, sink): (usize, usize),
+        depth: usize,
+        (dependence, instances): (&Dependence, &Cond),
         carried: &mut CarriedReductions,
     ) -> std::result::Result<(), Box<Violation>> {
         let first = &schedule.leaves[source];
@@ -183,7 +204,7 @@ impl Rules<'_> {
                 concurrent_in,
             })
         };
-        'pieces: for piece in first.pairs_with(&schedule.leaves[sink], dependence) {
+        'pieces: for piece in first.pairs_with(&schedule.leaves[sink], instances) {
             let mut pairs = self.model.directions(piece);
             for (level, each) in first.loops[..depth].iter().enumerate() {
                 // Vector code runs one statement for all lanes before the next, so it keeps a dependence that runs down.
@@ -245,4 +266,17 @@ impl Rules<'_> {
             None => format!("{conflict}, but they would swap"),
         })
     }
+}
+
+/// How many loops each of some leaves shares with the one at `own`, which has `depth`, given how many each shares with
+/// the next.
+fn depths_from(own: usize, depth: usize, with_next: &[usize]) -> Vec<usize> {
+    let mut depths = vec![depth; with_next.len() + 1];
+    for at in (0..own).rev() {
+        depths[at] = depths[at + 1].min(with_next[at]);
+    }
+    for at in own..with_next.len() {
+        depths[at + 1] = depths[at].min(with_next[at]);
+    }
+    depths
 }

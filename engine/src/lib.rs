@@ -32,6 +32,7 @@ pub use frontend::{MAX_BYTES, Preprocessor, Program, Region};
 pub use inspection::Inspection;
 pub use interface::{ArrayUse, Interface, Steers};
 pub use ir::Type;
+pub use isl::{Stage, Watch};
 pub use machine::{Gpu, Machine};
 pub use math::{Cond, Index, Values};
 pub use model::{Argument, Contents, Role};
@@ -56,22 +57,29 @@ pub struct Generated {
 
 impl Program {
     pub fn generate(&self, recipe: &Recipe, machine: Machine) -> Result<Generated> {
-        let transformation = isl::limited(|| Transformation::new(self, recipe, machine))?;
+        let first = &self.regions[0].place;
+        let transformation = isl::stage("applying the recipe", first, || Transformation::new(self, recipe, machine))?;
         let regions = 0..self.regions.len();
-        let loops =
-            regions.clone().map(|region| isl::limited(|| transformation.lower(region))).collect::<Result<Vec<_>>>()?;
-        let code = isl::limited(|| emit::emit(self, recipe, machine.gpu, &loops, &transformation.executors))?;
+        let lower = |at: usize| {
+            isl::stage("checking and generating loops", &self.regions[at].place, || transformation.lower(at))
+        };
+        let loops = regions.clone().map(lower).collect::<Result<Vec<_>>>()?;
+        let code = isl::stage("writing the code", first, || {
+            emit::emit(self, recipe, machine.gpu, &loops, &transformation.executors)
+        })?;
         Ok(Generated {
             recipe: transformation.resolved(),
             code,
 
-            tile_spans: isl::limited(|| Ok(regions.map(|region| transformation.tile_spans(region)).collect()))?,
+            tile_spans: isl::stage("measuring the tiles", first, || {
+                Ok(regions.map(|region| transformation.tile_spans(region)).collect())
+            })?,
         })
     }
 
     /// Applies the steps without checking legality, to find what is malformed or misspelt in them.
     pub fn check_steps(&self, recipe: &Recipe, machine: Machine) -> Result<()> {
-        isl::limited(|| Transformation::check(self, recipe, machine))
+        isl::stage("checking the recipe", &self.regions[0].place, || Transformation::check(self, recipe, machine))
     }
 
     /// Those that have the regions.
@@ -82,16 +90,22 @@ impl Program {
     }
 
     pub fn interfaces(&self) -> Result<Vec<Interface>> {
-        self.regions.iter().map(|region| isl::limited(|| Ok(Interface::of(region)))).collect()
+        self.regions
+            .iter()
+            .map(|region| isl::stage("finding the inputs", &region.place, || Ok(Interface::of(region))))
+            .collect()
     }
 
     pub fn inspect(&self) -> Result<Vec<Inspection>> {
-        self.regions.iter().map(|region| isl::limited(|| Ok(Inspection::of(region)))).collect()
+        self.regions
+            .iter()
+            .map(|region| isl::stage("finding the dependences", &region.place, || Ok(Inspection::of(region))))
+            .collect()
     }
 
     /// The user's file, changed to record the inputs of each region when it runs.
     pub fn capture_source(&self) -> Result<Vec<u8>> {
-        isl::limited(|| Ok(emit::capture_source(self)))
+        isl::stage("writing the code", &self.regions[0].place, || Ok(emit::capture_source(self)))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::ir::{Access, Block, BlockOptions, LoopKind, Reference, references, su
 use crate::isl::Set;
 
 use crate::math::{Cond, Index, Name, Substitution};
-use crate::model::{Dependence, Model, primed, priming};
+use crate::model::{Model, primed, priming};
 use crate::recipe::Memory;
 use std::ops::Range;
 
@@ -208,14 +208,14 @@ impl Leaf {
         self.independent.iter().any(|name| sink.is_called(name))
     }
 
-    /// The pairs of `dependence`, over the loops of this leaf and the primed loops of `sink`. They come in pieces, since
+    /// The `pairs` of a dependence, over the loops of this leaf and the primed loops of `sink`. They come in pieces, since
     /// isl is much faster on a convex set than on a union.
-    pub fn pairs_with(&self, sink: &Leaf, dependence: &Dependence) -> Vec<Cond> {
+    pub fn pairs_with(&self, sink: &Leaf, pairs: &Cond) -> Vec<Cond> {
         let prime = priming(&sink.names());
         let theirs = sink.counters.iter().map(|(name, value)| (primed(name), value.substitute(&prime)));
         let counters: Substitution = self.counters.clone().into_iter().chain(theirs).collect();
         let runs = self.constraints.clone() & sink.constraints.substitute(&prime);
-        dependence.pairs.clone().disjuncts().iter().map(|piece| piece.substitute(&counters) & runs.clone()).collect()
+        pairs.clone().disjuncts().iter().map(|piece| piece.substitute(&counters) & runs.clone()).collect()
     }
 }
 

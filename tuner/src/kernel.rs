@@ -75,6 +75,8 @@ fn is_plain_value(word: &str) -> bool {
 /// Those of `flags` that bear on preprocessing and are known to start no program and to write no file.
 pub fn harmless_flags(flags: &[String]) -> Vec<&str> {
     const WITH_VALUE: [&str; 8] = ["-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
+    const FOR_PROCESSOR: [&str; 9] =
+        ["-O", "-march=", "-mtune=", "-mcpu=", "-msse", "-mavx", "-mfma", "-mf16c", "-mno-"];
     const SWITCHES: [&str; 12] = [
         "-ansi",
         "-pthread",
@@ -91,8 +93,7 @@ pub fn harmless_flags(flags: &[String]) -> Vec<&str> {
     ];
     let (mut words, mut kept) = (flags.iter().map(String::as_str), Vec::new());
     while let Some(flag) = words.next() {
-        let is_simple = flag.chars().all(|letter| letter.is_ascii_alphanumeric() || "-=.+".contains(letter));
-        let is_for_processor = is_simple && (flag.starts_with("-O") || flag.starts_with("-m")) && flag != "-mllvm";
+        let is_for_processor = FOR_PROCESSOR.iter().any(|start| flag.starts_with(start)) && !flag.contains('@');
         let has_folder = WITH_VALUE[3..6].iter().any(|name| flag.strip_prefix(name).is_some_and(is_plain_value));
         if WITH_VALUE.contains(&flag) {
             kept.extend(words.next().filter(|value| is_plain_value(value)).into_iter().flat_map(|value| [flag, value]));
@@ -217,7 +218,8 @@ impl Kernel {
         let source = output.with_extension("c");
         std::fs::write(&source, text)?;
         let own = [&optimization_flags(exact)[..], &["-fPIC", "-pipe", "-w"], extra].concat();
-        let flags = self.flags.iter().filter(|flag| !flag.starts_with("-D"));
+        let is_define = |at: usize| self.flags[at].starts_with("-D") || (at > 0 && self.flags[at - 1] == "-D");
+        let flags = (0..self.flags.len()).filter(|at| !is_define(*at)).map(|at| &self.flags[at]);
         compile(Command::new(&self.cc).args(own).args(flags).arg(source).arg("-o").arg(output).arg("-lm")).map(drop)
     }
 }

@@ -5,6 +5,7 @@ mod cgroup;
 mod children;
 pub mod cli;
 pub mod commands;
+mod deadline;
 mod device;
 mod expression;
 mod fault;

@@ -315,8 +315,8 @@ impl<'a, 'u> Walker<'a, 'u> {
             around: &self.around,
             is_selected: self.is_selection,
         };
-        crate::isl::limited(|| Ok(site.region(run, self.regions.len(), first_statement)))
-            .map_err(|error| error.at(self.unit.place(run[0].span().start)))
+        let place = self.unit.place(run[0].span().start);
+        crate::isl::stage("modelling the loops", &place, || Ok(site.region(run, self.regions.len(), first_statement)))
     }
 
     /// An export wraps a region in braces, so a name that is used after `end` cannot be declared in it.

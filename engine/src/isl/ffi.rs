@@ -4,6 +4,7 @@
 
 extern crate isl_rs as _;
 
+use super::Watch;
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_ulong, c_void};
 
@@ -45,13 +46,17 @@ pub struct ScratchContext(Raw);
 
 impl ScratchContext {
     pub fn enter() -> ScratchContext {
-        ScratchContext(CONTEXT.replace(new_context()))
+        let outer = ScratchContext(CONTEXT.replace(new_context()));
+        Watch::of_this_thread().follow_context();
+        outer
     }
 }
 
 impl Drop for ScratchContext {
     fn drop(&mut self) {
-        unsafe { isl_ctx_free(CONTEXT.replace(self.0)) }
+        let own = CONTEXT.replace(self.0);
+        Watch::of_this_thread().follow_context();
+        unsafe { isl_ctx_free(own) }
     }
 }
 
@@ -195,7 +200,7 @@ type Text = *const c_char;
 
 functions! {
     isl_ctx_alloc () -> Raw;
-    free isl_ctx_free isl_ctx_reset_operations isl_ctx_reset_error (Raw) -> ();
+    free isl_ctx_free isl_ctx_reset_operations isl_ctx_reset_error isl_ctx_abort isl_ctx_resume (Raw) -> ();
     isl_ctx_set_max_operations (Raw, c_ulong) -> ();
     isl_options_set_on_error (Raw, c_int) -> c_int;
     isl_ctx_parse_options (Raw, c_int, *mut *mut c_char, c_uint) -> c_int;

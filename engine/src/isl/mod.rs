@@ -9,13 +9,15 @@ mod ffi;
 mod notation;
 mod scheduler;
 mod set;
+mod watch;
 
 pub use algebra::{Answer, dataflow, operate, operation_names};
 pub use notation::{read_condition, read_expression, read_lists};
 pub use scheduler::{Dependence, Instances, Placement, compute_schedule, read_schedule, read_schedule_map};
 pub use set::Set;
+pub use watch::{Stage, Watch};
 
-use crate::{Error, Result};
+use crate::{Error, Place, Result};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -26,6 +28,17 @@ const OPERATION_LIMIT: u64 = 60_000_000;
 pub fn limited<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     ffi::allow_operations(OPERATION_LIMIT);
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| Err(explain(payload)))
+}
+
+/// As [`limited`], for work on the region at `place` that a [`Watch`] can see and stop.
+pub fn stage<T>(activity: &'static str, place: &Place, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let watch = Watch::of_this_thread();
+    let is_outermost = watch.begin(activity, place);
+    let result = limited(|| Ok(work())).unwrap_or_else(|failure| Err(failure.at(place.clone())));
+    match is_outermost.then(|| watch.end()).flatten() {
+        Some(verdict) => Err(verdict.at(place.clone())),
+        None => result,
+    }
 }
 
 fn explain(payload: Box<dyn Any + Send>) -> Error {

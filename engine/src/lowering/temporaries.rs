@@ -97,6 +97,14 @@ pub fn is_private_to(var: &Name, uses: &[Use]) -> bool {
     if (0..rank).any(|dimension| uses.iter().all(|each| each.access().subscripts[dimension] == own)) {
         return true;
     }
+    // What holds without the alternatives in the domains holds with them, and is far quicker to show.
+    if uses.iter().any(|each| each.domain.alternatives() > 1) {
+        let mut widened = uses.to_vec();
+        widened.iter_mut().for_each(|each| each.domain = each.domain.clone().linear_part());
+        if is_private_to(var, &widened) {
+            return true;
+        }
+    }
     let touched = Set::union_of(uses.iter().map(|each| each.elements(&element_names(rank))));
     let later = touched.to_cond().substitute(&priming([var]));
     touched.and(&(later & Cond::less(Index::var(var), Index::var(&primed(var))))).is_empty()

@@ -69,6 +69,15 @@ impl Cond {
         if let Cond::Any(parts) = self { parts } else { vec![self] }
     }
 
+    /// How many disjuncts it would have at most, if it were multiplied out.
+    pub fn alternatives(&self) -> usize {
+        match self {
+            Cond::All(parts) => parts.iter().map(Cond::alternatives).fold(1, usize::saturating_mul),
+            Cond::Any(parts) => parts.iter().map(Cond::alternatives).fold(0, usize::saturating_add),
+            _ => 1,
+        }
+    }
+
     pub fn is_true(&self) -> bool {
         *self == Cond::TRUE
     }

@@ -9,7 +9,7 @@ mod index;
 
 pub use condition::Cond;
 pub use graph::components;
-pub use index::{Atom, Index};
+pub use index::{Atom, Index, gcd};
 
 use std::collections::{BTreeMap, BTreeSet};
 

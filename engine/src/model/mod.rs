@@ -54,6 +54,7 @@ pub struct Model {
     touched: BTreeMap<Name, Set>,
     /// By source and sink, as far as they have been asked for.
     dependences: RefCell<BTreeMap<[usize; 2], Rc<[Dependence]>>>,
+    solutions: Rc<dependences::Solutions>,
     directions: Rc<directions::Remembered>,
 }
 
@@ -169,6 +170,7 @@ impl Model {
         let has_open_loop = draft.body.iter().any(|stmt| stmt.any(&|it| matches!(it, crate::ir::Stmt::While { .. })));
         let kept = has_open_loop.then(|| Draft { unbounded: Vec::new(), ..draft.clone() });
         let (statements, declared_depths) = statements::extract(&draft.body, &mut draft.arrays, line_of);
+        dependences::check_conflicts(&statements)?;
         let mut model = Model {
             statements,
             arrays: draft.arrays,
@@ -185,6 +187,7 @@ impl Model {
             body: Rc::new(draft.body),
             touched: BTreeMap::new(),
             dependences: RefCell::default(),
+            solutions: Default::default(),
             directions: Default::default(),
         };
         for array in model.arrays.values().filter(|array| array.is_outside()) {

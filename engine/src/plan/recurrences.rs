@@ -4,6 +4,9 @@ use super::{Carries, Lead, Nest, Planner};
 use crate::math::Name;
 use crate::recipe::{Action, Factors};
 
+/// A transposed tile is moved in convex pieces, and cutting more cases than this into those can take minutes.
+const MAX_CASES: usize = 128;
+
 impl Planner<'_> {
     /// The rows that a tile takes side by side.
     fn rows_across(&self, lead: &Lead) -> Option<i64> {
@@ -58,6 +61,8 @@ impl Planner<'_> {
     /// At the loop `at`, transposes each array whose rows the loop `lanes` runs across. Returns whether all could be.
     pub(super) fn transpose_for(&mut self, nest: &Nest, lanes: &Name, at: &Name) -> bool {
         let (model, mut copies) = (self.rules.model, Vec::new());
+        let cases = self.leaves(nest).iter().map(|leaf| model.statements[leaf.statement].domain.alternatives());
+        let has_many_cases = cases.filter(|count| *count > 1).sum::<usize>() > MAX_CASES;
         for access in self.references(nest).map(|it| it.access).filter(|it| model.arrays[&it.array].is_outside()) {
             let Some((_, others)) = access.subscripts.split_last() else { continue };
             let Some(fastest) = others.iter().position(|it| it.mentions(lanes)) else { continue };
@@ -65,6 +70,6 @@ impl Planner<'_> {
             let is_new = !copies.iter().any(|known: &Action| known.arrays().contains(&array));
             copies.extend(is_new.then(|| Action::transposed_copy(array, at, fastest)));
         }
-        self.take_all_with_storage(nest, copies)
+        (copies.is_empty() || !has_many_cases) && self.take_all_with_storage(nest, copies)
     }
 }

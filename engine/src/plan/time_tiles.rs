@@ -138,7 +138,7 @@ impl Planner<'_> {
         let same = Cond::all(outer.map(|each| Cond::equal(Index::var(&each.name), Index::var(&primed(&each.name)))));
         for (source, sink) in (0..leaves.len()).flat_map(|source| (0..leaves.len()).map(move |sink| (source, sink))) {
             let dependences = self.rules.model.dependences(leaves[source].statement, leaves[sink].statement);
-            let pairs = dependences.iter().flat_map(|each| leaves[source].pairs_with(&leaves[sink], each));
+            let pairs = dependences.iter().flat_map(|each| leaves[source].pairs_with(&leaves[sink], &each.pairs));
             let pairs = pairs.map(|piece| Set::new(&(piece & same.clone())));
             edges.extend(pairs.filter(|pairs| !pairs.is_empty()).map(|pairs| (source, sink, pairs)));
         }

@@ -23,7 +23,7 @@ impl Script<'_> {
         let levels = to_levels(first, str::to_owned).into_iter().chain(to_levels(second, primed)).collect();
         let all = model.dependences(first.statement, second.statement);
         let found = all.iter().filter(|_| !first.is_independent_of(second)).map(|each| {
-            let pairs = Set::new(&Cond::any(first.pairs_with(second, each)).substitute(&levels));
+            let pairs = Set::new(&Cond::any(first.pairs_with(second, &each.pairs)).substitute(&levels));
             (model.arrays[&each.array].origin.clone(), each.kind, pairs)
         });
         found.filter(|(.., pairs)| !pairs.is_empty()).collect()

@@ -121,7 +121,7 @@ impl<'a> Script<'a> {
         machine: Machine,
         earlier: &[(usize, Step)],
     ) -> Result<Self> {
-        isl::limited(|| {
+        isl::stage("applying the script", &program.regions[region].place, || {
             let mut done = Transformation::new(program, settings, machine)?;
             earlier.iter().try_for_each(|(line, step)| done.push(*line, step))?;
             let (parts, repeats, transfers, copies_made, placed, output, notes) = Default::default();
@@ -166,7 +166,7 @@ impl<'a> Script<'a> {
             return Err(Error::unknown("command", name, Script::command_names()));
         };
         let (mut arguments, mut next) = (arguments.bind(command.parameters)?, Script { line, ..self.clone() });
-        let value = isl::limited(|| {
+        let value = self.in_stage(|| {
             let value = if next.change_copy_statement(name, &mut arguments)? {
                 Value::Null
             } else if command.check != Check::Never && arguments.get("s").is_ok_and(|it| next.is_generated(it)) {
@@ -189,7 +189,11 @@ impl<'a> Script<'a> {
 
     /// All steps so far, each with its line. An error has the line to blame as its `step`.
     pub fn steps(&self) -> Result<Vec<(usize, Step)>> {
-        self.illegal.clone().map_or_else(|| isl::limited(|| Ok(self.finish()?.done.resolved)), Err)
+        self.illegal.clone().map_or_else(|| self.in_stage(|| Ok(self.finish()?.done.resolved)), Err)
+    }
+
+    fn in_stage<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        isl::stage("applying the script", &self.program.regions[self.region].place, work)
     }
 
     fn model(&self) -> &Model {

@@ -3,6 +3,7 @@
 use super::required;
 use crate::expression::Expression;
 use crate::files::directory_of;
+use crate::kernel::affects_text;
 use crate::yaml::{Content, Node};
 use loopsmith_engine::Result;
 use serde_json::{Map, Value, json};
@@ -94,8 +95,10 @@ pub fn translate(root: &Node) -> Result<Translation> {
     let searched = space.entries("a space")?.iter().filter(|(key, _)| key != "kernel");
     let mut entries: Vec<(&str, Node)> = searched.map(|(key, node)| (key.as_str(), node.clone())).collect();
     entries.extend([("inputs", holding(kernel, Content::Map(inputs))), ("kernel", map(kernel, own))]);
-    let (defines, others): (Vec<_>, Vec<_>) =
-        list(kernel, "CompilerOptions").iter().map(text).partition(|option| option.starts_with("-D"));
+    let (defines, others): (Vec<_>, Vec<_>) = list(kernel, "CompilerOptions")
+        .iter()
+        .map(text)
+        .partition(|option| option.starts_with("-D") && affects_text(option));
     if !others.is_empty() {
         eprintln!("note: {}: these compiler options are not used: {}", kernel.place, others.join(" "));
     }

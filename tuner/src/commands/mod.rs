@@ -18,6 +18,7 @@ mod status;
 mod worker;
 
 use crate::cli::{Cli, Command, Generation, Source, TargetChoice};
+use crate::deadline::watch_this_thread;
 use crate::device::{DEFAULT_ARCH, gpu};
 use crate::files::is_disk_full;
 use crate::kernel::Kernel;
@@ -40,6 +41,9 @@ const INTERRUPTED: &str = "interrupted; the same command goes on from here";
 pub fn run(cli: Cli) -> Result<()> {
     let advice = "the disk is full; make room, and the same command goes on with every trial so far";
     let searches = matches!(cli.command, None | Some(Command::Jobs(_) | Command::Worker { .. }));
+    if !matches!(cli.command, Some(Command::Sweep)) {
+        watch_this_thread(matches!(cli.command, Some(Command::Serve)))?;
+    }
     dispatch(cli).map_err(|error| if searches && is_disk_full(&error) { error.context(advice) } else { error })
 }
 

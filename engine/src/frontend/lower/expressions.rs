@@ -9,6 +9,8 @@ use crate::ir::{BinaryOp, Expr, Stmt, Type};
 use crate::math::Index;
 use lang_c::ast::{self, BinaryOperator as Binary, Expression, UnaryOperator as Unary};
 
+/// All later stages recur over expressions, and some take the square of their depth.
+const MAX_EXPRESSION_DEPTH: usize = 2000;
 const ONE: Expr = Expr::Int(1, Type::I32);
 
 impl<'a> Lowerer<'a, '_> {
@@ -41,6 +43,18 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     pub(super) fn expression(&mut self, expression: &'a Expression) -> Lowering<Value<'a>> {
+        if self.expression_depth == MAX_EXPRESSION_DEPTH {
+            return self.refuse(format!(
+                "an expression here has a chain of over {MAX_EXPRESSION_DEPTH} operations; write it as a loop, or in parts"
+            ));
+        }
+        self.expression_depth += 1;
+        let value = self.expression_by_kind(expression);
+        self.expression_depth -= 1;
+        value
+    }
+
+    fn expression_by_kind(&mut self, expression: &'a Expression) -> Lowering<Value<'a>> {
         match expression {
             Expression::Identifier(identifier) => self.identifier(&identifier.node.name),
             Expression::Constant(constant) => match literal(&constant.node) {

@@ -14,7 +14,7 @@ use super::ctype::CType;
 use super::scope::Scopes;
 use super::unit::Unit;
 use crate::ir::{Access, Block, Expr, Stmt, Type};
-use crate::math::{Name, fresh_name};
+use crate::math::{Name, Names};
 use lang_c::ast::FunctionDefinition;
 use lang_c::span::Node;
 use objects::Pointer;
@@ -87,8 +87,12 @@ struct Lowerer<'a, 'u> {
     /// The names that are assigned to, in the region or an inlined function.
     assigned: BTreeSet<String>,
     names: BTreeMap<String, Name>,
+    taken_names: Names,
+    /// For each wanted name, the number that it last had to be given.
+    suffixes: BTreeMap<String, usize>,
     targets: Targets<'a>,
     call_depth: usize,
+    expression_depth: usize,
     counter: usize,
     offset: usize,
 }
@@ -115,8 +119,11 @@ pub fn lower<'a>(unit: &Unit, scopes: &Scopes<'a>, pieces: &[Piece<'a>], source_
         pointers: BTreeMap::new(),
         assigned: pieces.iter().flat_map(|piece| piece.assigned_names()).collect(),
         names: BTreeMap::new(),
+        taken_names: Names::new(),
+        suffixes: BTreeMap::new(),
         targets: Targets::default(),
         call_depth: 0,
+        expression_depth: 0,
         counter: 0,
         offset: 0,
     };
@@ -144,9 +151,12 @@ impl<'a> Lowerer<'a, '_> {
         if !self.names.contains_key(key) {
             let words = wanted.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
             let plain = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
-            let name = fresh_name(if plain.is_empty() { "v" } else { &plain }, |name| {
-                self.names.values().any(|it| it == name)
-            });
+            let base = if plain.is_empty() { "v".to_owned() } else { plain };
+            let (mut name, suffix) = (base.clone(), self.suffixes.entry(base.clone()).or_insert(1));
+            while !self.taken_names.insert(name.clone()) {
+                *suffix += 1;
+                name = format!("{base}{suffix}");
+            }
             self.names.insert(key.to_owned(), name);
         }
         self.names[key].clone()

@@ -216,7 +216,12 @@ impl Raiser<'_> {
                     };
                 }
             }
-            _ => expr.operands_mut().into_iter().for_each(|operand| *operand = self.with_affine_parts(operand.clone())),
+            _ => {
+                // Moved out, since a copy at each level of a long sum would take the square of its length.
+                for operand in expr.operands_mut() {
+                    *operand = self.with_affine_parts(std::mem::replace(operand, Expr::Int(0, Type::I32)));
+                }
+            }
         }
         expr
     }
