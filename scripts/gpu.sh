@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests and measures Loopsmith on a machine with a GPU and the CUDA toolkit. It needs no Rust and no network, only this
-# checkout with the dist/tune.xz that scripts/gpu-bundle.sh builds. It goes on after a failure.
+# checkout with the folder dist that scripts/gpu-bundle.sh builds. It goes on after a failure.
 #
 # Usage: scripts/gpu.sh [PART...]    Each part ends within 8 minutes. Run directories and logs go to $OUT.
 #   device    the watchdog, a bad address, and the recipes and programs of the tests, their exports included
@@ -18,6 +18,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$out"
 export PATH=$work:${CUDA_HOME:-/usr/local/cuda}/bin:$PATH
+export LOOPSMITH_READINGS=${LOOPSMITH_READINGS:-$PWD/dist/readings}
 xz --decompress --stdout dist/tune.xz >"$work/tune" && chmod +x "$work/tune" || exit 1
 PART_SECONDS=460
 budget=${BUDGET:-30s}

@@ -7,10 +7,11 @@ cuda=$HOME/.cache/loopsmith/cuda
 python=$HOME/.cache/loopsmith/python
 export PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 
-packages=(gcc g++ libc6-dev make xz-utils autoconf automake libtool)
+# clang brings libclang, which reads the user's C.
+packages=(gcc g++ clang libc6-dev make xz-utils autoconf automake libtool)
 case $purpose in
   build) ;;
-  test) packages+=(clang libomp-dev cmake python3-pip slurmctld slurmd slurm-client munge) ;;
+  test) packages+=(libomp-dev cmake python3-pip slurmctld slurmd slurm-client munge) ;;
   benchmark) packages+=(libopenblas-dev) ;;
   *) echo "usage: $0 build|test|benchmark" >&2 && exit 2 ;;
 esac

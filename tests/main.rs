@@ -13,6 +13,7 @@ mod manual;
 mod mutants;
 mod overnight;
 mod random_nests;
+mod reading;
 mod refusals;
 mod replay;
 mod reports;

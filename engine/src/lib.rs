@@ -23,12 +23,13 @@ mod schedule;
 pub mod script;
 mod sparse;
 mod steps;
+pub mod syntax;
 mod transform;
 
 pub use emit::{Code, CudaCode, KEEP_UNCHECKED, entry_point, keep_point, original_source, peer_source};
 pub use emit::{SHAKE_SEED, SHAKE_ULPS, shaken_math};
 pub use error::{Cause, Error, Place, Result};
-pub use frontend::{MAX_BYTES, Preprocessor, Program, Region};
+pub use frontend::{MAX_BYTES, Preprocessor, Program, Reader, Region};
 pub use inspection::Inspection;
 pub use interface::{ArrayUse, Interface, Steers};
 pub use ir::Type;

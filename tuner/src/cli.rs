@@ -126,6 +126,9 @@ pub enum Command {
     /// Make a scratch folder, and remove it when standard input ends
     #[command(hide = true)]
     Sweep,
+    /// Have libclang parse the text on standard input
+    #[command(hide = true)]
+    Read,
 }
 
 /// The C to read, and how to compile it.

@@ -78,6 +78,12 @@ pub fn directory_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// The folder `name` in this user's cache.
+pub fn cache_folder(name: &str) -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("loopsmith").join(name))
+}
+
 /// Whether both exist and are one file, through symbolic or hard links.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path: &Path| path.metadata().map(|known| (known.dev(), known.ino()));

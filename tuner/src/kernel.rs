@@ -2,8 +2,10 @@
 
 use crate::files::{directory_of, note_input, read_input};
 use anyhow::{Context, Result, bail};
+use loopsmith_engine::syntax::Input;
 use loopsmith_engine::{Error, MAX_BYTES, Program, Target, refuse};
 use serde::{Deserialize, Serialize};
+use std::cell::Cell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
@@ -41,6 +43,18 @@ pub fn compile(command: &mut Command) -> Result<Vec<u8>> {
         bail!("{}", first.map_or(format!("{program} ended with {}", output.status), |line| line.trim().to_owned()));
     }
     Ok(output.stdout)
+}
+
+/// Caps the time and the memory of a process that reads the user's file.
+pub fn limit_reading(command: &mut Command) {
+    let limit = || {
+        for (resource, most) in [(libc::RLIMIT_CPU, READING_SECONDS), (libc::RLIMIT_DATA, READING_BYTES)] {
+            // This fails only where a lower limit is in force.
+            unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) };
+        }
+        Ok(())
+    };
+    unsafe { command.pre_exec(limit) };
 }
 
 /// The first line of `program --version` that has `word` in it.
@@ -148,14 +162,7 @@ impl Kernel {
     /// The compiler for reading the user's file, which may happen where no watchdog is.
     fn reader(&self, own: &[&str]) -> Command {
         let mut command = self.compiler(&[own, &["-w", "-fopenmp", "-march=native"]].concat());
-        let limit = || {
-            for (resource, most) in [(libc::RLIMIT_CPU, READING_SECONDS), (libc::RLIMIT_DATA, READING_BYTES)] {
-                // This fails only where a lower limit is in force.
-                unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) };
-            }
-            Ok(())
-        };
-        unsafe { command.pre_exec(limit) };
+        limit_reading(&mut command);
         command
     }
 
@@ -176,7 +183,16 @@ impl Kernel {
             };
             run().map_err(|error| Error::refused(format!("{error:#}")))
         };
-        Ok(Program::parse(&name, bytes, self.function.as_deref(), &self.loops, &preprocess)?)
+        // A failure of libclang's is no fault of the file, so it passes the engine by.
+        let failure = Cell::new(None);
+        let read = |input: &Input| {
+            crate::clang::read(input, &self.flags).map_err(|error| {
+                failure.set(Some(error));
+                Error::internal("libclang has failed")
+            })
+        };
+        let program = Program::parse(&name, bytes, self.function.as_deref(), &self.loops, &preprocess, &read);
+        program.map_err(|error| failure.take().unwrap_or(error.into()))
     }
 
     /// Whether one of the other C files mentions a function `main`.

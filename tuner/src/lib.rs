@@ -3,6 +3,7 @@
 mod by_hand;
 mod cgroup;
 mod children;
+mod clang;
 pub mod cli;
 pub mod commands;
 mod deadline;

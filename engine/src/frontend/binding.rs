@@ -3,7 +3,6 @@
 mod guesses;
 mod static_tests;
 
-use super::ctype::CType;
 use super::liveness::Liveness;
 use super::lower::{Lowered, Memory};
 use super::raise::{Sizes, in_range};
@@ -13,6 +12,7 @@ use crate::ir::{
 };
 use crate::math::{Index, Name, Names, fresh_name};
 use crate::model::{Argument, Contents, Role, declared_dimension};
+use crate::syntax::{CType, Tree};
 use static_tests::has_type;
 use std::collections::BTreeMap;
 
@@ -53,6 +53,7 @@ impl<'a, 'u> Binding<'a, 'u> {
             let role = Role::Integer { ty: constant.ty, guess: Some(constant.value.into()), shapes_loops: false };
             binding.pass(name, constant.spelling.clone(), role);
         }
+        binding.tests.extend(lowered.tests.iter().cloned());
         for (name, memory) in &lowered.memory {
             match &memory.path.root {
                 Some(_) => binding.bind(name, memory, liveness)?,
@@ -105,7 +106,7 @@ impl<'a, 'u> Binding<'a, 'u> {
         if memory.rank == 0 && !is_written {
             let ty = memory.element;
             let guess =
-                if path.is_plain() { self.guess_variable(text) } else { path.computed.flatten().map(Index::from) };
+                if path.is_plain() { self.guess_variable(path) } else { path.computed.flatten().map(Index::from) };
             let (role, value) = match ty.is_integer() {
                 true => (Role::Integer { ty, guess, shapes_loops: false }, Expr::Index(Index::var(name), ty)),
                 false => (Role::Real(ty), Expr::Input(name.clone(), ty)),
@@ -124,8 +125,8 @@ impl<'a, 'u> Binding<'a, 'u> {
         }
         let array = self.outside_array(name, memory);
         let contents = Contents {
-            fields: fields(path.ty.leaf(), memory.element),
-            item: path.ty.leaf().layout().map_or(1, |(size, _)| size / memory.element.bytes()),
+            fields: fields(self.site.tree, path.ty.leaf(), memory.element),
+            item: self.site.tree.size_of(path.ty.leaf()).map_or(1, |size| size / memory.element.bytes()),
             is_reachable: path.is_pointer() || is_exposed,
             is_own_object: !path.is_pointer() && array.storage == Storage::Outside && path.through.is_empty(),
             is_restrict: matches!(path.ty, CType::Pointer { restrict: true, .. }) && array.storage == Storage::Outside,
@@ -158,7 +159,7 @@ impl<'a, 'u> Binding<'a, 'u> {
             self.pass(&extent, format!("sizeof {row} / {divisor}"), role);
             extents.push(Index::var(&extent));
         }
-        if let (true, Some((size, _))) = (memory.rank > levels.len(), memory.path.ty.leaf().layout()) {
+        if let (true, Some(size)) = (memory.rank > levels.len(), self.site.tree.size_of(memory.path.ty.leaf())) {
             extents.push((size / memory.element.bytes()).into());
         }
         let storage = if has_tables { Storage::RowPointers } else { Storage::Outside };
@@ -222,7 +223,7 @@ impl<'a, 'u> Binding<'a, 'u> {
             let is_addressable = path.is_plain() && path.root.as_ref().is_some_and(|root| !root.is_register);
             if *rank == 0 && ty.is_integer() && is_addressable && first.is_some_and(|first| !first.writes) {
                 let (start, guess) =
-                    (self.fresh(&format!("{name}_start")), self.guess_variable(&path.text).or(Some(0.into())));
+                    (self.fresh(&format!("{name}_start")), self.guess_variable(path).or(Some(0.into())));
                 self.pass(&start, path.text.clone(), Role::Integer { ty: *ty, guess, shapes_loops: false });
                 // The next run of the region may go on from where this one ends.
                 self.live.insert(name.clone());
@@ -293,9 +294,11 @@ impl<'a, 'u> Binding<'a, 'u> {
                 let own = self.arguments.iter().find(|it| matches!(&it.role, Role::Extent { array, dimension: at, .. } if *array == name && *at == as_declared));
                 let is_open_ended = path.is_open_ended && as_declared == 0 && !path.is_pointer();
                 let extent = match (level, own) {
-                    (None, _) if path.is_pointer() && path.ty.leaf().ends_in_placeholder() => None,
-                    _ if is_open_ended && path.ty.ends_in_placeholder() => None,
-                    (None, _) => path.ty.leaf().layout().map(|(size, _)| (size / array.element.bytes()).into()),
+                    (None, _) if path.is_pointer() && self.site.tree.ends_in_placeholder(path.ty.leaf()) => None,
+                    _ if is_open_ended && self.site.tree.ends_in_placeholder(&path.ty) => None,
+                    (None, _) => {
+                        self.site.tree.size_of(path.ty.leaf()).map(|size| (size / array.element.bytes()).into())
+                    }
                     (_, Some(own)) => Some(Index::var(&own.name)),
                     _ if path.root.is_none() => declared.clone(),
                     _ if as_declared == 0 && !path.is_pointer() => {
@@ -335,8 +338,8 @@ impl<'a, 'u> Binding<'a, 'u> {
 }
 
 /// The scalars in one item of an array, each with its offset in elements.
-fn fields(leaf: &CType, element: Type) -> Vec<(i64, Type)> {
-    let scalars = leaf.scalars(true).unwrap_or_default().into_iter();
+fn fields(tree: &Tree, leaf: &CType, element: Type) -> Vec<(i64, Type)> {
+    let scalars = tree.scalars(leaf, true).unwrap_or_default().into_iter();
     scalars
         .filter_map(
             |(offset, ty, _)| if let CType::Scalar(ty, _) = ty { Some((offset / element.bytes(), ty)) } else { None },

@@ -10,6 +10,8 @@ pub struct Surroundings {
     pub function: String,
     pub body: Range<usize>,
     pub outermost_loop: Option<Range<usize>>,
+    /// The parts of the body that clang has not read. A nested function is one.
+    pub unread: Vec<Range<usize>>,
 }
 
 pub struct Liveness<'u> {
@@ -29,7 +31,8 @@ impl Liveness<'_> {
         let is_array = !path.is_pointer() && path.ty.inner().is_some();
         let leaks = |token: usize| {
             let before = (0..token).rev().map(|at| self.unit.spelling(at)).find(|text| *text != "(");
-            before == Some("&") || (is_array && !self.is_whole_element(token, path))
+            let is_unread = self.around.unread.iter().any(|span| span.contains(&self.unit.tokens[token].span.start));
+            is_unread || before == Some("&") || (is_array && !self.is_whole_element(token, path))
         };
         root.persists || !path.through.is_empty() || self.mentions(&root.name, self.around.body.clone()).any(leaks)
     }
@@ -47,7 +50,7 @@ impl Liveness<'_> {
         }
         path.is_plain()
             && subscripts == path.ty.levels().len()
-            && !matches!(path.ty.leaf(), super::ctype::CType::Struct(_))
+            && !matches!(path.ty.leaf(), crate::syntax::CType::Struct(_))
     }
 
     /// Whether code other than the region may read what the region leaves in the object.
@@ -57,7 +60,7 @@ impl Liveness<'_> {
         let earlier = repeated.map_or(self.region.start, |span| span.start)..self.region.start;
         let mut later =
             self.mentions(&root.name, earlier).chain(self.mentions(&root.name, self.region.end..self.around.body.end));
-        self.is_exposed(path) || later.any(|token| self.unit.tokens[token].span.start != root.offset)
+        self.is_exposed(path) || later.any(|token| Some(self.unit.tokens[token].span.start) != root.offset)
     }
 
     /// Whether the region may run more than once in one call of its function.

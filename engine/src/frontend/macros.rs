@@ -39,6 +39,11 @@ impl Macros {
         self.history.get(name)?.iter().rfind(|(from, _)| *from < token.max(1))?.1.as_ref()
     }
 
+    /// The body of a macro as it is before the user's first line.
+    pub fn predefined(&self, name: &str) -> Option<&str> {
+        self.at(name, 0).map(|definition| definition.body.as_str())
+    }
+
     /// The value and the type of a macro of the user's that stands for one decimal integer.
     pub fn integer(&self, name: &str, token: usize) -> Option<(i64, Type)> {
         let definition = self.at(name, token).filter(|it| !it.is_system && it.parameters.is_empty())?;

@@ -1,28 +1,25 @@
 //! From C text to regions, each with its model.
 //!
-//! `source` and `unit` run the preprocessor, `parse` builds the syntax tree, and `regions` walks it for runs of loops.
+//! `source` and `unit` run the preprocessor, `reading` gets clang's tree, and `regions` walks that for runs of loops.
 //! `region` turns one run into a model, through `lower` and `raise`, and `binding` ties the model to the user's text.
 
 mod binding;
-mod constants;
-mod ctype;
-mod linkage;
 mod liveness;
 mod lower;
 mod macros;
 mod original;
-mod parse;
 mod prototypes;
 mod raise;
+mod reading;
 mod region;
 mod regions;
-mod scope;
 mod site;
 mod source;
 mod tokens;
 mod unit;
 
 pub use raise::MAX_MAGNITUDE;
+pub use reading::Reader;
 pub use source::MAX_BYTES;
 pub use tokens::BYTE_ORDER_MARK;
 pub use unit::Preprocessor;
@@ -137,17 +134,20 @@ impl Program {
         function: Option<&str>,
         loops: &[[usize; 2]],
         preprocess: Preprocessor,
+        reader: Reader,
     ) -> Result<Program> {
         let source = source::Source::new(file, bytes)?;
         let unit = unit::Unit::new(&source, preprocess)?;
-        let (tree, unread) = parse::parse(&unit)?;
+        let tree = reading::read(&unit, reader)?;
         let mut found = match loops {
-            [] => regions::find(&source, &unit, &tree, unread, function)?,
-            _ => regions::select(&source, &unit, &tree, unread, function.unwrap_or("main"), loops)?,
+            [] => regions::find(&source, &unit, &tree, function)?,
+            _ => regions::select(&source, &unit, &tree, function.unwrap_or("main"), loops)?,
         };
+        let has_main = tree.functions.iter().any(|it| it.name == "main" && unit.in_main_file(tree[it.body].span.start));
         let prototypes = prototypes::of(&source, &unit, &tree);
-        for region in found.regions.iter_mut().filter(|region| linkage::is_internal(&tree, &region.function)) {
-            region.file_tag = Some(linkage::file_tag(&source.bytes, &prototypes.in_c));
+        let is_internal = |name: &str| tree.functions.iter().any(|it| it.name == name && it.is_internal);
+        for region in found.regions.iter_mut().filter(|region| is_internal(&region.function)) {
+            region.file_tag = Some(prototypes.file_tag(&source.bytes));
         }
         Ok(Program {
             prototypes,
@@ -155,7 +155,7 @@ impl Program {
             expanded: unit.text,
             regions: found.regions,
             notes: found.notes,
-            has_main: found.has_main,
+            has_main,
         })
     }
 }

@@ -3,14 +3,13 @@
 mod arrays;
 
 use super::binding::Binding;
-use super::ctype::CType;
 use super::lower::{Lowered, Path};
-use super::scope::Symbol;
 use super::site::Site;
 use super::{Marked, Original};
 use crate::math::Names;
 use crate::model::{Model, Role};
 use crate::names;
+use crate::syntax::{CType, Declared, Meaning, Tree};
 use std::ops::Range;
 
 /// `None` where the text needs more from its function than plain variables: fields, local types, or globals that
@@ -24,7 +23,10 @@ pub fn lift(
     at: usize,
 ) -> Option<Original> {
     let unit = site.unit;
-    let is_local_type = |name: &str| matches!(site.scopes.find(name), Some((Symbol::Type(_), 1..)));
+    let is_local_type = |name: &str| {
+        let found = site.tree.visible(name, site.offset);
+        matches!(found, Some(Declared { meaning: Meaning::Type(_), scope_end: Some(_), .. }))
+    };
     let names_local_type = |token: usize| {
         is_local_type(unit.spelling(token))
             || is_local_type(&format!("{} {}", unit.spelling(token - 1), unit.spelling(token)))
@@ -59,13 +61,13 @@ pub fn lift(
         if matches!(path.ty, CType::Array { .. }) && !path.is_pointer() {
             if name.is_none() {
                 let brackets = arrays::brackets(site, lowered, model, path, at)?;
-                own_arrays += &format!("  {} {}{brackets};\n", leaf_spelling(path)?, path.text);
+                own_arrays += &format!("  {} {}{brackets};\n", leaf_spelling(site.tree, path)?, path.text);
                 continue;
             } else if arrays::is_copied_for_threads(site, &path.text, tokens.clone()) {
                 return None;
             }
         }
-        let (declaration, text) = (declaration(path, name, model)?, &path.text);
+        let (declaration, text) = (declaration(site.tree, path, name, model)?, &path.text);
         let start = name.and_then(|name| binding.starts.get(name)).map(|start| names::integer(start));
         before += &match name.and_then(|name| model.argument(name)).map(|argument| (&argument.name, &argument.role)) {
             None => format!("  {declaration} = {};\n", start.unwrap_or("{0}".to_owned())),
@@ -84,8 +86,9 @@ pub fn lift(
         };
     }
     before += &own_arrays;
-    let is_needed =
-        |span: &Range<usize>| lowered.inlined.iter().any(|function| span.contains(&function.node.statement.span.start));
+    let is_needed = |span: &Range<usize>| {
+        lowered.inlined.iter().any(|function| span.contains(&site.tree[function.body].span.start))
+    };
     let items = unit.items().into_iter().map(|item| (unit.span_of(&item.tokens), item));
     let kept = items.filter(|(span, item)| match item.body {
         Some(_) => is_needed(span),
@@ -115,17 +118,17 @@ pub fn lift(
     })
 }
 
-fn leaf_spelling(path: &Path) -> Option<String> {
+fn leaf_spelling(tree: &Tree, path: &Path) -> Option<String> {
     match path.ty.leaf() {
-        CType::Scalar(_, spelling) => Some((*spelling).to_owned()),
-        CType::Struct(record) => record.spelling.borrow().clone(),
+        CType::Scalar(_, spelling) => Some(spelling.clone()),
+        CType::Struct(record) => tree[*record].spelling.clone(),
         _ => None,
     }
 }
 
 /// A declaration of the variable in which an array is a pointer, with its inner extents taken from the arguments.
-fn declaration(path: &Path, name: Option<&String>, model: &Model) -> Option<String> {
-    let (leaf, levels) = (leaf_spelling(path)?, path.ty.levels());
+fn declaration(tree: &Tree, path: &Path, name: Option<&String>, model: &Model) -> Option<String> {
+    let (leaf, levels) = (leaf_spelling(tree, path)?, path.ty.levels());
     let restrict = if matches!(path.ty, CType::Pointer { restrict: true, .. }) { "__restrict " } else { "" };
     let mut declarator = if levels.is_empty() { path.text.clone() } else { format!("(*{restrict}{})", path.text) };
     for (at, level) in levels.iter().enumerate().skip(1) {

@@ -1,10 +1,10 @@
 //! What other files need in order to call the external functions of the user's file.
 
-use super::scope::declared_name;
 use super::source::Source;
 use super::tokens::Kind;
 use super::unit::{Item, Unit};
-use lang_c::ast::{Declaration, DeclarationSpecifier, ExternalDeclaration, StorageClassSpecifier, TranslationUnit};
+use crate::syntax::{Meaning, Tree};
+use sha2::{Digest, Sha256};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
@@ -21,13 +21,25 @@ pub struct Prototypes {
     pub in_cpp: Vec<String>,
 }
 
-pub fn of(source: &Source, unit: &Unit, tree: &TranslationUnit) -> Prototypes {
+impl Prototypes {
+    /// What keeps the symbols for a file's internal functions apart from those of other files. It is the same wherever
+    /// the file lies, and the heads of its external functions tell apart builds of one text that are linked together.
+    pub fn file_tag(&self, source: &[u8]) -> String {
+        let digest = Sha256::new().chain_update(source).chain_update(self.in_c.concat()).finalize();
+        digest[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+pub fn of(source: &Source, unit: &Unit, tree: &Tree) -> Prototypes {
     let items = unit.items();
     let is_external = |head: &Range<usize>| {
         let is_own = unit.in_main_file(unit.tokens[head.start].span.start);
         // In brackets, `static` is about a parameter.
         let mut words = head.clone().map(|at| unit.spelling(at)).take_while(|word| *word != "[");
-        is_own && !words.any(|word| matches!(word, "static" | "inline" | "__inline" | "__inline__" | "main"))
+        let has_prototype = !head.is_empty() && unit.spelling(head.end - 1) != ";";
+        is_own
+            && has_prototype
+            && !words.any(|word| matches!(word, "static" | "inline" | "__inline" | "__inline__" | "main"))
     };
     let heads: Vec<Range<usize>> =
         items.iter().filter_map(|item| Some(item.tokens.start..item.body?)).filter(is_external).collect();
@@ -49,13 +61,22 @@ pub fn of(source: &Source, unit: &Unit, tree: &TranslationUnit) -> Prototypes {
 }
 
 /// The positions of the items that define the names in `heads`, and in turn those in such items of the file itself.
-fn needed_items(unit: &Unit, items: &[Item], tree: &TranslationUnit, heads: &[Range<usize>]) -> BTreeSet<usize> {
+fn needed_items(unit: &Unit, items: &[Item], tree: &Tree, heads: &[Range<usize>]) -> BTreeSet<usize> {
     let mut definitions: HashMap<&str, Vec<usize>> = HashMap::new();
-    for external in &tree.0 {
-        let ExternalDeclaration::Declaration(declaration) = &external.node else { continue };
-        let tokens = unit.tokens_in(declaration.span.start..declaration.span.end);
-        let item = items.partition_point(|item| item.tokens.end <= tokens.start);
-        for name in defined_names(unit, &declaration.node, tokens) {
+    let is_shared = |meaning: &Meaning| matches!(meaning, Meaning::Type(_) | Meaning::Enumerator(_));
+    for declared in tree.names.iter().filter(|it| it.scope_end.is_none() && is_shared(&it.meaning)) {
+        let name = declared.name.rsplit(' ').next().unwrap_or_default();
+        let token = match declared.offset {
+            Some(offset) => Some(unit.tokens_in(offset..unit.text.len()).start),
+            None => (0..unit.tokens.len()).find(|token| unit.spelling(*token) == name),
+        };
+        let Some(token) = token else { continue };
+        let item = items.partition_point(|item| item.tokens.end <= token);
+        let declares_variable = |item: &Item| {
+            let span = unit.span_of(&item.tokens);
+            tree.variables.iter().any(|it| it.offset.is_some_and(|offset| span.contains(&offset)))
+        };
+        if items.get(item).is_some_and(|item| item.body.is_none() && !declares_variable(item)) {
             definitions.entry(name).or_default().push(item);
         }
     }
@@ -69,24 +90,6 @@ fn needed_items(unit: &Unit, items: &[Item], tree: &TranslationUnit, heads: &[Ra
         }
     }
     needed
-}
-
-/// The types, tags and enumerators of a declaration that declares no variable.
-fn defined_names<'a>(unit: &'a Unit, declaration: &'a Declaration, tokens: Range<usize>) -> Vec<&'a str> {
-    let is_typedef = declaration.specifiers.iter().any(|specifier| {
-        matches!(&specifier.node, DeclarationSpecifier::StorageClass(it) if it.node == StorageClassSpecifier::Typedef)
-    });
-    if !is_typedef && !declaration.declarators.is_empty() {
-        return Vec::new();
-    }
-    let has_enumerators = tokens.clone().any(|at| unit.spelling(at) == "enum");
-    let is_defined = |at: &usize| match (unit.spelling(at - 1), unit.spelling(at + 1)) {
-        ("struct" | "union" | "enum", "{" | ";") => true,
-        ("{" | ",", "," | "=" | "}") => has_enumerators,
-        _ => false,
-    };
-    let inner = (tokens.start + 1..tokens.end.saturating_sub(1)).filter(is_defined).map(|at| unit.spelling(at));
-    declaration.declarators.iter().filter_map(|it| declared_name(&it.node.declarator.node)).chain(inner).collect()
 }
 
 /// A keyword of C, as both C and C++ take it.

@@ -3,13 +3,13 @@
 use super::Region;
 use super::binding::Binding;
 use super::liveness::Liveness;
-use super::lower::{Lowered, Lowering, Obstacle, Piece, lower, obstacle};
+use super::lower::{Lowered, Lowering, Obstacle, lower, obstacle};
 use super::raise::{Sizes, delinearize, raise};
-use super::scope::Symbol;
 use super::site::Site;
 use crate::ir::{Block, Expr, Stmt, for_each_stmt, map_exprs, remove_dead_stores, split_off_final_values};
 use crate::math::{Cond, Names};
 use crate::model::{Draft, Model};
+use crate::syntax::Statement;
 
 const MAX_STATEMENTS: usize = 500;
 const MAX_LOOP_DEPTH: usize = 12;
@@ -18,11 +18,11 @@ const MAX_LOOP_DEPTH: usize = 12;
 const SMALL_CONSTANT: i64 = 7;
 
 impl<'a> Site<'a, '_> {
-    pub fn region(&self, run: &[Piece<'a>], number: usize, first_statement: usize) -> Lowering<Region> {
-        let (start, last) = (run[0].span().start, run[run.len() - 1].span());
+    pub fn region(&self, run: &[&'a Statement], number: usize, first_statement: usize) -> Lowering<Region> {
+        let (start, last) = (self.offset, &run[run.len() - 1].span);
         let tokens = self.with_loop_pragmas(self.unit.tokens_in(start..last.end))?;
         let source_tokens = self.in_source(self.unit.tokens_in(start..last.end), last.start)?;
-        let lowered = lower(self.unit, self.scopes, run, source_tokens.start)?;
+        let lowered = lower(self, run, source_tokens.start)?;
         check_limits(&lowered.body, start)?;
         let liveness = Liveness { unit: self.unit, around: self.around, region: self.unit.span_of(&tokens) };
         if let Some(path) =
@@ -70,9 +70,9 @@ impl<'a> Site<'a, '_> {
         let span =
             self.source.tokens[source_tokens.start].span.start..self.source.tokens[source_tokens.end - 1].span.end;
         let mut declared_order: Vec<usize> = (0..model.arguments.len()).collect();
-        declared_order.sort_by_key(|at| match self.scopes.find(&model.arguments[*at].text) {
-            Some((Symbol::Variable(variable), _)) => variable.offset,
-            _ => usize::MAX,
+        declared_order.sort_by_key(|at| match self.tree.visible_variable(&model.arguments[*at].text, start) {
+            Some(variable) => variable.offset.unwrap_or(0),
+            None => usize::MAX,
         });
         Ok(Region {
             declared_order,

@@ -2,16 +2,18 @@
 
 use super::liveness::Surroundings;
 use super::lower::{Lowering, obstacle};
-use super::scope::Scopes;
 use super::source::Source;
 use super::unit::Unit;
+use crate::syntax::Tree;
 use std::ops::Range;
 
 /// The place where a region may be.
 pub struct Site<'a, 'u> {
     pub source: &'u Source,
     pub unit: &'u Unit,
-    pub scopes: &'u Scopes<'a>,
+    pub tree: &'a Tree,
+    /// Where the region starts, in the preprocessed text.
+    pub offset: usize,
     pub around: &'u Surroundings,
     /// The user has chosen these very loops, so they are kept together, and kept even if nothing reads their arrays.
     pub is_selected: bool,

@@ -85,7 +85,8 @@ fn lexeme(rest: &[u8]) -> (Option<Kind>, usize) {
         }
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
             let is_sign = |at: usize| b"+-".contains(&rest[at]) && b"eEpP".contains(&rest[at - 1]);
-            (Some(Kind::Literal), run(&|at| in_word(rest[at]) || rest[at] == b'.' || is_sign(at)))
+            let is_separator = |at: usize| rest[at] == b'\'' && rest.get(at + 1).is_some_and(u8::is_ascii_hexdigit);
+            (Some(Kind::Literal), run(&|at| in_word(rest[at]) || rest[at] == b'.' || is_sign(at) || is_separator(at)))
         }
         [first, ..] if in_word(*first) => (Some(Kind::Word), run(&|at| in_word(rest[at]))),
         [first, ..] if first.is_ascii_whitespace() || *first == 0x0b => (None, 1),

@@ -1,8 +1,9 @@
-//! The preprocessed translation unit: clean text for the parser, and the way back from it to the user's lines.
+//! The preprocessed translation unit: clean text, and the way back from it to the user's lines.
 
 use super::macros::Macros;
 use super::source::{END_MARKER, START_MARKER, Source};
 use super::tokens::{Kind, tokenize, words};
+use crate::ir::Type;
 use crate::{Place, Result};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -34,6 +35,8 @@ pub struct UnitToken {
     pub starts: Option<usize>,
     /// The token of the user's file that this `;` or brace is.
     pub ends: Option<usize>,
+    /// If it is a size macro, its value and its type.
+    pub size: Option<(i64, Type)>,
 }
 
 /// A declaration or a function definition at file scope, as a range of tokens.
@@ -44,14 +47,12 @@ pub struct Item {
 }
 
 const MAIN_FILE: usize = 0;
-/// The parser takes for a type only what it knows or has seen declared.
-const BUILT_IN_TYPES: &str = "typedef short __bf16;\n";
 
 impl Unit {
     /// Preprocesses the file so that, inside its functions, macros that stand for one integer stay names.
     pub fn new(source: &Source, preprocess: Preprocessor) -> Result<Unit> {
         let plain = Unit::read(source, &preprocess(&source.marked(&BTreeMap::new()))?);
-        let mut inserted = BTreeMap::new();
+        let (mut inserted, mut hidden) = (BTreeMap::new(), Vec::new());
         for item in plain.items() {
             let brace = |token: usize| plain.tokens[token].ends;
             let (Some(open), Some(close)) = (item.body.and_then(brace), brace(item.tokens.end - 1)) else { continue };
@@ -62,23 +63,32 @@ impl Unit {
                 inserted.insert(source.tokens[open].span.end, hide);
                 inserted
                     .insert(source.tokens[close].span.end, lines(&|name| format!("#pragma pop_macro(\"{name}\")\n")));
+                hidden.push((open, close, sizes));
             }
         }
         if inserted.is_empty() {
             return Ok(plain);
         }
-        Ok(Unit { macros: plain.macros, ..Unit::read(source, &preprocess(&source.marked(&inserted))?) })
+        let mut unit = Unit { macros: plain.macros, ..Unit::read(source, &preprocess(&source.marked(&inserted))?) };
+        hidden.iter().for_each(|(open, close, sizes)| unit.mark_sizes(*open, *close, sizes));
+        Ok(unit)
+    }
+
+    /// Gives the macros `sizes` their values between the braces `open` and `close` of the user's file.
+    fn mark_sizes(&mut self, open: usize, close: usize, sizes: &[String]) {
+        let from_open = self.tokens.iter_mut().skip_while(|token| token.ends != Some(open));
+        for token in from_open.take_while(|token| token.ends != Some(close)) {
+            let name = &self.text[token.span.clone()];
+            if sizes.iter().any(|size| size == name) {
+                token.size = self.macros.integer(name, open);
+            }
+        }
     }
 
     fn read(source: &Source, output: &[u8]) -> Unit {
         let files = vec![File { name: source.file.clone(), is_system: false }];
-        let mut unit = Unit {
-            text: BUILT_IN_TYPES.to_owned(),
-            tokens: Vec::new(),
-            files,
-            returns: Vec::new(),
-            macros: Macros::default(),
-        };
+        let mut unit =
+            Unit { text: String::new(), tokens: Vec::new(), files, returns: Vec::new(), macros: Macros::default() };
         let (mut file, mut line_shift) = (MAIN_FILE, 0isize);
         let (mut starts, mut reached, mut previous_end) = (None, 0, 0);
         for token in tokenize(output) {
@@ -112,7 +122,15 @@ impl Unit {
                 unit.text.push_str(&text);
                 unit.text.push_str(if is_pragma { "\n" } else { "" });
                 let line = token.line.saturating_add_signed(line_shift);
-                unit.tokens.push(UnitToken { span, kind: token.kind, file, line, starts: starts.take(), ends: None });
+                unit.tokens.push(UnitToken {
+                    span,
+                    kind: token.kind,
+                    file,
+                    line,
+                    starts: starts.take(),
+                    ends: None,
+                    size: None,
+                });
                 previous_end = token.span.end;
             }
         }
@@ -182,6 +200,11 @@ impl Unit {
                         || (start..at).any(|token| self.spelling(token) == "=") || self.spelling(start) == "typedef";
                     if depth == 0 && open == "{" && after_parameters && !is_data() {
                         body = Some(at);
+                    } else if depth == 0 && open == "{" && at == start {
+                        // An old-style definition declares its parameters in items of their own.
+                        let head = items.iter().rposition(|item: &Item| self.opens_old_style_definition(item));
+                        start = items.drain(head.unwrap_or(items.len())..).next().map_or(at, |it| it.tokens.start);
+                        body = Some(at);
                     }
                     depth += 1;
                     false
@@ -199,6 +222,12 @@ impl Unit {
             }
         }
         items
+    }
+
+    /// Whether a declaration follows a list of names, as in `f(a, n) double *a;`.
+    fn opens_old_style_definition(&self, item: &Item) -> bool {
+        let Some(close) = item.tokens.clone().find(|at| self.spelling(*at) == ")") else { return false };
+        item.body.is_none() && self.tokens[close + 1].kind == Kind::Word
     }
 }
 

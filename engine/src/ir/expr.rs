@@ -2,6 +2,7 @@
 
 use super::Type;
 use crate::math::{Cond, Index, Name, Substitution};
+use serde::{Deserialize, Serialize};
 
 /// The function of ptx.h around a load whose value goes unused if another block is writing it.
 pub const PEEK: &str = "loopsmith_peek";
@@ -44,14 +45,14 @@ pub struct Access {
     pub lanes: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum UnaryOp {
     Negate,
     Not,
     Complement,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum BinaryOp {
     Add,
     Subtract,
@@ -74,6 +75,12 @@ pub enum BinaryOp {
 impl BinaryOp {
     pub fn symbol(self) -> &'static str {
         ["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "<", "<=", "==", "!=", "&&", "||"][self as usize]
+    }
+
+    pub fn from_symbol(symbol: &str) -> Option<BinaryOp> {
+        use BinaryOp::*;
+        let arithmetic = [Add, Subtract, Multiply, Divide, Remainder, ShiftLeft, ShiftRight, BitAnd, BitOr, BitXor];
+        arithmetic.into_iter().chain([Less, AtMost, Equal, NotEqual, And, Or]).find(|op| op.symbol() == symbol)
     }
 
     /// Whether the result is 0 or 1.

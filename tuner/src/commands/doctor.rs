@@ -15,7 +15,8 @@ const TOOLKIT: &str = "load or install the CUDA toolkit, or run: python3 -m pip 
 
 pub fn run(cc: &str) -> Result<()> {
     let c_compiler = c_compiler(cc);
-    let is_usable = c_compiler.is_ok();
+    let libclang = crate::clang::version();
+    let is_usable = c_compiler.is_ok() && libclang.is_ok();
     let gpu = find_gpu(None)?;
     let nvrtc = nvrtc_works(gpu.as_ref().ok());
     let describe = |gpu: gpu::Description| format!("{}, {}, driver for CUDA {}", gpu.name, gpu.arch, gpu.driver);
@@ -30,6 +31,7 @@ pub fn run(cc: &str) -> Result<()> {
     let checks = [
         ("CPU", Ok(processor), String::new()),
         ("C compiler with OpenMP", c_compiler, format!("needed for everything: {openmp}")),
+        ("libclang", libclang, format!("needed to read C: {}, or set LIBCLANG_PATH", install("clang", "clang-libs"))),
         ("C++ compiler", program("c++"), format!("needed for --target cuda: {}", install("g++", "gcc-c++"))),
         ("NVRTC", nvrtc, "needed for --target cuda".to_owned()),
         ("nvcc", nvcc(), format!("needed only to build a CUDA export: {TOOLKIT}")),
@@ -44,7 +46,7 @@ pub fn run(cc: &str) -> Result<()> {
         })?;
     }
     if !is_usable {
-        bail!("nothing can be tuned without a C compiler");
+        bail!("nothing can be tuned without a C compiler, and no new file without libclang");
     }
     Ok(())
 }

@@ -66,6 +66,7 @@ fn dispatch(cli: Cli) -> Result<()> {
         Some(Command::Worker { directory, builders }) => worker::run(&directory, builders),
         Some(Command::Serve) => serve(),
         Some(Command::Emulate { library }) => crate::device::emulator::run_library(&library),
+        Some(Command::Read) => crate::clang::serve(),
         Some(Command::Sweep) => crate::scratch::sweep(),
     }
 }

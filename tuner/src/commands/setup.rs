@@ -292,6 +292,8 @@ fn identity(job: &Job, program: &Program, space: &Space, device: &str) -> Result
         .map(|path| read_input(path, usize::MAX - 1))
         .collect::<Result<Vec<_>, _>>()?;
     let settings = settings.to_string();
-    let own = [&program.source[..], program.expanded.as_bytes(), settings.as_bytes()];
+    // The first release began the text with this line, and its runs must keep their identities.
+    let expanded = format!("typedef short __bf16;\n{}", program.expanded);
+    let own = [&program.source[..], expanded.as_bytes(), settings.as_bytes()];
     Ok(hash(&own.into_iter().chain(files.iter().map(Vec::as_slice)).collect::<Vec<_>>()))
 }

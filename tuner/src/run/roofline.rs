@@ -3,7 +3,7 @@
 use super::{Run, UNTIMED_LIMIT_SECONDS};
 use crate::cli::Cache;
 use crate::device::roofline::Probe;
-use crate::files::{read_json, write_json};
+use crate::files::{cache_folder, read_json, write_json};
 use crate::hashes::hash;
 use crate::machine::cores;
 use crate::worker::{Reply, Request, Worker};
@@ -11,7 +11,6 @@ use anyhow::Result;
 use loopsmith_engine::Type;
 use loopsmith_reports::{Outcome, Roofline};
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
 use std::time::Duration;
 
 /// A rate that is older is measured again, and so is one from a busy machine once that is quiet. The higher one stays,
@@ -36,11 +35,6 @@ fn is_machine_busy() -> bool {
         runnable() > Some(1)
     };
     (0..5).filter(look).count() > 2
-}
-
-fn cache_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("loopsmith/roofline"))
 }
 
 /// Rounds down to three binary digits, so that similar sizes share a measurement.
@@ -69,7 +63,7 @@ impl Run<'_> {
 
     fn rate(&self, worker: &mut Worker, probe: Probe) -> Result<Option<f64>> {
         let key = serde_json::to_vec(&(crate::host::name(), self.device, cores(), &self.job.kernel.cc, probe))?;
-        let file = cache_folder().map(|folder| folder.join(hash(&[&key])));
+        let file = cache_folder("roofline").map(|folder| folder.join(hash(&[&key])));
         let (cached, is_busy) = (file.as_deref().and_then(read_json::<Cached>), is_machine_busy());
         let (known, age) =
             (cached.map(|it| it.rate), || file.as_ref()?.metadata().ok()?.modified().ok()?.elapsed().ok());

@@ -1,12 +1,10 @@
 //! What declarations suggest for the sizes that the user does not give.
 
 use super::Binding;
-use crate::frontend::constants::evaluate;
-use crate::frontend::ctype::CType;
-use crate::frontend::scope::Symbol;
+use crate::frontend::lower::Path;
 use crate::ir::{BinaryOp, Expr};
 use crate::math::Index;
-use lang_c::ast::{Expression, Initializer};
+use crate::syntax::{CType, ExpressionId, ExpressionKind, Meaning, Variable};
 
 /// How many initialisers are followed from one variable to the next.
 const MAX_DEPTH: usize = 8;
@@ -24,22 +22,40 @@ impl Binding<'_, '_> {
     }
 
     /// What a variable was initialised to, in terms of the function's parameters.
-    pub(super) fn guess_variable(&self, name: &str) -> Option<Index> {
-        self.guess_name(name, 0).filter(|value| value.as_var().is_none_or(|own| own != name))
+    pub(super) fn guess_variable(&self, path: &Path) -> Option<Index> {
+        Some(self.initial_value(path.root?, 0)).filter(|value| value.as_var().is_none_or(|own| *own != path.text))
     }
 
-    fn guess_name(&self, name: &str, depth: usize) -> Option<Index> {
-        match self.site.scopes.find(name).map(|(symbol, _)| symbol) {
-            Some(Symbol::Enumerator(value)) if !self.lowered.constants.contains_key(name) => value.map(Index::from),
-            Some(Symbol::Variable(variable)) if depth < MAX_DEPTH => match variable.initializer {
-                Some(Initializer::Expression(value)) => self.guess(&value.node, depth + 1).or(Some(Index::var(name))),
-                _ => Some(Index::var(name)),
+    fn initial_value(&self, variable: &Variable, depth: usize) -> Index {
+        // A later declaration may be the one with the initializer.
+        let visible = self.site.tree.visible_variable(&variable.name, self.site.offset);
+        let initializer = visible.filter(|it| it.id == variable.id).unwrap_or(variable).initializer;
+        let value = initializer.filter(|_| depth < MAX_DEPTH).and_then(|value| self.guess(value, depth + 1));
+        value.unwrap_or_else(|| Index::var(&variable.name))
+    }
+
+    /// Arithmetic on constants and on the guesses for variables.
+    fn evaluate(&self, expression: ExpressionId, depth: usize) -> Option<Expr> {
+        let (tree, operand) = (self.site.tree, |operand: &ExpressionId| self.evaluate(*operand, depth));
+        Some(match &tree[expression].kind {
+            ExpressionKind::Integer(value, ty) => Expr::Int(*value, *ty),
+            ExpressionKind::SizeMacro { name, .. } => Expr::index(Index::var(name)),
+            ExpressionKind::Enumerator(id) => match tree[*id].meaning {
+                _ if self.lowered.constants.contains_key(&tree[*id].name) => Expr::index(Index::var(&tree[*id].name)),
+                Meaning::Enumerator(value) => Expr::index(value?.into()),
+                _ => return None,
             },
-            _ => Some(Index::var(name)),
-        }
+            ExpressionKind::Variable(id) => Expr::index(self.initial_value(&tree[*id], depth)),
+            ExpressionKind::Plus(inner) => operand(inner)?,
+            ExpressionKind::Unary(op, inner) => Expr::unary(*op, operand(inner)?),
+            ExpressionKind::Binary { op, left, right, is_flipped: false } => {
+                Expr::binary(*op, operand(left)?, operand(right)?)
+            }
+            _ => return None,
+        })
     }
 
-    fn guess(&self, expression: &Expression, depth: usize) -> Option<Index> {
+    fn guess(&self, expression: ExpressionId, depth: usize) -> Option<Index> {
         fn as_index(expr: &Expr) -> Option<Index> {
             match expr {
                 Expr::Int(value, _) => i64::try_from(*value).ok().map(Index::from),
@@ -54,6 +70,6 @@ impl Binding<'_, '_> {
                 _ => None,
             }
         }
-        as_index(&evaluate(expression, &|name| self.guess_name(name, depth).map(Expr::index))?)
+        as_index(&self.evaluate(expression, depth)?)
     }
 }

@@ -1,11 +1,10 @@
 //! The compile-time tests that the user's types and macros are still those that were analysed.
 
 use super::{Binding, element};
-use crate::frontend::ctype::CType;
 use crate::frontend::lower::{Memory, Path};
-use crate::frontend::scope::Symbol;
 use crate::frontend::site::Site;
 use crate::math::Names;
+use crate::syntax::{CType, Meaning};
 use std::ops::Range;
 
 pub fn has_type(expression: &str, ty: &str) -> String {
@@ -15,22 +14,22 @@ pub fn has_type(expression: &str, ty: &str) -> String {
 impl<'a> Binding<'a, '_> {
     pub(super) fn test_layout(&mut self, path: &Path<'a>, memory: &Memory) {
         let (leaf, first) = (path.ty.leaf(), element(&path.text, path.ty.levels().len()));
-        for (offset, ty, designator) in leaf.scalars(false).unwrap_or_default() {
+        for (offset, ty, designator) in self.site.tree.scalars(leaf, false).unwrap_or_default() {
             if let CType::Scalar(_, spelling) = ty {
-                self.tests.push(has_type(&format!("{first}{designator}"), spelling));
+                self.tests.push(has_type(&format!("{first}{designator}"), &spelling));
             }
             if let Some(member) = designator.strip_prefix('.') {
                 self.tests.push(format!("__builtin_offsetof(__typeof__({first}), {member}) == {offset}"));
             }
         }
-        if let (true, Some((size, _))) = (memory.rank > path.ty.levels().len(), leaf.layout()) {
+        if let (true, Some(size)) = (memory.rank > path.ty.levels().len(), self.site.tree.size_of(leaf)) {
             self.tests.push(format!("sizeof {first} == {size}"));
         }
     }
 
     /// The tests for types and macros, given the region's tokens in the unit and in the user's file.
     pub fn static_tests(&self, tokens: Range<usize>, in_source: Range<usize>) -> Vec<String> {
-        let Site { source, unit, scopes, .. } = self.site;
+        let Site { source, unit, tree, offset, .. } = self.site;
         let (at, mut tests) = (in_source.start, self.tests.clone());
         let (mut names, mut tested) = (unit.macros.used_in(source, in_source.clone()), source.tested_macros(in_source));
         let mut words: Names = tokens.map(|token| unit.spelling(token).to_owned()).collect();
@@ -49,7 +48,8 @@ impl<'a> Binding<'a, '_> {
         names.extend(unit.macros.reached_from(tested.clone(), at).into_iter().chain(tested));
         tests.extend(names.iter().filter_map(|name| unit.macros.unchanged(name, at)));
         for word in words {
-            if let Some((Symbol::Type(CType::Scalar(_, spelling)), _)) = scopes.find(&word) {
+            if let Some(Meaning::Type(CType::Scalar(_, spelling))) = tree.visible(&word, *offset).map(|it| &it.meaning)
+            {
                 tests.push(has_type(&word, spelling));
             }
         }

@@ -1,29 +1,28 @@
 //! Calls: math functions stay calls, and functions defined in the unit are inlined.
 
 use super::objects::{Object, Value};
-use super::statements::{Piece, scoped};
+use super::statements::scoped;
+use super::survey::{assigned_names, may_store};
 use super::{Lowerer, Lowering, Targets};
-use crate::frontend::ctype::CType;
-use crate::frontend::scope::Symbol;
 use crate::ir::{BinaryOp, Expr, Type, math_signature};
-use lang_c::ast::{BlockItem, CallExpression, Expression, FunctionDefinition, Statement};
-use lang_c::span::Node;
+use crate::syntax::{CType, ExpressionId, Function, FunctionId, Statement, StatementKind, Tree};
 
 const MAX_CALL_DEPTH: usize = 8;
 const MAX_INLINED_CALLS: usize = 2000;
 
 impl<'a> Lowerer<'a, '_> {
-    pub(super) fn call(&mut self, call: &'a CallExpression) -> Lowering<Value<'a>> {
-        let Expression::Identifier(callee) = &call.callee.node else {
-            return self.unsupported("a call through a pointer");
-        };
-        let name = callee.node.name.as_str();
-        let known = match self.scopes.find(name) {
-            Some((Symbol::Function(function), _)) => return self.inline(name, function, call),
-            Some(_) => None,
-            None => self.library_call(name.trim_start_matches("__builtin_"), call)?,
-        };
-        match known {
+    pub(super) fn call(
+        &mut self,
+        name: &str,
+        definition: Option<FunctionId>,
+        arguments: &[ExpressionId],
+    ) -> Lowering<Value<'a>> {
+        if let Some(function) = definition {
+            return self.inline(&self.tree[function], arguments);
+        } else if name.starts_with("__assert") {
+            return self.refuse("an `assert` may end the program; remove it, or pass -DNDEBUG");
+        }
+        match self.library_call(name.trim_start_matches("__builtin_"), arguments)? {
             Some(number) => Ok(Value::Number(number)),
             None => self.refuse(format!(
                 "`{name}` may have side effects; move the call out of the region, or define the function in this file"
@@ -31,8 +30,8 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    fn library_call(&mut self, name: &str, call: &'a CallExpression) -> Lowering<Option<Expr>> {
-        let first = call.arguments.first().map(|argument| &argument.node);
+    fn library_call(&mut self, name: &str, arguments: &[ExpressionId]) -> Lowering<Option<Expr>> {
+        let first = arguments.first().copied();
         Ok(match (name, first) {
             ("inf" | "huge_val", _) => Some(Expr::Float("inf".to_owned(), Type::F64)),
             ("inff" | "huge_valf", _) => Some(Expr::Float("inf".to_owned(), Type::F32)),
@@ -48,10 +47,10 @@ impl<'a> Lowerer<'a, '_> {
                 let difference = Expr::binary(BinaryOp::Subtract, value.clone(), value);
                 Some(Expr::binary(BinaryOp::Equal, difference, Expr::zero(Type::I32)))
             }
-            _ => match math_signature(name).filter(|(parameters, _)| parameters.len() == call.arguments.len()) {
+            _ => match math_signature(name).filter(|(parameters, _)| parameters.len() == arguments.len()) {
                 Some((parameters, result)) => {
-                    let pairs = call.arguments.iter().zip(parameters);
-                    let arguments = pairs.map(|(argument, ty)| Ok(self.numeric(&argument.node)?.cast(ty)));
+                    let pairs = arguments.iter().zip(parameters);
+                    let arguments = pairs.map(|(argument, ty)| Ok(self.numeric(*argument)?.cast(ty)));
                     Some(Expr::Call(name.to_owned(), arguments.collect::<Lowering<_>>()?, result))
                 }
                 None => None,
@@ -59,48 +58,37 @@ impl<'a> Lowerer<'a, '_> {
         })
     }
 
-    fn inline(
-        &mut self,
-        name: &str,
-        function: &'a Node<FunctionDefinition>,
-        call: &'a CallExpression,
-    ) -> Lowering<Value<'a>> {
+    fn inline(&mut self, function: &'a Function, arguments: &[ExpressionId]) -> Lowering<Value<'a>> {
+        let name = &function.name;
         if self.call_depth == MAX_CALL_DEPTH || self.done.inlined.len() == MAX_INLINED_CALLS {
             return self
                 .refuse(format!("`{name}` is recursive, or calls nest more than {MAX_CALL_DEPTH} deep; move it out"));
         }
-        let arguments =
-            call.arguments.iter().map(|argument| self.value(&argument.node)).collect::<Lowering<Vec<_>>>()?;
+        let arguments = arguments.iter().map(|argument| self.value(*argument)).collect::<Lowering<Vec<_>>>()?;
         self.done.inlined.push(function);
-        let file_scope = self.scopes.file_scope();
-        let (scopes, targets) = (std::mem::replace(&mut self.scopes, file_scope), std::mem::take(&mut self.targets));
+        let targets = std::mem::take(&mut self.targets);
         let (locals, aliases) = (self.locals.clone(), self.aliases.clone());
         self.call_depth += 1;
-        let result = self.run_function(name, &function.node, arguments);
+        let result = self.run_function(function, arguments);
         self.call_depth -= 1;
-        (self.scopes, self.targets, self.locals, self.aliases) = (scopes, targets, locals, aliases);
+        (self.targets, self.locals, self.aliases) = (targets, locals, aliases);
         result
     }
 
-    fn run_function(
-        &mut self,
-        name: &str,
-        function: &'a FunctionDefinition,
-        arguments: Vec<Value<'a>>,
-    ) -> Lowering<Value<'a>> {
-        let (result_type, parameters) = self.scopes.enter_function(function);
+    fn run_function(&mut self, function: &'a Function, arguments: Vec<Value<'a>>) -> Lowering<Value<'a>> {
+        let (tree, Function { name, parameters, result: result_type, .. }) = (self.tree, function);
         if parameters.len() != arguments.len() {
             return self.unsupported(&format!("a call of `{name}` with other arguments than its parameters"));
         }
-        let body = Piece::Statement(&function.statement);
-        let assigned = body.assigned_names();
-        let formula = only_result(&function.statement.node).filter(|_| assigned.is_empty() && !body.may_store());
+        let body = &tree[function.body];
+        let assigned = assigned_names(tree, body);
+        let formula = only_result(tree, body).filter(|_| assigned.is_empty() && !may_store(tree, body));
         self.assigned.extend(assigned);
-        for (parameter, argument) in parameters.iter().zip(arguments) {
-            self.aliases.remove(&parameter.offset);
+        for (parameter, argument) in parameters.iter().map(|it| &tree[*it]).zip(arguments) {
+            self.aliases.remove(&parameter.id);
             match (&parameter.ty, argument) {
                 (CType::Scalar(ty, _), Value::Number(value)) if formula.is_some() && is_cheap(&value) => {
-                    self.aliases.insert(parameter.offset, value.cast(*ty));
+                    self.aliases.insert(parameter.id, value.cast(*ty));
                 }
                 (ty, argument) => {
                     let ty = ty
@@ -108,17 +96,17 @@ impl<'a> Lowerer<'a, '_> {
                         .map_or(ty.clone(), |to| CType::Pointer { to: Box::new(to.clone()), restrict: false });
                     let object = self.local(&parameter.name, ty)?;
                     self.store(&object, argument)?;
-                    self.bind(parameter.offset, &object);
+                    self.bind(parameter, &object);
                 }
             }
         }
-        match (formula, &result_type) {
+        match (formula, result_type) {
             (Some(formula), CType::Scalar(ty, _)) => return Ok(Value::Number(self.numeric(formula)?.cast(*ty))),
             (Some(formula), CType::Pointer { .. }) => return self.value(formula),
             _ => {}
         }
         let result: Option<Object> =
-            if matches!(result_type, CType::Void) { None } else { Some(self.local(name, result_type)?) };
+            if matches!(result_type, CType::Void) { None } else { Some(self.local(name, result_type.clone())?) };
         let label = self.number();
         self.targets = Targets { on_return: Some((label, result.clone())), ..Targets::default() };
         let (block, ()) = self.nested(|this| this.piece(body))?;
@@ -128,11 +116,11 @@ impl<'a> Lowerer<'a, '_> {
 }
 
 /// The expression of a body that is one `return`.
-fn only_result(body: &Statement) -> Option<&Expression> {
-    let Statement::Compound(items) = body else { return None };
-    let [Node { node: BlockItem::Statement(only), .. }] = &items[..] else { return None };
-    let Statement::Return(Some(result)) = &only.node else { return None };
-    Some(&result.node)
+fn only_result(tree: &Tree, body: &Statement) -> Option<ExpressionId> {
+    match tree.items_of(body)[..] {
+        [Statement { kind: StatementKind::Return(result), .. }] => *result,
+        _ => None,
+    }
 }
 
 /// Whether evaluating it at each use costs no more than a variable would.

@@ -4,23 +4,22 @@
 //! have become an array with integer subscripts.
 
 mod calls;
+mod declarations;
 mod expressions;
+mod names;
 mod objects;
 mod statements;
+mod survey;
 
 pub use objects::Path;
 
-use super::ctype::CType;
-use super::scope::Scopes;
+use super::site::Site;
 use super::unit::Unit;
 use crate::ir::{Access, Block, Expr, Stmt, Type};
 use crate::math::{Name, Names};
-use lang_c::ast::FunctionDefinition;
-use lang_c::span::Node;
+use crate::syntax::{CType, Function, Statement, Tree, VariableId};
 use objects::Pointer;
 use std::collections::{BTreeMap, BTreeSet};
-
-pub use statements::Piece;
 
 /// Why some text cannot be in a region.
 pub struct Obstacle {
@@ -49,13 +48,15 @@ pub struct Lowered<'a> {
     pub memory: BTreeMap<Name, Memory<'a>>,
     /// The size macros and enumerators that it names, which stand in the body as [`Expr::Index`] variables.
     pub constants: BTreeMap<Name, Constant>,
-    /// The variables from outside that it names, with their types, by the offset of their declaration.
-    pub named: BTreeMap<usize, Path<'a>>,
+    /// The variables from outside that it names, with their types.
+    pub named: BTreeMap<VariableId, Path<'a>>,
     /// Pointers from outside that it changes.
     pub moved_pointers: Vec<Path<'a>>,
     /// For each extent in the type of a pointer to an outside array's rows: that level of its type, and of the array's.
-    pub restated_extents: Vec<(CType<'a>, CType<'a>)>,
-    pub inlined: Vec<&'a Node<FunctionDefinition>>,
+    pub restated_extents: Vec<(CType, CType)>,
+    pub inlined: Vec<&'a Function>,
+    /// C tests that the types which it asks about have not changed.
+    pub tests: Vec<String>,
     /// Its text would not mean the same in another function that declares `named` and `constants`.
     pub needs_its_context: bool,
 }
@@ -68,20 +69,19 @@ pub struct Constant {
 
 struct Lowerer<'a, 'u> {
     unit: &'u Unit,
-    /// The token of the user's file at which the region starts.
+    tree: &'a Tree,
+    /// Where the region starts, in the preprocessed text and as a token of the user's file.
+    start: usize,
     source_token: usize,
-    scopes: Scopes<'a>,
-    /// The scopes around the region.
-    outside: Scopes<'a>,
     done: Lowered<'a>,
     /// Statements that run before all others.
     prologue: Block,
     /// The statements of the block under construction.
     block: Block,
-    /// The paths of the variables declared inside, by the offset of the declaration.
-    locals: BTreeMap<usize, Path<'a>>,
+    /// The paths of the variables declared inside.
+    locals: BTreeMap<VariableId, Path<'a>>,
     /// Scalar parameters of inlined functions that need no variable.
-    aliases: BTreeMap<usize, Expr>,
+    aliases: BTreeMap<VariableId, Expr>,
     /// The value of each pointer variable; `None` once it is no longer known.
     pointers: BTreeMap<String, Option<Pointer<'a>>>,
     /// The names that are assigned to, in the region or an inlined function.
@@ -105,19 +105,19 @@ struct Targets<'a> {
     on_return: Option<(usize, Option<objects::Object<'a>>)>,
 }
 
-pub fn lower<'a>(unit: &Unit, scopes: &Scopes<'a>, pieces: &[Piece<'a>], source_token: usize) -> Lowering<Lowered<'a>> {
+pub fn lower<'a>(site: &Site<'a, '_>, pieces: &[&'a Statement], source_token: usize) -> Lowering<Lowered<'a>> {
     let mut lowerer = Lowerer {
-        unit,
+        unit: site.unit,
+        tree: site.tree,
+        start: site.offset,
         source_token,
-        scopes: scopes.clone(),
-        outside: scopes.clone(),
         done: Lowered::default(),
         prologue: Vec::new(),
         block: Vec::new(),
         locals: BTreeMap::new(),
         aliases: BTreeMap::new(),
         pointers: BTreeMap::new(),
-        assigned: pieces.iter().flat_map(|piece| piece.assigned_names()).collect(),
+        assigned: pieces.iter().flat_map(|piece| survey::assigned_names(site.tree, piece)).collect(),
         names: BTreeMap::new(),
         taken_names: Names::new(),
         suffixes: BTreeMap::new(),
@@ -127,8 +127,7 @@ pub fn lower<'a>(unit: &Unit, scopes: &Scopes<'a>, pieces: &[Piece<'a>], source_
         counter: 0,
         offset: 0,
     };
-    lowerer.scopes.enter();
-    pieces.iter().try_for_each(|piece| lowerer.piece(*piece))?;
+    pieces.iter().try_for_each(|piece| lowerer.piece(piece))?;
     Ok(Lowered { body: [lowerer.prologue, lowerer.block].concat(), ..lowerer.done })
 }
 

@@ -3,10 +3,8 @@
 mod pointers;
 
 use super::{Lowerer, Lowering, Memory};
-use crate::frontend::ctype::CType;
-use crate::frontend::scope::Variable;
 use crate::ir::{Access, BinaryOp, Expr, Stmt, Type};
-use std::rc::Rc;
+use crate::syntax::{CType, Field, Tree, Variable};
 
 /// An object that has a name, such as `a` or `grid->rows`.
 #[derive(Clone)]
@@ -14,9 +12,9 @@ pub struct Path<'a> {
     /// Tells it from others of the same spelling.
     key: String,
     pub text: String,
-    pub ty: CType<'a>,
+    pub ty: CType,
     /// The variable that it starts from, unless that is declared in the region.
-    pub root: Option<Rc<Variable<'a>>>,
+    pub root: Option<&'a Variable>,
     /// The pointers that lead to it.
     pub through: Vec<String>,
     /// It ends a struct that a pointer leads to, so the caller may have allocated more of it than is declared.
@@ -35,7 +33,7 @@ pub struct Pointer<'a> {
     subscripts: Vec<Expr>,
     /// Inside an array of structs, the bytes in a unit of the last subscript.
     word: Option<i64>,
-    pub to: CType<'a>,
+    pub to: CType,
     /// After a cast from `T *` to `T (*)[m][n]`, the extents that the memory itself does not have.
     viewed_extents: Vec<Expr>,
     /// It was first stored in a block, and means nothing once that block is left.
@@ -63,8 +61,8 @@ fn add(left: Expr, right: Expr) -> Expr {
 }
 
 /// The element type that an array of `leaf` is seen as: the type of all its fields, or else their common unit.
-fn word_type(leaf: &CType) -> Option<Type> {
-    let mut types = leaf.scalars(false)?.into_iter().filter_map(|(_, ty, _)| match ty {
+fn word_type(tree: &Tree, leaf: &CType) -> Option<Type> {
+    let mut types = tree.scalars(leaf, false)?.into_iter().filter_map(|(_, ty, _)| match ty {
         CType::Scalar(ty, _) => Some(ty),
         _ => None,
     });
@@ -72,17 +70,17 @@ fn word_type(leaf: &CType) -> Option<Type> {
     let unit = |bytes: i64| [Type::U8, Type::U16, Type::U32, Type::U64][bytes.ilog2() as usize];
     let common =
         types.fold(first, |word, ty| if ty == word { word } else { unit(ty.part().bytes().min(word.part().bytes())) });
-    (leaf.layout()?.0 % common.bytes() == 0).then_some(common)
+    (tree.size_of(leaf)? % common.bytes() == 0).then_some(common)
 }
 
 impl<'a> Path<'a> {
-    pub fn outside(variable: &Rc<Variable<'a>>) -> Path<'a> {
+    pub fn outside(variable: &'a Variable) -> Path<'a> {
         let (text, ty, is_parameter) = (variable.name.clone(), variable.ty.clone(), variable.is_parameter);
         Path {
-            key: format!("@{}", variable.offset),
+            key: format!("@{}", variable.id.0),
             text,
             ty,
-            root: Some(variable.clone()),
+            root: Some(variable),
             through: Vec::new(),
             is_open_ended: false,
             is_parameter,
@@ -101,7 +99,7 @@ impl<'a> Path<'a> {
 }
 
 impl<'a> Object<'a> {
-    pub fn ty(&self) -> &CType<'a> {
+    pub fn ty(&self) -> &CType {
         match self {
             Object::Named(path) => &path.ty,
             Object::At(pointer) => &pointer.to,
@@ -140,7 +138,7 @@ impl<'a> Pointer<'a> {
 
 impl<'a> Lowerer<'a, '_> {
     /// Declares a variable in the region.
-    pub(super) fn local(&mut self, text: &str, ty: CType<'a>) -> Lowering<Object<'a>> {
+    pub(super) fn local(&mut self, text: &str, ty: CType) -> Lowering<Object<'a>> {
         let key = format!("#{}", self.number());
         let path = Path {
             key,
@@ -159,7 +157,7 @@ impl<'a> Lowerer<'a, '_> {
     fn declare_parts(&mut self, path: &Path<'a>) -> Lowering<()> {
         match &path.ty {
             CType::Struct(record) => {
-                for (name, _) in record.fields.borrow().iter() {
+                for Field { name, .. } in &self.tree[*record].fields {
                     if let Object::Named(field) = self.member(Object::Named(path.clone()), name)? {
                         self.declare_parts(&field)?;
                     }
@@ -180,7 +178,9 @@ impl<'a> Lowerer<'a, '_> {
         if let CType::Unsupported(what) = leaf {
             return self.refuse(format!("`{}` is {what}; keep it out of the region", path.text));
         }
-        let Some(element) = word_type(leaf) else { return self.unsupported(&format!("the type of `{}`", path.text)) };
+        let Some(element) = word_type(self.tree, leaf) else {
+            return self.unsupported(&format!("the type of `{}`", path.text));
+        };
         let levels = path.ty.levels();
         let tables = levels.iter().skip(1).filter(|level| matches!(level, CType::Pointer { .. })).count();
         let is_record = matches!(leaf, CType::Struct(_));
@@ -209,9 +209,18 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     pub(super) fn member(&mut self, object: Object<'a>, name: &str) -> Lowering<Object<'a>> {
-        let field = if let CType::Struct(record) = object.ty() { record.field(name) } else { None };
-        let Some((ty, offset)) = field else { return self.unsupported(&format!("the member `{name}` of this type")) };
-        let is_last = matches!(object.ty(), CType::Struct(record) if record.ends_with(name));
+        let record = match object.ty() {
+            CType::Struct(record) => &self.tree[*record],
+            CType::Unsupported(what) => {
+                return self.refuse(format!("what `{name}` is a member of is {what}; keep it out of the region"));
+            }
+            _ => return self.unsupported(&format!("the member `{name}` of this type")),
+        };
+        let Some(field) = record.fields.iter().find(|field| field.name == name) else {
+            return self.unsupported(&format!("`{name}`, as a member of an unnamed struct or union,"));
+        };
+        let (ty, offset) = (field.ty.clone(), record.bytes.map(|_| field.offset));
+        let is_last = record.fields.last().is_some_and(|last| last.name == name);
         let field_of = |path: Path<'a>, operator: &str| {
             let through = path.through.iter().cloned().chain((operator == "->").then(|| path.text.clone())).collect();
             let (key, text) = (format!("{}.{name}", path.key), format!("{}{operator}{name}", path.text));
@@ -234,7 +243,7 @@ impl<'a> Lowerer<'a, '_> {
         if pointer.subscripts == [ZERO] && pointer.base.is_pointer() {
             return Ok(field_of(pointer.base, "->"));
         }
-        let (Some(offset), Some(word)) = (offset, word_type(pointer.base.ty.leaf()).map(Type::bytes)) else {
+        let (Some(offset), Some(word)) = (offset, word_type(self.tree, pointer.base.ty.leaf()).map(Type::bytes)) else {
             return self.unsupported(&format!("the layout of the structs in `{}`", pointer.base.text));
         };
         let outer = if pointer.word.is_some() { pointer.subscripts.pop() } else { None };
@@ -269,7 +278,7 @@ impl<'a> Lowerer<'a, '_> {
         match (target, target.ty(), self.load(value)?) {
             (Object::Named(path), _, Value::Pointer(pointer)) if path.is_pointer() => self.point(path, pointer),
             (_, CType::Struct(record), Value::Object(source)) => {
-                record.fields.borrow().iter().try_for_each(|(name, _)| {
+                self.tree[*record].fields.iter().try_for_each(|Field { name, .. }| {
                     let (to, from) = (self.member(target.clone(), name)?, self.member(source.clone(), name)?);
                     self.store(&to, Value::Object(from))
                 })
@@ -279,7 +288,8 @@ impl<'a> Lowerer<'a, '_> {
                 self.assign(target, value);
                 Ok(())
             }
-            _ => self.unsupported("an assignment of this type"),
+            (_, CType::Pointer { .. }, _) => self.unsupported("storing a pointer in memory, or a null pointer,"),
+            _ => self.unsupported("an assignment of a whole array, or of a union,"),
         }
     }
 
@@ -309,7 +319,7 @@ impl<'a> Lowerer<'a, '_> {
                     if viewed_extents.is_empty() && !(subscripts.is_empty() && base.is_pointer()) =>
                 {
                     let text = format!("sizeof {}{}", base.text, "[0]".repeat(subscripts.len()));
-                    self.computed(&base, text, Type::U64, ty.layout().map(|(size, _)| size))
+                    self.computed(&base, text, Type::U64, self.tree.size_of(&ty))
                 }
                 _ => self.unsupported("sizeof of this operand"),
             },

@@ -1,18 +1,17 @@
 //! What the region's own text needs of its arrays beyond a pointer to each.
 
 use crate::frontend::binding::Binding;
-use crate::frontend::ctype::CType;
 use crate::frontend::lower::{Lowered, Path};
-use crate::frontend::scope::Symbol;
 use crate::frontend::site::Site;
 use crate::model::{Model, Role};
+use crate::syntax::{CType, Meaning};
 use std::ops::Range;
 
 /// The brackets of an array's declaration, for one that the text needs and no argument holds, such as one that is
 /// private to each thread. `None` if they name what the lifted text does not have. `at` is a token of the user's file
 /// in the region.
 pub fn brackets(site: &Site, lowered: &Lowered, model: &Model, path: &Path, at: usize) -> Option<String> {
-    let (unit, offset) = (site.unit, path.root.as_ref()?.offset);
+    let (unit, offset) = (site.unit, path.root?.offset?);
     let (mut text, mut depth, mut pairs) = (String::new(), 0, 0);
     for token in unit.tokens.partition_point(|token| token.span.start <= offset)..unit.tokens.len() {
         let word = unit.spelling(token);
@@ -26,9 +25,9 @@ pub fn brackets(site: &Site, lowered: &Lowered, model: &Model, path: &Path, at: 
         let is_name = word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
         let is_declared = lowered.constants.values().any(|constant| constant.spelling == word)
             || model.arguments.iter().any(|argument| argument.text == word && argument.role.is_size());
-        text += &match site.scopes.find(word) {
+        text += &match site.tree.visible(word, offset).map(|it| &it.meaning) {
             _ if !is_name || is_declared => word.to_owned(),
-            Some((Symbol::Enumerator(value), _)) => format!("({})", (*value)?),
+            Some(Meaning::Enumerator(value)) => format!("({})", (*value)?),
             Some(_) => return None,
             None => unit.macros.integer(word, at)?.0.to_string(),
         };

@@ -1,14 +1,13 @@
 //! Arithmetic, casts and tests on pointers, and the variables that hold them.
 
 use super::{Path, Pointer, ZERO, add};
-use crate::frontend::ctype::{CType, Extent};
 use crate::frontend::lower::{Lowerer, Lowering};
 use crate::ir::{BinaryOp, Expr, Type};
-use std::rc::Rc;
+use crate::syntax::{CType, Extent};
 
 impl<'a> Lowerer<'a, '_> {
     pub fn advance(&mut self, mut pointer: Pointer<'a>, mut steps: Expr) -> Lowering<Pointer<'a>> {
-        if let (Some(word), Some((size, _))) = (pointer.word, pointer.to.layout()) {
+        if let (Some(word), Some(size)) = (pointer.word, self.tree.size_of(&pointer.to)) {
             steps = Expr::binary(BinaryOp::Multiply, steps.cast(Type::I64), Expr::Int((size / word).into(), Type::I64));
         }
         for extent in &pointer.viewed_extents {
@@ -23,18 +22,18 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     /// `(to *)pointer`, where the pointer leads to scalars and `to` is that type or arrays of it.
-    pub fn cast_pointer(&mut self, mut pointer: Pointer<'a>, to: CType<'a>) -> Lowering<Pointer<'a>> {
+    pub fn cast_pointer(&mut self, mut pointer: Pointer<'a>, to: CType) -> Lowering<Pointer<'a>> {
         if pointer.to.inner().is_some()
             || !same_shape(to.leaf(), &pointer.to)
             || (to.inner().is_some() && (pointer.word.is_some() || !matches!(pointer.to, CType::Scalar(..))))
         {
-            return self.unsupported("this cast");
+            return self.unsupported("a cast of a pointer to another element type");
         }
         for level in to.levels() {
             let CType::Array { extent: Extent { text: Some(extent), .. }, .. } = level else {
-                return self.unsupported("this cast");
+                return self.unsupported("a cast to a pointer to arrays without an extent, or to pointers,");
             };
-            let extent = self.numeric(extent)?;
+            let extent = self.numeric(*extent)?;
             pointer.viewed_extents.push(self.snapshot("extent", extent)?);
         }
         Ok(Pointer { to, ..pointer })
@@ -120,10 +119,10 @@ impl<'a> Lowerer<'a, '_> {
 }
 
 /// Whether a pointer to one type may stand for a pointer to the other, with the same subscripts.
-fn same_shape<'a>(left: &CType<'a>, right: &CType<'a>) -> bool {
+fn same_shape(left: &CType, right: &CType) -> bool {
     match (left, right) {
         (CType::Scalar(left, _), CType::Scalar(right, _)) => left == right,
-        (CType::Struct(left), CType::Struct(right)) => Rc::ptr_eq(left, right),
+        (CType::Struct(left), CType::Struct(right)) => left == right,
         (CType::Pointer { to: left, .. }, CType::Pointer { to: right, .. }) => same_shape(left, right),
         (CType::Array { of: left, .. }, CType::Array { of: right, .. }) => same_shape(left, right),
         _ => false,
