@@ -169,7 +169,7 @@ fn in_a_matrix_product() {
 #[test]
 fn in_a_vectorised_update() {
     let loops = format!("{EACH} for (int k = 0; k < n; k++) c[i][j] += a[i][k] * b[k][j];");
-    assert_mutants_are_caught(3, "double", false, "[permute: [i, k, j], vectorize: j]", &loops);
+    assert_mutants_are_caught(3, "double", false, "[permute: [i, k, j], vectorize: {loop: j, width: 8}]", &loops);
 }
 
 #[test]

@@ -17,7 +17,8 @@ static inline void *observed(char kind, long count, long width, double low, doub
   struct block *block = *last_ = calloc(1, sizeof *block);
   *block = (struct block){0, kind, count, malloc((unsigned)(count * width))};
   last_ = &block->next;
-  for (long at = 0; at < count; at++) {
+  long at;
+  for (at = 0; at < count; at++) {
     const double value = low + (high - low) * draw();
     if (kind == 'd') ((double *)block->data)[at] = value;
     if (kind == 'f') ((float *)block->data)[at] = value;
@@ -34,8 +35,10 @@ static inline void *observed(char kind, long count, long width, double low, doub
 #define OBSERVE(value) (*(double *)DOUBLES(1) = (value))
 
 __attribute__((destructor)) static void print_blocks_(void) {
-  for (struct block *block = first_; block; block = block->next)
-    for (long at = 0; at < block->count; at++) {
+  struct block *block;
+  long at;
+  for (block = first_; block; block = block->next)
+    for (at = 0; at < block->count; at++) {
       const void *data = block->data;
       const char kind = block->kind;
       printf("%c %.17g\n", kind, kind == 'd' ? ((double *)data)[at] : kind == 'f' ? ((float *)data)[at] :

@@ -42,7 +42,7 @@ LOOPSMITH_INLINE int loopsmith_thread_count(void) { return 1; }
 LOOPSMITH_INLINE long loopsmith_thread(void) { return 0; }
 #endif
 
-/* The start of a partial minimum, in a build that may assume that there is no infinity and no NaN. */
+/* The start of a partial minimum, in a build that may assume that all numbers are finite. */
 #if defined __FINITE_MATH_ONLY__ && __FINITE_MATH_ONLY__
 #define loopsmith_above_all(greatest, ls_other) greatest
 #else
