@@ -3,6 +3,7 @@
 mod by_hand;
 mod callers;
 mod checks;
+mod cpp;
 mod cuda;
 mod drop_in;
 mod finals;

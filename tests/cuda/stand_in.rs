@@ -10,7 +10,8 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize=vla-bound -fno-sanitize-recover=all";
-const TRACE: &str = "'-DLOOPSMITH_TRACE(tuned)=extern void stand_in_trace(int); stand_in_trace(tuned)'";
+const TRACE: &str =
+    "'-DLOOPSMITH_TRACE(tuned)=extern void stand_in_trace(int) __asm__(\"stand_in_trace\"); stand_in_trace(tuned)'";
 /// In an export, the kernels lie between these.
 const BEFORE_KERNELS: &str = include_str!("../../engine/src/emit/cuda/runtime.h");
 const AFTER_KERNELS: &str = include_str!("../../engine/src/emit/cuda/mover.h");

@@ -181,3 +181,14 @@ fn a_folder_of_programs_prints_what_the_originals_print() {
     sources.retain(|source| std::panic::catch_unwind(|| check(&source.display())).is_err());
     assert!(sources.is_empty(), "these failed: {sources:?}");
 }
+
+#[test]
+fn a_program_in_cpp_runs_on_its_export() {
+    let source = "#include <complex>\n#include \"tests/cpp/show.h\"\nclass Wave {\n  std::complex<float> at[500];\n public:\n  \
+        void operator()(std::complex<float> by) { for (int i = 0; i < 500; i++) at[i] = by * std::complex<float>(i, 1); }\n  \
+        void print() { show(at[7].real()), show(at[499].imag()); }\n};\nint main() { Wave wave; wave({2, 3}); wave.print(); }\n";
+    let folder = Folder::with(&[PLAN, ("wave.cpp", source)]);
+    folder.run("tune apply wave.cpp --recipe plan.yaml --target cuda -o best.cpp");
+    stand_in::build(&folder, &["best.cu"], "best.cpp");
+    run_tuned(&folder, &original_output(&folder, "wave.cpp -lstdc++"), &[]);
+}

@@ -8,8 +8,9 @@ pub use values::{Cache, Devices, Objective, clock_time, duration};
 
 use crate::fault::Fault;
 
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, language_of};
 use crate::schema::Schema;
+use loopsmith_engine::syntax::Language;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -155,10 +156,10 @@ pub struct Compiler {
     /// Link the program with this library
     #[arg(short = 'l', value_name = "LIBRARY")]
     pub libraries: Vec<String>,
-    /// The C compiler
+    /// The compiler; for a C++ file, `cc` stands for `c++`
     #[arg(long, default_value = "cc")]
     pub cc: String,
-    /// More flags for the C compiler, after Loopsmith's own
+    /// More flags for the compiler, after Loopsmith's own
     #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]
     pub cflags: Option<String>,
 }
@@ -381,7 +382,8 @@ pub enum Format {
     Parquet,
     /// The trials as T4 JSON, which Kernel Tuner and others read
     T4,
-    /// The drop-in for your file
+    /// The drop-in for your file, in C or C++
+    #[value(alias = "cpp")]
     C,
     /// The kernels that the drop-in of a CUDA run calls
     Cuda,
@@ -443,12 +445,13 @@ impl Compiler {
         };
         let prefixed =
             |prefix: &str, all: &[String]| all.iter().map(|each| format!("{prefix}{each}")).collect::<Vec<_>>();
+        let is_cpp = files.first().is_some_and(|file| language_of(file) == Language::Cpp);
         Ok(Kernel {
             file: files.first().cloned().unwrap_or_default(),
             more_files: files.iter().skip(1).cloned().collect(),
             function,
             loops: Vec::new(),
-            cc: self.cc.clone(),
+            cc: if self.cc == "cc" && is_cpp { "c++".to_owned() } else { self.cc.clone() },
             flags: [prefixed("-D", &self.defines), prefixed("-I", &self.includes), cflags].concat(),
             libraries: prefixed("-l", &self.libraries),
         })

@@ -1,8 +1,8 @@
-//! The user's C file with its compiler and flags: reading it into the engine, and compiling what comes out.
+//! The user's C or C++ file with its compiler and flags: reading it into the engine, and compiling what comes out.
 
 use crate::files::{directory_of, note_input, read_input};
 use anyhow::{Context, Result, bail};
-use loopsmith_engine::syntax::Input;
+use loopsmith_engine::syntax::{Input, Language};
 use loopsmith_engine::{Error, MAX_BYTES, Program, Target, refuse};
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;
@@ -147,7 +147,30 @@ fn note_headers(expanded: &[u8]) {
     }
 }
 
+/// By the extensions that gcc and clang go by.
+pub fn language_of(file: &Path) -> Language {
+    match file.extension().and_then(OsStr::to_str) {
+        Some("cpp" | "cc" | "cxx" | "c++" | "cp" | "CPP" | "C" | "hpp" | "hh" | "hxx") => Language::Cpp,
+        _ => Language::C,
+    }
+}
+
 impl Kernel {
+    pub fn language(&self) -> Language {
+        language_of(&self.file)
+    }
+
+    /// The name of the language after `-x`.
+    fn language_flag(&self) -> &'static str {
+        if self.language() == Language::Cpp { "c++" } else { "c" }
+    }
+
+    /// What a link needs beside the user's libraries, whether the compiler is named as one of C or of C++.
+    pub fn system_libraries(&self) -> &'static [&'static str] {
+        let is_cpp = [&self.file].into_iter().chain(&self.more_files).any(|file| language_of(file) == Language::Cpp);
+        if is_cpp && !self.cc.contains("++") { &["-lstdc++", "-lm"] } else { &["-lm"] }
+    }
+
     pub fn text_flags(&self) -> Vec<&String> {
         self.flags.iter().filter(|flag| affects_text(flag)).collect()
     }
@@ -170,7 +193,8 @@ impl Kernel {
         let (name, bytes) = (self.file.to_string_lossy(), read_input(&self.file, MAX_BYTES)?);
         Program::check_limits(&name, &bytes)?;
         self.more_files.iter().for_each(|file| note_input(file));
-        let checked = compile(self.reader(&["-fsyntax-only", "-x", "c"]).arg(as_argument(&self.file)?));
+        let checked =
+            compile(self.reader(&["-fsyntax-only", "-x", self.language_flag()]).arg(as_argument(&self.file)?));
         checked.map_err(
             |error| if error.is::<std::io::Error>() { error } else { Error::refused(error.to_string()).into() },
         )?;
@@ -179,7 +203,8 @@ impl Kernel {
             let marked = scratch.path().join("loopsmith-marked.c");
             let run = || {
                 std::fs::write(&marked, text)?;
-                compile(self.reader(&["-E", "-dD"]).arg(&marked)).inspect(|expanded| note_headers(expanded))
+                compile(self.reader(&["-E", "-dD", "-x", self.language_flag()]).arg(&marked))
+                    .inspect(|expanded| note_headers(expanded))
             };
             run().map_err(|error| Error::refused(format!("{error:#}")))
         };
@@ -220,7 +245,7 @@ impl Kernel {
             |word: &str| word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=+.,/:".contains(letter));
         let quoted =
             words.map(|word| if is_plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or_default() });
-        let cc = quoted.collect::<Vec<_>>().join(" ") + " -c FILE.c";
+        let cc = quoted.collect::<Vec<_>>().join(" ") + " -c FILE." + self.language().extension();
         match target {
             Target::Cpu => cc,
             Target::Cuda => format!(
@@ -231,11 +256,21 @@ impl Kernel {
 
     /// Compiles generated C, which needs none of the user's macros, to `output`. `extra` overrides the usual flags.
     pub fn compile_generated(&self, text: &str, exact: bool, extra: &[&str], output: &Path) -> Result<()> {
-        let source = output.with_extension("c");
+        let source = output.with_extension(self.language().extension());
         std::fs::write(&source, text)?;
-        let own = [&optimization_flags(exact)[..], &["-fPIC", "-pipe", "-w"], extra].concat();
+        let as_c: &[&str] = if self.language() == Language::Cpp { &["-D_Bool=bool"] } else { &[] };
+        let own = [&optimization_flags(exact)[..], &["-fPIC", "-pipe", "-w"], as_c, extra].concat();
         let is_define = |at: usize| self.flags[at].starts_with("-D") || (at > 0 && self.flags[at - 1] == "-D");
         let flags = (0..self.flags.len()).filter(|at| !is_define(*at)).map(|at| &self.flags[at]);
-        compile(Command::new(&self.cc).args(own).args(flags).arg(source).arg("-o").arg(output).arg("-lm")).map(drop)
+        compile(
+            Command::new(&self.cc)
+                .args(own)
+                .args(flags)
+                .arg(source)
+                .arg("-o")
+                .arg(output)
+                .args(self.system_libraries()),
+        )
+        .map(drop)
     }
 }

@@ -11,6 +11,7 @@ pub const FINALS_LOCK: &str = "finals.lock";
 /// That of the command itself. Workers have `journal-HOST-N.jsonl`.
 pub const JOURNAL: &str = "journal.jsonl";
 pub const BEST_C: &str = "best.c";
+pub const BEST_CPP: &str = "best.cpp";
 pub const BEST_CUDA: &str = "best.cu";
 pub const BEST_HEADER: &str = "best.h";
 pub const BEST_RECIPE: &str = "best.recipe.yaml";
@@ -21,6 +22,11 @@ pub const JOBS_LOCK: &str = "jobs.lock";
 pub const TURN_SUFFIX: &str = ".turn";
 pub const INDEX: &str = "index.html";
 
+/// The name of the drop-in of the run in `folder`.
+pub fn drop_in_name(folder: &Path) -> &'static str {
+    if folder.join(BEST_CPP).exists() { BEST_CPP } else { BEST_C }
+}
+
 pub fn is_journal(name: &str) -> bool {
     name == JOURNAL || (name.starts_with("journal-") && name.ends_with(".jsonl"))
 }
@@ -29,7 +35,7 @@ pub fn is_journal(name: &str) -> bool {
 /// they can be made again.
 pub fn is_reserved(path: &Path) -> bool {
     let (name, folder) = (path.file_name().unwrap_or_default().to_string_lossy(), directory_of(path));
-    let of_run = [MANIFEST, START, SUMMARY, ROSTER, FINALS_LOCK, BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE];
+    let of_run = [MANIFEST, START, SUMMARY, ROSTER, FINALS_LOCK, BEST_C, BEST_CPP, BEST_CUDA, BEST_HEADER, BEST_RECIPE];
     if of_run.contains(&&*name) || is_journal(&name) {
         folder.join(MANIFEST).exists()
     } else {

@@ -58,8 +58,10 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
                     "void *{name} = __builtin_calloc({threads}loopsmith_share({}) + 64, sizeof({element}));",
                     out.index(size)
                 ));
-                parameters
-                    .push((format!("{element} *__restrict {name}{suffix}"), format!("loopsmith_aligned({name})")));
+                parameters.push((
+                    format!("{element} *__restrict {name}{suffix}"),
+                    format!("({element} *)loopsmith_aligned({name})"),
+                ));
                 allocations.push(name);
             }
             _ => {}

@@ -1,11 +1,12 @@
 //! Rewrites the user's file: a call in front of each region, prototypes at the top, and the functions at the end.
 
 use super::parameters::{parameter, signature};
-use super::{comment_text, keep_point, stem, unchecked_claims};
+use super::{comment_text, cpp, keep_point, stem, unchecked_claims};
 use crate::frontend::{BYTE_ORDER_MARK, Program, Region};
 use crate::model::Role;
 use crate::recipe::Recipe;
 use crate::sparse::Executor;
+use crate::syntax::Language;
 use std::rc::Rc;
 
 const PRELUDE: &str = "\
@@ -22,26 +23,35 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
         comment_text(&recipe.build),
         unchecked_claims(recipe)
     );
-    let opening = |region: &Region| {
+    let opening = |instances: &[&Region]| {
+        let done = |region: &Region| format!("loopsmith_done = {};", call(program, region, &stem(region)));
+        let calls = match program.language {
+            Language::C => format!("const int {}\n", done(instances[0])),
+            Language::Cpp => {
+                let each = instances.iter().map(|region| cpp::in_instance(&region.cpp, &done(region)));
+                format!("int loopsmith_done = 0;\n{}", each.collect::<String>())
+            }
+        };
         format!(
-            "{{ const int loopsmith_done = {};\n#ifdef LOOPSMITH_TRACE\n  if (loopsmith_done) {{ LOOPSMITH_TRACE(1); }} else {{ LOOPSMITH_TRACE(0); }}\n#endif\n  if (!loopsmith_done) {{\n",
-            call(region, &stem(region))
+            "{{ {calls}#ifdef LOOPSMITH_TRACE\n  if (loopsmith_done) {{ LOOPSMITH_TRACE(1); }} else {{ LOOPSMITH_TRACE(0); }}\n#endif\n  if (!loopsmith_done) {{\n"
         )
     };
     // The first declaration decides the linkage.
     let own_keeps = executors.iter().flatten().map(|it| &it.region).filter(|region| region.file_tag.is_some());
-    header.extend(
-        own_keeps.map(|it| format!("LOOPSMITH_UNUSED static void {}(int);\n", keep_point(&it.function, &it.name))),
-    );
+    let keep = |it: &Region| format!("LOOPSMITH_UNUSED static void {}(int);\n", keep_point(&it.function, &it.name));
+    header.extend(own_keeps.map(|region| cpp::with_c_linkage(program.language, &keep(region))));
     splice(program, &header, &|region| signature(region, &stem(region)), &opening, "\n  } }", functions)
 }
 
 /// A C expression that calls `function` with the region's arguments if its types and macros are as analysed, else 0.
-pub fn call(region: &Region, function: &str) -> String {
+pub fn call(program: &Program, region: &Region, function: &str) -> String {
     let arguments =
         region.model.arguments.iter().map(|argument| match (&argument.role, parameter(&region.model, argument).0) {
             (Role::Watched { .. }, _) => argument.text.clone(),
             (Role::Array(_), ty) => format!("({ty}){}", argument.text),
+            (Role::Real(own), ty) if own.is_complex() && program.language == Language::Cpp => {
+                format!("loopsmith_as<{ty}>({})", argument.text)
+            }
             (_, ty) => format!("({ty})({})", argument.text),
         });
     let tests: String = region.static_tests.iter().map(|test| format!("{test} &&\n      ")).collect();
@@ -49,11 +59,12 @@ pub fn call(region: &Region, function: &str) -> String {
 }
 
 /// The user's bytes, with each region between its `opening` and `closing`, and the other texts around the whole.
+/// The instances of a template share one opening.
 pub fn splice(
     program: &Program,
     header: &str,
     prototype: &dyn Fn(&Region) -> String,
-    opening: &dyn Fn(&Region) -> String,
+    opening: &dyn Fn(&[&Region]) -> String,
     closing: &str,
     functions: &str,
 ) -> Vec<u8> {
@@ -63,13 +74,16 @@ pub fn splice(
     let mut copied = if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let prototypes: String =
         program.regions.iter().map(|region| format!("LOOPSMITH_UNUSED {};\n", prototype(region))).collect();
-    let top = format!("{header}{PRELUDE}{prototypes}\n").replace("LOOPSMITH_UNUSED", "__attribute__((__unused__))");
+    let (prelude, prototypes) = (cpp::prelude(program), cpp::with_c_linkage(program.language, &prototypes));
+    let top =
+        format!("{header}{PRELUDE}{prelude}{prototypes}\n").replace("LOOPSMITH_UNUSED", "__attribute__((__unused__))");
     let mut out = [&source[..copied], &own(&top)].concat();
     let mut regions: Vec<&Region> = program.regions.iter().collect();
     regions.sort_by_key(|region| region.span.start);
-    for region in regions {
+    for instances in regions.chunk_by(|one, other| one.span == other.span) {
+        let region = instances[0];
         out.extend(&source[copied..region.span.start]);
-        out.extend(own(&opening(region)));
+        out.extend(own(&opening(instances)));
         // The first line of the region keeps its indentation.
         let line_start = source[..region.span.start].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
         out.extend(source[line_start..region.span.start].iter().take_while(|byte| byte.is_ascii_whitespace()));
@@ -78,6 +92,6 @@ pub fn splice(
         copied = region.span.end;
     }
     out.extend(&source[copied..]);
-    out.extend(own(&format!("\n\n{functions}")));
+    out.extend(own(&format!("\n\n{}{functions}", cpp::answers(program))));
     out
 }

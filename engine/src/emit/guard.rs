@@ -127,7 +127,7 @@ fn print_overlap_test(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Nam
         Some(most) => out.line(format!("struct loopsmith_span loopsmith_spans[{most}];")),
         None => {
             out.line(format!(
-                "struct loopsmith_span *loopsmith_spans = __builtin_calloc({} + 1, sizeof *loopsmith_spans);",
+                "struct loopsmith_span *loopsmith_spans = (struct loopsmith_span *)__builtin_calloc({} + 1, sizeof *loopsmith_spans);",
                 out.index(&most)
             ));
             out.line("if (!loopsmith_spans) return 0;");

@@ -2,11 +2,10 @@
 
 use super::drop_in::{call, splice};
 use super::extents::{print_for_each_row, touched_span};
-use super::guard;
 use super::parameters::{parameter, parameter_list, signature};
 use super::printer::{Dialect, Printer};
 use super::support::with_support;
-use super::{entry_point, stem};
+use super::{cpp, entry_point, guard, stem};
 use crate::frontend::{Program, Region};
 use crate::ir::{Storage, Type};
 use crate::math::{Index, Name, Values};
@@ -22,7 +21,10 @@ pub fn entry(region: &Region) -> String {
             ty => format!("*({ty} *)loopsmith_arguments[{at}]"),
         });
     let (entry, arguments) = (entry_point(&region.name), arguments.collect::<Vec<_>>().join(", "));
-    format!("\nint {entry}(void **loopsmith_arguments) {{ return {}({arguments}); }}\n", stem(region))
+    format!(
+        "\n#ifdef __cplusplus\nextern \"C\"\n#endif\nint {entry}(void **loopsmith_arguments) {{ return {}({arguments}); }}\n",
+        stem(region)
+    )
 }
 
 /// A C file with the region's own text behind its entry point, unless that text cannot be lifted out. The sizes
@@ -116,8 +118,13 @@ pub fn peer_source(regions: &[(&Region, Values, BTreeMap<Name, f64>)]) -> Option
 pub fn capture_source(program: &Program) -> Vec<u8> {
     let name = |region: &Region| format!("{}_capture", stem(region));
     let functions: String = program.regions.iter().map(|region| capture_function(region, &name(region))).collect();
-    let functions = with_support(&format!("{}{functions}", include_str!("capture.h")), false);
-    let opening = |region: &Region| format!("{{ (void)({});\n", call(region, &name(region)));
+    let functions = with_support(
+        &cpp::with_c_linkage(program.language, &format!("{}{functions}", include_str!("capture.h"))),
+        false,
+    );
+    let record =
+        |region: &&Region| cpp::in_instance(&region.cpp, &format!("(void)({});", call(program, region, &name(region))));
+    let opening = |instances: &[&Region]| format!("{{\n{}", String::from_iter(instances.iter().map(record)));
     splice(program, "", &|region| signature(region, &name(region)), &opening, "\n}", &functions)
 }
 

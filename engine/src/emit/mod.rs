@@ -1,5 +1,6 @@
 //! Prints C and CUDA. `printer` prints the IR; the rest puts functions and files around what it prints.
 
+mod cpp;
 mod cpu;
 mod cuda;
 mod drop_in;
@@ -70,8 +71,12 @@ pub fn keep_point(function: &str, region: &str) -> String {
 }
 
 fn stem_of(function: &str, region: &str) -> String {
-    let function: String = function.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect();
-    format!("loopsmith_{function}_{region}")
+    format!("loopsmith_{}_{region}", identifier(function))
+}
+
+/// The name of a function, which may be that of an operator, as a part of another.
+fn identifier(function: &str) -> String {
+    function.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect()
 }
 
 /// `text` as it can stand inside a C comment.
@@ -110,7 +115,7 @@ pub fn emit(
         };
         functions.extend(executor.iter().map(|executor| sparse::functions(written, executor)));
     }
-    let helpers = support::with_support(&functions, recipe.exact);
+    let helpers = support::with_support(&cpp::with_c_linkage(program.language, &functions), recipe.exact);
     let header = header::text(program, recipe, executors, &device.prototypes);
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
     let entries: String = program.regions.iter().map(harness::entry).collect();

@@ -46,7 +46,7 @@ LOOPSMITH_INLINE int loopsmith_is_unchanged(const struct loopsmith_matrix *ls_1m
 }
 
 /* Points a field at zeroed elements, or gives up. */
-#define LOOPSMITH_MAKE(field, count, type) if (!(ls_1m->field = __builtin_calloc((count) + 1, sizeof(type)))) return 0
+#define LOOPSMITH_MAKE(field, count, type) if (!(ls_1m->field = (type *)__builtin_calloc((count) + 1, sizeof(type)))) return 0
 
 /* Storage that would be nearly all padding is not worth its memory. */
 #define LOOPSMITH_REQUIRE_FILLED if ((double)ls_1m->ls_width * ls_1m->ls_height > 32.0 * ls_1m->ls_count + 1e6) return 0

@@ -26,3 +26,7 @@ extern float loopsmith_powf(float, float) LOOPSMITH_VECTOR_MATH("powf");
 /* The elements in one thread's part of a buffer: whole cache lines, so that no two threads share one. */
 LOOPSMITH_INLINE long loopsmith_share(long ls_size) { return (ls_size + 63) & -64L; }
 LOOPSMITH_INLINE void *loopsmith_aligned(void *ls_p) { return (char *)ls_p + (-(unsigned long)ls_p & 63); }
+
+#define LOOPSMITH_PAIR(name, real) LOOPSMITH_INLINE real _Complex name(real ls_real, real ls_imaginary) { \
+  real _Complex ls_z = ls_real; __imag__ ls_z = ls_imaginary; return ls_z; }
+LOOPSMITH_PAIR(loopsmith_pair, double) LOOPSMITH_PAIR(loopsmith_pairf, float)

@@ -13,8 +13,8 @@
                                                              long ls_from_step, long ls_rows, long ls_columns) { \
     typedef type ls_element __attribute__((__may_alias__, __aligned__(1))); \
     typedef type ls_vector __attribute__((__vector_size__(side * sizeof(type)), __may_alias__, __aligned__(1))); \
-    ls_element *ls_to = ls_target; \
-    const ls_element *ls_from = ls_source; \
+    ls_element *ls_to = (ls_element *)ls_target; \
+    const ls_element *ls_from = (const ls_element *)ls_source; \
     if (ls_rows < side || ls_columns < side) { \
       for (long ls_row = 0; ls_row < ls_rows; ls_row++) \
         for (long ls_column = 0; ls_column < ls_columns; ls_column++) \

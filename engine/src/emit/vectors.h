@@ -5,8 +5,13 @@
 #define loopsmith_shuffled(a, b, ...) __extension__({ \
   typedef __typeof__((a < b)[0]) ls_0order __attribute__((__vector_size__(sizeof a))); __builtin_shuffle(a, b, (ls_0order){__VA_ARGS__}); })
 #endif
+#ifdef __cplusplus
+#define LOOPSMITH_AUTO auto
+#else
+#define LOOPSMITH_AUTO __auto_type
+#endif
 #define loopsmith_permuted(vector, ...) \
-  __extension__({ __auto_type ls_0from = vector; loopsmith_shuffled(ls_0from, ls_0from, __VA_ARGS__); })
+  __extension__({ LOOPSMITH_AUTO ls_0from = vector; loopsmith_shuffled(ls_0from, ls_0from, __VA_ARGS__); })
 
 /* Only `count` lanes from `first` on are touched, at least one. A load gives zero in the others. */
 #define LOOPSMITH_BYTES(vector) union { __typeof__(vector) ls_lanes; loopsmith_line ls_line; } ls_0bytes
@@ -18,11 +23,16 @@ typedef char loopsmith_line __attribute__((__vector_size__(64)));
 #define LOOPSMITH_MOVE(name) __attribute__((__always_inline__)) LOOPSMITH_INLINE \
   void name(void *ls_to, const void *ls_from, long ls_size, long ls_first, long ls_count)
 #ifdef __AVX512BW__
+#ifdef __clang__
+#define LOOPSMITH_MASKED loopsmith_line *
+#else
+#define LOOPSMITH_MASKED char *
+#endif
 #define LOOPSMITH_MASK (~0UL >> (64 - ls_size * ls_count) << ls_size * ls_first)
 LOOPSMITH_MOVE(loopsmith_load_bytes) {
-  *(loopsmith_line *)ls_to = __builtin_ia32_loaddquqi512_mask(ls_from, (loopsmith_line){0}, LOOPSMITH_MASK);
+  *(loopsmith_line *)ls_to = __builtin_ia32_loaddquqi512_mask((LOOPSMITH_MASKED)ls_from, (loopsmith_line){0}, LOOPSMITH_MASK);
 }
-LOOPSMITH_MOVE(loopsmith_store_bytes) { __builtin_ia32_storedquqi512_mask(ls_to, *(const loopsmith_line *)ls_from, LOOPSMITH_MASK); }
+LOOPSMITH_MOVE(loopsmith_store_bytes) { __builtin_ia32_storedquqi512_mask((LOOPSMITH_MASKED)ls_to, *(const loopsmith_line *)ls_from, LOOPSMITH_MASK); }
 #else
 LOOPSMITH_MOVE(loopsmith_store_bytes) {
   __builtin_memcpy((char *)ls_to + ls_size * ls_first, (const char *)ls_from + ls_size * ls_first, ls_size * ls_count);

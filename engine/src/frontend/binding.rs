@@ -12,8 +12,7 @@ use crate::ir::{
 };
 use crate::math::{Index, Name, Names, fresh_name};
 use crate::model::{Argument, Contents, Role, declared_dimension};
-use crate::syntax::{CType, Tree};
-use static_tests::has_type;
+use crate::syntax::{CType, Tree, has_type};
 use std::collections::BTreeMap;
 
 pub struct Binding<'a, 'u> {
@@ -97,6 +96,7 @@ impl<'a, 'u> Binding<'a, 'u> {
         }
         if is_exposed
             && path.computed.is_none()
+            && !path.is_value
             && !is_const
             && !is_register
             && (path.is_pointer() || (memory.rank == 0 && !is_written))
@@ -128,7 +128,11 @@ impl<'a, 'u> Binding<'a, 'u> {
             fields: fields(self.site.tree, path.ty.leaf(), memory.element),
             item: self.site.tree.size_of(path.ty.leaf()).map_or(1, |size| size / memory.element.bytes()),
             is_reachable: path.is_pointer() || is_exposed,
-            is_own_object: !path.is_pointer() && array.storage == Storage::Outside && path.through.is_empty(),
+            // In C++ any name may be a reference.
+            is_own_object: !self.site.tree.is_cpp()
+                && !path.is_pointer()
+                && array.storage == Storage::Outside
+                && path.through.is_empty(),
             is_restrict: matches!(path.ty, CType::Pointer { restrict: true, .. }) && array.storage == Storage::Outside,
             rows: path.ty.levels().first().and_then(|level| self.guess_extent(level)),
         };

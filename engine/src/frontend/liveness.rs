@@ -34,7 +34,10 @@ impl Liveness<'_> {
             let is_unread = self.around.unread.iter().any(|span| span.contains(&self.unit.tokens[token].span.start));
             is_unread || before == Some("&") || (is_array && !self.is_whole_element(token, path))
         };
-        root.persists || !path.through.is_empty() || self.mentions(&root.name, self.around.body.clone()).any(leaks)
+        root.persists
+            || root.cpp.is_exposed
+            || !path.through.is_empty()
+            || self.mentions(&root.name, self.around.body.clone()).any(leaks)
     }
 
     /// Whether the array named at `token` has all its subscripts there, so that no pointer into it arises.

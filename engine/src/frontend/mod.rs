@@ -4,6 +4,7 @@
 //! `region` turns one run into a model, through `lower` and `raise`, and `binding` ties the model to the user's text.
 
 mod binding;
+mod cpp;
 mod liveness;
 mod lower;
 mod macros;
@@ -18,6 +19,7 @@ mod source;
 mod tokens;
 mod unit;
 
+pub use cpp::{CppSite, Probe};
 pub use raise::MAX_MAGNITUDE;
 pub use reading::Reader;
 pub use source::MAX_BYTES;
@@ -26,11 +28,13 @@ pub use unit::Preprocessor;
 
 use crate::math::{Index, Name, Names};
 use crate::model::Model;
+use crate::syntax::Language;
 use crate::{Place, Result};
 use std::ops::Range;
 
-/// A C file, analysed.
+/// A C or C++ file, analysed.
 pub struct Program {
+    pub language: Language,
     pub source: Vec<u8>,
     /// The text after preprocessing.
     pub expanded: String,
@@ -55,6 +59,7 @@ pub struct Region {
     pub declared_order: Vec<usize>,
     /// C tests at the place of the region, true if its types and macros are those that were analysed.
     pub static_tests: Vec<String>,
+    pub cpp: CppSite,
     /// It stands in for the region of this name, on the arrays that an inspector has built.
     pub is_executor: bool,
     /// Its counted loops, in the order of the text.
@@ -144,12 +149,14 @@ impl Program {
             _ => regions::select(&source, &unit, &tree, function.unwrap_or("main"), loops)?,
         };
         let has_main = tree.functions.iter().any(|it| it.name == "main" && unit.in_main_file(tree[it.body].span.start));
-        let prototypes = prototypes::of(&source, &unit, &tree);
+        // C++ has its functions declared in the user's own headers, with their namespaces and classes.
+        let prototypes = if tree.is_cpp() { Default::default() } else { prototypes::of(&source, &unit, &tree) };
         let is_internal = |name: &str| tree.functions.iter().any(|it| it.name == name && it.is_internal);
         for region in found.regions.iter_mut().filter(|region| is_internal(&region.function)) {
             region.file_tag = Some(prototypes.file_tag(&source.bytes));
         }
         Ok(Program {
+            language: tree.language,
             prototypes,
             source: source.bytes,
             expanded: unit.text,

@@ -1,6 +1,7 @@
 //! Lifts the region's own text into a function of its arguments, to check and time candidates against.
 
 mod arrays;
+mod cpp;
 
 use super::binding::Binding;
 use super::lower::{Lowered, Path};
@@ -49,10 +50,11 @@ pub fn lift(
         (String::new(), String::new(), String::new(), Vec::new());
     for (name, constant) in &lowered.constants {
         let value = model.argument(name).map_or(constant.value.to_string(), |_| names::integer(name));
-        before += &format!("  const {} {} = {value};\n", constant.ty.c_name(), constant.spelling);
+        before += &format!("  const {} {} = {value};\n", constant.ty.c_name(), constant.name);
     }
     let mut own_arrays = String::new();
     for path in lowered.named.values() {
+        let own_name = &path.root?.name;
         let name = lowered
             .memory
             .iter()
@@ -61,13 +63,13 @@ pub fn lift(
         if matches!(path.ty, CType::Array { .. }) && !path.is_pointer() {
             if name.is_none() {
                 let brackets = arrays::brackets(site, lowered, model, path, at)?;
-                own_arrays += &format!("  {} {}{brackets};\n", leaf_spelling(site.tree, path)?, path.text);
+                own_arrays += &format!("  {} {}{brackets};\n", leaf_spelling(site.tree, path)?, own_name);
                 continue;
-            } else if arrays::is_copied_for_threads(site, &path.text, tokens.clone()) {
+            } else if arrays::is_copied_for_threads(site, own_name, tokens.clone()) {
                 return None;
             }
         }
-        let (declaration, text) = (declaration(site.tree, path, name, model)?, &path.text);
+        let (declaration, text) = (declaration(site.tree, path, name, model)?, own_name);
         let start = name.and_then(|name| binding.starts.get(name)).map(|start| names::integer(start));
         before += &match name.and_then(|name| model.argument(name)).map(|argument| (&argument.name, &argument.role)) {
             None => format!("  {declaration} = {};\n", start.unwrap_or("{0}".to_owned())),
@@ -76,7 +78,7 @@ pub fn lift(
             Some((name, _)) if path.ty.inner().is_some() => {
                 let restricted = declaration.replace(&format!("(*{text})"), &format!("(*__restrict {text})"));
                 parameters.push((restricted, format!("(void *){}", names::array(name))));
-                pointers += &format!("  {declaration} = (void *){};\n", names::array(name));
+                pointers += &format!("  {declaration} = (__typeof__({text})){};\n", names::array(name));
                 String::new()
             }
             Some((name, _)) => {
@@ -98,7 +100,8 @@ pub fn lift(
                 || item.tokens.clone().any(|at| unit.spelling(at) == "enum")
         }
     });
-    let kept: Vec<Range<usize>> = kept.map(|(span, _)| span).collect();
+    let kept =
+        if site.tree.is_cpp() { cpp::declarations(site, lowered)? } else { kept.map(|(span, _)| span).collect() };
     let declarations = |with_system: bool| {
         let wanted = kept.iter().filter(|span| with_system || !unit.in_system_header(span.start));
         wanted.map(|span| format!("{}\n", &unit.text[span.clone()])).collect()
@@ -130,7 +133,8 @@ fn leaf_spelling(tree: &Tree, path: &Path) -> Option<String> {
 fn declaration(tree: &Tree, path: &Path, name: Option<&String>, model: &Model) -> Option<String> {
     let (leaf, levels) = (leaf_spelling(tree, path)?, path.ty.levels());
     let restrict = if matches!(path.ty, CType::Pointer { restrict: true, .. }) { "__restrict " } else { "" };
-    let mut declarator = if levels.is_empty() { path.text.clone() } else { format!("(*{restrict}{})", path.text) };
+    let own = &path.root?.name;
+    let mut declarator = if levels.is_empty() { own.clone() } else { format!("(*{restrict}{own})") };
     for (at, level) in levels.iter().enumerate().skip(1) {
         let is_its_extent = |role: &Role| matches!(role, Role::Extent { array, dimension, .. } if Some(array) == name && *dimension == at);
         declarator = match level {

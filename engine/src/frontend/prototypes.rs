@@ -13,6 +13,7 @@ const CPP_KEYWORDS: &str = "and catch class compl concept delete explicit export
     operator or private protected public requires template this throw try typename using virtual xor";
 
 /// Macros are expanded in all of it.
+#[derive(Default)]
 pub struct Prototypes {
     /// The `#include` lines and the declarations for the types in them, in the order of the file.
     pub types: Vec<String>,

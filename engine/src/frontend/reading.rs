@@ -3,7 +3,7 @@
 use super::tokens::Kind;
 use super::unit::Unit;
 use crate::ir::Type;
-use crate::syntax::{Dialect, Input, Tree};
+use crate::syntax::{Dialect, Input, Language, Tree};
 use crate::{Error, Result};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -15,7 +15,7 @@ pub fn read(unit: &Unit, reader: Reader) -> Result<Tree> {
     let (input, starts) = input(unit);
     let mut tree = reader(&input)?;
     if starts.is_empty() {
-        return Ok(Tree::default());
+        return Ok(Tree { language: tree.language, ..Tree::default() });
     }
     let token_at = |offset: usize| {
         let (_, token) = starts[starts.partition_point(|(start, _)| *start <= offset).saturating_sub(1)];
@@ -31,11 +31,14 @@ pub fn complaint(tree: &Tree, span: &Range<usize>) -> String {
         Some((_, message)) => message,
         None => "it uses a declaration that clang refuses",
     };
-    format!("clang cannot read this ({said}); write it in C that both compilers take, or install a newer clang")
+    format!("clang cannot read this ({said}); write it in a way that both compilers take, or install a newer clang")
 }
 
 /// An error for each function of the user's file that the tree lacks altogether, with the function's span.
 pub fn unread_functions(unit: &Unit, tree: &Tree) -> Vec<(Range<usize>, Error)> {
+    if tree.is_cpp() {
+        return super::cpp::passed_over(unit, tree);
+    }
     let mut unread = Vec::new();
     for item in unit.items() {
         let (Some(body), span) = (item.body, unit.span_of(&item.tokens)) else { continue };
@@ -88,7 +91,7 @@ fn spelling<'u>(unit: &'u Unit, token: usize, dialect: &Dialect) -> Cow<'u, str>
         return format!("{}{own}*/{value}{unsigned}{long})", Input::SIZE_MARK).into();
     }
     let infers_type = || token + 2 < unit.tokens.len() && unit.spelling(token + 2) == "=";
-    if own == "auto" && dialect.year >= 2023 && infers_type() {
+    if own == "auto" && dialect.language == Language::C && dialect.year >= 2023 && infers_type() {
         "__auto_type".into()
     } else if own.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
         own.replace('\'', "").into()
@@ -99,10 +102,16 @@ fn spelling<'u>(unit: &'u Unit, token: usize, dialect: &Dialect) -> Cow<'u, str>
 
 fn dialect(unit: &Unit) -> Dialect {
     let is_set = |name: &str| unit.macros.predefined(name).is_some();
-    let version = unit.macros.predefined("__STDC_VERSION__").and_then(|it| it.get(..4)?.parse().ok());
-    Dialect {
+    let year = |name: &str| unit.macros.predefined(name).and_then(|it| it.get(..4)?.parse::<u32>().ok());
+    let (language, year) = match (year("__cplusplus"), year("__STDC_VERSION__")) {
+        (Some(year), _) => (Language::Cpp, year),
         // The drafts of C23 called themselves 2020.
-        year: version.map_or(1989, |year: u32| if year >= 2020 { year.max(2023) } else { year }),
+        (None, Some(year @ 2020..)) => (Language::C, year.max(2023)),
+        (None, year) => (Language::C, year.unwrap_or(1989)),
+    };
+    Dialect {
+        language,
+        year,
         has_gnu_keywords: !is_set("__STRICT_ANSI__"),
         is_clang: is_set("__clang__"),
         is_char_unsigned: is_set("__CHAR_UNSIGNED__"),

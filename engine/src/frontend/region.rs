@@ -88,6 +88,7 @@ impl<'a> Site<'a, '_> {
             place: self.unit.place(start),
             span,
             static_tests: binding.static_tests(tokens.clone(), source_tokens.clone()),
+            cpp: lowered.cpp.clone(),
             original: super::original::lift(self, &lowered, &binding, &model, tokens, source_tokens.start),
             model,
         })

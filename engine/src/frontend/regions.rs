@@ -6,7 +6,7 @@ use super::lower::Obstacle;
 use super::reading::unread_functions;
 use super::source::Source;
 use super::unit::Unit;
-use crate::syntax::{Function, Loop, Statement, StatementKind, Tree};
+use crate::syntax::{Function, FunctionId, Loop, Statement, StatementKind, Tree};
 use crate::{Error, Place, Result};
 use std::ops::Range;
 
@@ -91,7 +91,15 @@ pub fn select(source: &Source, unit: &Unit, tree: &Tree, function: &str, choices
 
 /// The functions that the file itself defines.
 fn own_functions<'a>(unit: &Unit, tree: &'a Tree) -> impl Iterator<Item = &'a Function> {
-    tree.functions.iter().filter(|function| unit.in_main_file(tree[function.body].span.start))
+    numbered_own_functions(unit, tree).into_iter().map(|(_, function)| function)
+}
+
+/// The same with their numbers, in the order of the file.
+fn numbered_own_functions<'a>(unit: &Unit, tree: &'a Tree) -> Vec<(FunctionId, &'a Function)> {
+    let mut all: Vec<_> = (0..).map(FunctionId).zip(&tree.functions).collect();
+    all.retain(|(_, function)| unit.in_main_file(tree[function.body].span.start) && function.cpp.obstacle.is_none());
+    all.sort_by_key(|(_, function)| function.span.start);
+    all
 }
 
 /// The spans of the loops in `statement` that are in no other.
@@ -101,6 +109,10 @@ fn outermost_loops(tree: &Tree, statement: &Statement) -> Vec<Range<usize>> {
         StatementKind::Switch { .. } => Vec::new(),
         _ => statement.bodies().into_iter().flat_map(|body| outermost_loops(tree, &tree[body])).collect(),
     }
+}
+
+fn overlap_in_part(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one != other && one.start < other.end && other.start < one.end
 }
 
 fn marks(unit: &Unit) -> Result<Vec<Range<usize>>> {
@@ -134,7 +146,7 @@ impl<'a, 'u> Walker<'a, 'u> {
 
     /// Looks for regions in the functions of the file, or in `only` some.
     fn walk(&mut self, only: Option<&str>) -> Result<()> {
-        for Function { name, body, .. } in own_functions(self.unit, self.tree) {
+        for (id, Function { name, body, .. }) in numbered_own_functions(self.unit, self.tree) {
             if !only.map_or(name != "main" || !self.marks.is_empty(), |only| only.split(',').any(|it| it == name)) {
                 continue;
             }
@@ -143,7 +155,9 @@ impl<'a, 'u> Walker<'a, 'u> {
             let unread = unread.map(|it| it.span.clone()).collect();
             self.around =
                 Surroundings { function: name.clone(), body: body.span.clone(), outermost_loop: None, unread };
+            self.tree.enter(id);
             self.descend(body)?;
+            self.tree.leave();
         }
         Ok(())
     }
@@ -216,6 +230,11 @@ impl<'a, 'u> Walker<'a, 'u> {
             None => self.attempt(run)?,
         };
         match attempt {
+            // The instances of a template can share a place, but not a part of one.
+            Ok(region) if self.regions.iter().any(|other| overlap_in_part(&other.span, &region.span)) => {
+                let reason = "another instance of this template has other regions here, so this one is not tuned";
+                self.skipped.push(Error::refused(reason).at(region.place));
+            }
             Ok(region) => self.regions.push(region),
             Err(Obstacle { offset, reason }) => {
                 let culprit = run.iter().rposition(|piece| piece.span.start <= offset).unwrap_or(0);
@@ -262,6 +281,9 @@ impl<'a, 'u> Walker<'a, 'u> {
     fn declares_for_later(&self, piece: &Statement, end: usize) -> bool {
         if !piece.is_declaration() {
             return false;
+        } else if self.tree.is_cpp() && !matches!(&piece.kind, StatementKind::Declaration(all) if !all.is_empty()) {
+            // Such as `using namespace std;`.
+            return true;
         }
         let declared = self.tree.names.iter().filter(|it| it.offset.is_some_and(|at| piece.span.contains(&at)));
         let names: Vec<&str> = declared.filter_map(|it| it.name.rsplit(' ').next()).collect();

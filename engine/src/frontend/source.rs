@@ -59,7 +59,13 @@ impl Source {
             out.extend(&self.bytes[copied..token.span.start]);
             // After `)` a parenthesis may open the arguments of a macro, and must stay next to it.
             let after_call = number > 0 && self.bytes[self.tokens[number - 1].span.start] == b')';
-            if may_start && parentheses == 0 && token.kind != Kind::Directive && !(after_call && text == b"(") {
+            let splits_scope = self.bytes[..token.span.end].ends_with(b"::");
+            if may_start
+                && !splits_scope
+                && parentheses == 0
+                && token.kind != Kind::Directive
+                && !(after_call && text == b"(")
+            {
                 let continues_operator = token.kind == Kind::Mark && after_call && text != b"{";
                 if !continues_operator {
                     out.extend(format!(" {START_MARKER}{number} ").bytes());

@@ -76,6 +76,11 @@ fn lexeme(rest: &[u8]) -> (Option<Kind>, usize) {
         [b'/', b'/', ..] => {
             (None, run(&|at| rest[at] != b'\n' || rest[..at].ends_with(b"\\") || rest[..at].ends_with(b"\\\r")))
         }
+        [b'R', b'"', ..] | [b'L' | b'u' | b'U', b'R', b'"', ..] | [b'u', b'8', b'R', b'"', ..]
+            if raw_string(rest).is_some() =>
+        {
+            (Some(Kind::Literal), raw_string(rest).unwrap_or(1))
+        }
         [quote @ (b'"' | b'\''), ..] => {
             let mut at = 1;
             while at < rest.len() && rest[at] != *quote && rest[at] != b'\n' {
@@ -92,4 +97,15 @@ fn lexeme(rest: &[u8]) -> (Option<Kind>, usize) {
         [first, ..] if first.is_ascii_whitespace() || *first == 0x0b => (None, 1),
         _ => (Some(Kind::Mark), 1),
     }
+}
+
+/// The length of the string `R"mark(…)mark"` that `rest` starts with.
+fn raw_string(rest: &[u8]) -> Option<usize> {
+    let start = rest.iter().position(|byte| *byte == b'"')? + 1;
+    let open = start + rest[start..].iter().take(17).position(|byte| b"( \"\n".contains(byte))?;
+    if rest[open] != b'(' {
+        return None;
+    }
+    let close = [b")", &rest[start..open], b"\""].concat();
+    Some(open + rest[open..].windows(close.len()).position(|part| part == close)? + close.len())
 }

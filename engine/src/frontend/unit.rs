@@ -1,5 +1,7 @@
 //! The preprocessed translation unit: clean text, and the way back from it to the user's lines.
 
+mod cpp_items;
+
 use super::macros::Macros;
 use super::source::{END_MARKER, START_MARKER, Source};
 use super::tokens::{Kind, tokenize, words};
@@ -190,7 +192,14 @@ impl Unit {
         named.flat_map(|(_, list)| words(list.as_bytes())).collect()
     }
 
+    pub fn is_cpp(&self) -> bool {
+        self.macros.predefined("__cplusplus").is_some()
+    }
+
     pub fn items(&self) -> Vec<Item> {
+        if self.is_cpp() {
+            return self.cpp_items();
+        }
         let (mut items, mut start, mut depth, mut body) = (Vec::new(), 0, 0usize, None);
         for at in 0..self.tokens.len() {
             let ends = match self.spelling(at) {

@@ -6,6 +6,9 @@ const UNARY: &str = "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erf
                      log1p log2 logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc";
 const BINARY: &str = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder";
 
+/// The function of the headers in `emit` that makes a complex number from its parts. With an `f`, it is for `float`.
+pub const PAIR: &str = "loopsmith_pair";
+
 /// The parameter types and the result type of the function `name`.
 pub fn math_signature(name: &str) -> Option<(Vec<Type>, Type)> {
     let of_precision = |stem: &str, real: Type| {
@@ -32,7 +35,7 @@ pub fn math_signature(name: &str) -> Option<(Vec<Type>, Type)> {
 pub fn is_correctly_rounded(name: &str) -> bool {
     let exact =
         "abs labs llabs ceil copysign creal cimag conj fabs fdim floor fma fmax fmin fmod ldexp rint round sqrt trunc";
-    exact.split(' ').any(|stem| name == stem || name.strip_suffix('f') == Some(stem))
+    exact.split(' ').chain([PAIR]).any(|stem| name == stem || name.strip_suffix('f') == Some(stem))
 }
 
 /// Whether the function has arguments for which it reports an error.

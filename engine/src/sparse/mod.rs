@@ -116,7 +116,7 @@ impl Executor {
         }
         let (name, function, place, span) =
             (region.name.clone(), region.function.clone(), region.place.clone(), region.span.clone());
-        let (declared_order, static_tests, counters) = Default::default();
+        let (declared_order, static_tests, cpp, counters) = Default::default();
         let region = Region {
             name,
             function,
@@ -126,6 +126,7 @@ impl Executor {
             model,
             declared_order,
             static_tests,
+            cpp,
             counters,
             original: None,
             is_executor: true,

@@ -5,14 +5,17 @@
 //! A place is a byte offset: in [`Input::text`] as the reader gives it, and in the preprocessed text once the front end
 //! has it. What system headers declare has no place.
 
+mod cpp;
 mod nodes;
 mod types;
 
 pub use crate::ir::{BinaryOp, UnaryOp};
+pub use cpp::*;
 pub use nodes::*;
 pub use types::{CType, Extent, Field, Record};
 
 use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
 use std::ops::Range;
 
 /// What clang is given: the output of the user's preprocessor, without the pragmas that do not change a type.
@@ -25,10 +28,38 @@ pub struct Input {
     pub dialect: Dialect,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Language {
+    #[default]
+    C,
+    Cpp,
+}
+
+impl Language {
+    /// The usual one for its files.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Language::C => "c",
+            Language::Cpp => "cpp",
+        }
+    }
+}
+
+/// A constant test in an export that `expression`, or a type, is of the type `ty`.
+pub fn has_type(expression: &str, ty: &str) -> String {
+    format!("__builtin_types_compatible_p(__typeof__({expression}), {ty})")
+}
+
+/// Whether a region may call the function of C's library that has this name.
+pub fn is_math_function(name: &str) -> bool {
+    crate::ir::math_signature(name).is_some()
+}
+
 /// How the user's compiler, with the user's flags, takes the text.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Dialect {
-    /// The year of the C standard.
+    pub language: Language,
+    /// The year of the standard.
     pub year: u32,
     pub has_gnu_keywords: bool,
     pub is_clang: bool,
@@ -46,7 +77,8 @@ impl Input {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tree {
-    /// Those that the user's text defines, in its order.
+    pub language: Language,
+    /// Those that the user's text defines, in its order, and then the instances of its templates.
     pub functions: Vec<Function>,
     pub variables: Vec<Variable>,
     pub records: Vec<Record>,
@@ -56,6 +88,12 @@ pub struct Tree {
     pub names: Vec<Declared>,
     /// Where clang differs from the user's compiler, and what it says.
     pub errors: Vec<(usize, String)>,
+    pub definitions: Vec<Definition>,
+    /// The loops that are in no function which could have regions, each with the reason.
+    pub passed_over: Vec<(Range<usize>, String)>,
+    /// See [`Tree::enter`].
+    #[serde(skip)]
+    pub entered: RefCell<Vec<FunctionId>>,
 }
 
 macro_rules! positions {
@@ -91,6 +129,7 @@ pub struct Function {
     pub result: CType,
     pub parameters: Vec<VariableId>,
     pub body: StatementId,
+    pub cpp: CppFunction,
 }
 
 /// One declaration of a variable.
@@ -109,6 +148,14 @@ pub struct Variable {
     pub is_register: bool,
     pub is_parameter: bool,
     pub initializer: Option<ExpressionId>,
+    pub cpp: CppVariable,
+}
+
+impl Variable {
+    /// How an export names it.
+    pub fn spelling(&self) -> &str {
+        self.cpp.qualified.as_ref().unwrap_or(&self.name)
+    }
 }
 
 /// A name, and where it can be used.
@@ -120,6 +167,8 @@ pub struct Declared {
     pub offset: Option<usize>,
     /// The end of its block, unless it is at file scope.
     pub scope_end: Option<usize>,
+    /// In C++, the function that it was met in.
+    pub function: Option<FunctionId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -132,10 +181,15 @@ pub enum Meaning {
 }
 
 impl Tree {
+    pub fn is_cpp(&self) -> bool {
+        self.language == Language::Cpp
+    }
+
     /// What `name` would mean if it were written at `offset`.
     pub fn visible(&self, name: &str, offset: usize) -> Option<&Declared> {
         let reaches = |it: &&Declared| it.offset < Some(offset) && it.scope_end.is_none_or(|end| offset < end);
-        self.names.iter().filter(|it| it.name == name).filter(reaches).max_by_key(|it| it.offset)
+        let depth = |it: &Declared| self.entered.borrow().iter().rposition(|function| it.function == Some(*function));
+        self.names.iter().filter(|it| it.name == name).filter(reaches).max_by_key(|it| (it.offset, depth(it)))
     }
 
     pub fn visible_variable(&self, name: &str, offset: usize) -> Option<&Variable> {
@@ -162,7 +216,9 @@ impl Tree {
     pub(crate) fn relocate(&mut self, start: &dyn Fn(usize) -> usize, end: &dyn Fn(usize) -> usize) {
         let spans = (self.functions.iter_mut().map(|it| &mut it.span))
             .chain(self.statements.iter_mut().map(|it| &mut it.span))
-            .chain(self.expressions.iter_mut().map(|it| &mut it.span));
+            .chain(self.expressions.iter_mut().map(|it| &mut it.span))
+            .chain(self.definitions.iter_mut().map(|it| &mut it.span))
+            .chain(self.passed_over.iter_mut().map(|(span, _)| span));
         spans.for_each(|span| *span = start(span.start)..end(span.end));
         self.variables.iter_mut().for_each(|it| it.offset = it.offset.map(start));
         self.names.iter_mut().for_each(|it| (it.offset, it.scope_end) = (it.offset.map(start), it.scope_end.map(end)));

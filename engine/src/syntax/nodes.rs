@@ -1,6 +1,6 @@
 //! Statements and expressions.
 
-use super::{BinaryOp, CType, ExpressionId, FunctionId, NameId, StatementId, UnaryOp, VariableId};
+use super::{BinaryOp, Builtin, CType, ExpressionId, FunctionId, NameId, StatementId, UnaryOp, VariableId};
 use crate::ir::Type;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -125,6 +125,9 @@ pub enum ExpressionKind {
     /// An initializer in braces, as it is written.
     List(Vec<(Designator, ExpressionId)>),
     CompoundLiteral(CType, ExpressionId),
+    /// The address that a reference to the type is given: that of the operand, of its base, or of a temporary.
+    Reference(CType, ExpressionId),
+    Builtin(Builtin, Vec<ExpressionId>),
     /// `({ … })`.
     Block(StatementId),
     /// No region may hold it; the text names the construct.

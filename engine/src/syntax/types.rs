@@ -1,6 +1,6 @@
 //! C's types without their typedefs, as far as memory layout and arithmetic need them.
 
-use super::{ExpressionId, RecordId, Tree};
+use super::{CppField, CppRecord, ExpressionId, RecordId, Tree};
 use crate::ir::Type;
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,7 @@ pub struct Record {
     pub fields: Vec<Field>,
     /// Unknown if it follows a size macro, if the struct ends in an array of any length, or if it is packed.
     pub bytes: Option<i64>,
+    pub cpp: CppRecord,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +48,7 @@ pub struct Field {
     pub ty: CType,
     /// Holds where the struct's size is known.
     pub offset: i64,
+    pub cpp: CppField,
 }
 
 impl CType {
@@ -65,6 +67,11 @@ impl CType {
     /// What is left when all pointers and arrays are peeled off.
     pub fn leaf(&self) -> &CType {
         self.inner().map_or(self, CType::leaf)
+    }
+
+    /// What is left when arrays are peeled off, but not pointers.
+    pub fn without_extents(&self) -> &CType {
+        if let CType::Array { of, .. } = self { of.without_extents() } else { self }
     }
 
     /// This type and those inside it, as far as they are pointers or arrays.

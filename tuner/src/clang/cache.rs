@@ -16,11 +16,22 @@ use std::time::Duration;
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
 /// A build of `tune` in which one of these differs would read the same text otherwise.
-const READER: [&str; 8] = [
+const READER: &[&str] = &[
     include_str!("dialect.h"),
     include_str!("library.rs"),
     include_str!("parse.rs"),
     include_str!("translate.rs"),
+    include_str!("library/cpp.rs"),
+    include_str!("translate/cpp.rs"),
+    include_str!("translate/cpp/calls.rs"),
+    include_str!("translate/cpp/classes.rs"),
+    include_str!("translate/cpp/expressions.rs"),
+    include_str!("translate/cpp/lambdas.rs"),
+    include_str!("translate/cpp/spelling.rs"),
+    include_str!("translate/cpp/standard.rs"),
+    include_str!("translate/cpp/statements.rs"),
+    include_str!("translate/cpp/uses.rs"),
+    include_str!("translate/cpp/variables.rs"),
     include_str!("translate/declarations.rs"),
     include_str!("translate/expressions.rs"),
     include_str!("translate/statements.rs"),
@@ -44,7 +55,7 @@ impl Entry {
     pub fn of(request: &Request<&Input>) -> Result<Entry> {
         let Input { text, system_parts, dialect } = request.input;
         let settings = serde_json::to_string(&(dialect, &request.flags, std::env::consts::ARCH))?;
-        let name = hash(&Vec::from_iter(READER.into_iter().chain([text.as_str(), &settings]).map(str::as_bytes)));
+        let name = hash(&Vec::from_iter(READER.iter().copied().chain([text.as_str(), &settings]).map(str::as_bytes)));
         let chosen = std::env::var_os("LOOPSMITH_READINGS").filter(|it| !it.is_empty()).map(PathBuf::from);
         let folder = chosen.or_else(|| cache_folder("readings")).unwrap_or_else(|| "/nonexistent".into());
         let system = hash(&Vec::from_iter(system_parts.iter().map(String::as_bytes)));

@@ -1,5 +1,7 @@
 //! The calls of libclang that the reader makes, which hold all of its `unsafe`. The library is found at run time.
 
+mod cpp;
+
 use anyhow::{Result, anyhow, bail};
 use clang_sys::*;
 use std::ffi::{CStr, CString};

@@ -51,7 +51,7 @@ pub fn read(input: &Input, flags: &[String]) -> Result<Tree> {
         (Err(why), carried) => {
             let differs = if carried.is_some() { ", where the system's types are as they are here," } else { "" };
             bail!(
-                "libclang is needed to read C, and {why}; `tune doctor` says what to install. Or run `tune inspect` \
+                "libclang is needed to read C and C++, and {why}; `tune doctor` says what to install. Or run `tune inspect` \
                  with the same file and flags on a machine that has it{differs} and copy {} from there",
                 entry.path.display()
             )

@@ -3,6 +3,7 @@
 //! All of the user's text is translated, and of system headers what it refers to. The text has been preprocessed, so
 //! what libclang does not tell, such as an operator before version 17, stands between the children of a node.
 
+mod cpp;
 mod declarations;
 mod expressions;
 mod statements;
@@ -10,7 +11,7 @@ mod types;
 
 use super::library::{Cursor, Parsed};
 use clang_sys::CXCursor_FunctionDecl;
-use loopsmith_engine::syntax::{CType, FunctionId, Input, NameId, RecordId, Tree, VariableId};
+use loopsmith_engine::syntax::{CType, FunctionId, Input, Language, NameId, RecordId, Tree, VariableId};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -28,13 +29,18 @@ struct Translator<'p> {
     scope_end: Option<usize>,
     /// How many loops have been met.
     loops: usize,
+    cpp: cpp::State<'p>,
 }
 
 /// The tree of `text`, and the declarations in system headers that its types come from.
-pub fn translate(parsed: &Parsed, text: &str) -> (Tree, Vec<String>) {
-    let tree = Tree { errors: parsed.errors(), ..Tree::default() };
+pub fn translate(parsed: &Parsed, text: &str, language: Language) -> (Tree, Vec<String>) {
+    let tree = Tree { errors: parsed.errors(), language, ..Tree::default() };
     let mut translator = Translator { text, tree, ..Translator::default() };
     let own: Vec<Cursor> = parsed.root().children().into_iter().filter(|it| it.offset().is_some()).collect();
+    if language == Language::Cpp {
+        translator.cpp_file(&own);
+        return (translator.tree, translator.system_types);
+    }
     // Functions get their numbers first, since one may call another that is defined further down.
     for function in own.iter().filter(|it| it.kind() == CXCursor_FunctionDecl && body_of(**it).is_some()) {
         translator.functions.insert(*function, FunctionId(translator.functions.len()));

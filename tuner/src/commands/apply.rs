@@ -22,7 +22,7 @@ pub fn run(arguments: &Apply) -> Result<()> {
     if let Some(cuda) = &code.cuda {
         let beside = arguments.output.with_extension("cu");
         if beside == arguments.output {
-            refuse!("-o names the C file, and the .cu file is written beside it; end the name in .c");
+            refuse!("-o names the C file, and the .cu file is written beside it; end the name in .c or .cpp");
         }
         outputs.insert(0, Output::implied(&beside, cuda.export.as_bytes()));
     }

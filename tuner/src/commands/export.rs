@@ -5,7 +5,7 @@ use crate::cli::{Export, Format};
 use crate::output::{Output, write_all};
 use crate::report::tables;
 use crate::scratch::Scratch;
-use crate::store::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, Manifest, note_inputs_of};
+use crate::store::{BEST_CUDA, BEST_HEADER, BEST_RECIPE, Manifest, drop_in_name, note_inputs_of};
 use crate::{recipe_file, script};
 use anyhow::Result;
 use loopsmith_engine::{Target, ppcg_sizes, refuse};
@@ -52,7 +52,7 @@ impl Choice {
             (Format::Csv, None) => tables::csv(&self.directory),
             (Format::Parquet, None) => tables::parquet(&self.directory),
             (Format::T4, None) => tables::t4(&self.directory),
-            (Format::C, None) => self.stored(BEST_C),
+            (Format::C, None) => self.stored(drop_in_name(&self.directory)),
             (Format::Cuda, None) => self.stored(BEST_CUDA),
             (Format::Recipe, None) => self.stored(BEST_RECIPE),
             (Format::Header, None) if has(BEST_HEADER) || !has(BEST_RECIPE) => self.stored(BEST_HEADER),

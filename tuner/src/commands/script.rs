@@ -36,8 +36,9 @@ pub fn run(arguments: &ScriptArguments) -> Result<()> {
 fn write(arguments: &ScriptArguments, session: &Session) -> Result<()> {
     let (source, generation) = (&session.kernel.file, &arguments.generation);
     let Some(stem) = source.file_stem() else { return Ok(()) };
+    let extension = session.kernel.language().extension();
     let (typed, default) =
-        (arguments.output.as_ref().or(session.destination.as_ref()), format!("{}.tuned.c", stem.display()));
+        (arguments.output.as_ref().or(session.destination.as_ref()), format!("{}.tuned.{extension}", stem.display()));
     let (typed, default) = (typed.map(PathBuf::as_path), Path::new(&default));
     let (recipe, places) = session.recipe(generation.arch()?);
     let Some(program) = session.program() else {
@@ -50,7 +51,7 @@ fn write(arguments: &ScriptArguments, session: &Session) -> Result<()> {
     if let Some(cuda) = &code.cuda {
         files.push((named.with_extension("cu"), cuda.export.as_bytes()));
         if files[1].0 == named {
-            files[0].0.set_extension("c");
+            files[0].0.set_extension(extension);
         }
     }
     let mut outputs: Vec<Output> =

@@ -10,6 +10,7 @@ pub mod roofline;
 use crate::job::{Job, Processor};
 use crate::kernel::compile;
 use anyhow::Result;
+use loopsmith_engine::syntax::Language;
 use loopsmith_engine::{Code, CudaCode};
 use nvrtc::Nvrtc;
 use std::collections::BTreeMap;
@@ -32,7 +33,7 @@ pub fn build(job: &Job, code: &Code, cuda: &CudaCode, library: &Path) -> Result<
 
 /// Makes `library` from the object file `entry` and the C++ launchers `host`, which use the calls of calls.h.
 pub fn link(job: &Job, kernels: &str, host: &str, entry: &Path, library: &Path) -> Result<()> {
-    let (source, object) = (library.with_extension("cpp"), library.with_extension("cpp.o"));
+    let (source, object) = (library.with_extension("host.cpp"), library.with_extension("cpp.o"));
     let mut command = Command::new("c++");
     command.args("-c -O1 -w -pipe -fPIC -std=c++17 -nostdinc++ -fno-exceptions -fno-strict-aliasing".split(' '));
     let mut text = format!("{}{host}", include_str!("calls.h"));
@@ -43,8 +44,16 @@ pub fn link(job: &Job, kernels: &str, host: &str, entry: &Path, library: &Path) 
     }
     std::fs::write(&source, text)?;
     compile(command.arg(source).arg("-o").arg(&object))?;
-    compile(Command::new("cc").args(["-shared", "-fopenmp"]).arg(object).arg(entry).arg("-o").arg(library).arg("-lm"))
-        .map(drop)
+    compile(
+        Command::new(if job.kernel.language() == Language::Cpp { "c++" } else { "cc" })
+            .args(["-shared", "-fopenmp"])
+            .arg(object)
+            .arg(entry)
+            .arg("-o")
+            .arg(library)
+            .arg("-lm"),
+    )
+    .map(drop)
 }
 
 /// Of each kernel in a built `library`.

@@ -49,7 +49,14 @@ impl Probe {
         let numbers = [("BYTES", bytes), ("VECTOR_BYTES", job.machine.vector_bytes as u64)];
         std::fs::write(file, self.source(&numbers, include_str!("roofline.c")))?;
         let program = file.with_extension("");
-        compile(Command::new(&job.kernel.cc).args(optimization_flags(false)).arg(file).arg("-o").arg(&program))?;
+        compile(
+            Command::new(&job.kernel.cc)
+                .args(optimization_flags(false))
+                .args(["-x", "c"])
+                .arg(file)
+                .arg("-o")
+                .arg(&program),
+        )?;
         Ok(String::from_utf8(compile(&mut Command::new(program))?)?.trim().parse()?)
     }
 

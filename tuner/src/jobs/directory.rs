@@ -78,7 +78,11 @@ impl JobDirectory {
 
     /// `way_here` leads from the page to the directory.
     fn index(&self, path: &Path, way_here: &Path) -> Index {
-        let dispatchers = self.families.iter().map(|family| path.join(format!("{family}.c"))).filter(|it| it.exists());
+        let dispatchers = self
+            .families
+            .iter()
+            .flat_map(|family| ["c", "cpp"].map(|it| path.join(format!("{family}.{it}"))))
+            .filter(|it| it.exists());
         Index {
             name: path.display().to_string(),
             runs: self.runs.iter().map(|run| listing(path, run, way_here)).collect(),

@@ -3,7 +3,7 @@
 use super::JobFile;
 use super::joining::{Signature, Variant, joined_c, joined_cuda};
 use crate::output::{Output, write_all};
-use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, Standings, note_inputs_of, summary_in};
+use crate::store::{BEST_CUDA, BEST_RECIPE, Standings, drop_in_name, note_inputs_of, summary_in};
 use anyhow::Result;
 use std::path::Path;
 
@@ -16,7 +16,7 @@ impl Variant {
     fn read(run: &Path) -> Option<Variant> {
         let (summary, standings) = (summary_in(run)?, Standings::read(run).ok()?);
         standings.leaders.first().filter(|(best, _)| *best < summary.trials && run.join(BEST_RECIPE).exists())?;
-        let text = std::fs::read(run.join(BEST_C)).ok()?;
+        let text = std::fs::read(run.join(drop_in_name(run))).ok()?;
         let start = text.windows(FUNCTIONS_START.len()).rposition(|part| part == FUNCTIONS_START);
         let drop_in = start.filter(|_| summary.winner.is_some()).map(|at| text.split_at(at));
         let drop_in = drop_in.map(|(own, rest)| (own.to_vec(), String::from_utf8_lossy(rest).replace("\r\n", "\n")));
@@ -31,14 +31,14 @@ pub fn export_dispatchers(file: &JobFile, path: &Path) -> Result<()> {
         let results = family.iter().filter_map(|run| Some((Variant::read(&path.join(&run.name))?, &run.name)));
         let (variants, names): (Vec<Variant>, Vec<&String>) = results.unzip();
         names.iter().for_each(|name| note_inputs_of(&path.join(name)));
-        let output = path.join(format!("{}.c", family[0].family));
+        let Some(best) = names.first().map(|name| path.join(name)).map(|run| run.join(drop_in_name(&run))) else {
+            continue;
+        };
+        let output = path.join(format!("{}.{}", family[0].family, best.extension().unwrap_or_default().display()));
         let mut user_texts = variants.iter().filter_map(|variant| Some(&variant.drop_in.as_ref()?.0));
         let Some(user_text) = user_texts.next() else {
             // The original has won at every size that has a result.
-            names
-                .iter()
-                .take(1)
-                .try_for_each(|name| Output::implied(&output, &std::fs::read(path.join(name).join(BEST_C))?).write())?;
+            Output::implied(&output, &std::fs::read(best)?).write()?;
             continue;
         };
         if user_texts.any(|other| other != user_text) {

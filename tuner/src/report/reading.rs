@@ -1,6 +1,8 @@
 //! Reads a run directory, which may be in use, and changes nothing in it.
 
-use crate::store::{BEST_C, BEST_CUDA, BEST_RECIPE, Invocation, Manifest, Roster, Standings, Start, summary_so_far};
+use crate::store::{
+    BEST_CUDA, BEST_RECIPE, Invocation, Manifest, Roster, Standings, Start, drop_in_name, summary_so_far,
+};
 use anyhow::Result;
 use loopsmith_reports::{Run, SourceFile, State, Subject, Summary, Trials};
 use std::path::Path;
@@ -36,7 +38,7 @@ fn assemble(path: &Path, manifest: Manifest, standings: &Standings, subject: Opt
         subject,
         command: manifest.command.as_ref().and_then(command_line),
         summary: Summary { device, environments: manifest.plain_environments(), ..summary },
-        exports: [BEST_CUDA, BEST_C].into_iter().filter_map(file).collect(),
+        exports: [BEST_CUDA, drop_in_name(path)].into_iter().filter_map(file).collect(),
         recipe: file(BEST_RECIPE),
         trials,
     }

@@ -6,12 +6,14 @@ use crate::files::{TEMPORARY_PREFIX, directory_of, note_input, write_atomically}
 use crate::hashes::{fingerprint, hash};
 use crate::job::Job;
 use crate::layout::{
-    BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, JOURNAL, MANIFEST, REPORT, ROSTER, START, is_journal,
+    BEST_C, BEST_CPP, BEST_CUDA, BEST_HEADER, BEST_RECIPE, JOURNAL, MANIFEST, REPORT, ROSTER, START, drop_in_name,
+    is_journal,
 };
 use crate::locks::wait_for;
 use crate::output::Output;
 use crate::recipe_file;
 use anyhow::{Context, Result};
+use loopsmith_engine::syntax::Language;
 use loopsmith_engine::{Generated, refuse};
 use loopsmith_reports::Trial;
 use std::fs::DirEntry;
@@ -117,7 +119,7 @@ pub fn note_inputs_of(path: &Path) {
 
 /// The file to ship, once a candidate has passed.
 pub fn export_in(path: &Path) -> Option<PathBuf> {
-    [BEST_C, BEST_CUDA].into_iter().map(|name| path.join(name)).find(|export| export.exists())
+    [drop_in_name(path), BEST_CUDA].into_iter().map(|name| path.join(name)).find(|export| export.exists())
 }
 
 impl Directory {
@@ -182,7 +184,8 @@ impl Directory {
             write_atomically(&self.path.join(BEST_CUDA), cuda.export.as_bytes())?;
         }
         if !generated.code.drop_in.is_empty() {
-            write_atomically(&self.path.join(BEST_C), &generated.code.drop_in)?;
+            let name = if job.kernel.language() == Language::Cpp { BEST_CPP } else { BEST_C };
+            write_atomically(&self.path.join(name), &generated.code.drop_in)?;
         }
         if !generated.code.header.is_empty() {
             write_atomically(&self.path.join(BEST_HEADER), generated.code.header.as_bytes())?;

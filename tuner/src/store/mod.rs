@@ -10,7 +10,7 @@ mod roster;
 mod standings;
 mod summary;
 
-pub use crate::layout::{BEST_C, BEST_CUDA, BEST_HEADER, BEST_RECIPE, REPORT};
+pub use crate::layout::{BEST_CUDA, BEST_HEADER, BEST_RECIPE, REPORT, drop_in_name};
 pub use directory::{Directory, export_in, note_inputs_of, unlike_runs};
 pub use journal::{Journals, Record, trials_in};
 pub use manifest::{Environment, Invocation, Manifest, Tailoring};

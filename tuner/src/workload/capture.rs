@@ -23,7 +23,8 @@ fn directory(job: &Job) -> PathBuf {
 pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Option<String>> {
     let mut kernel = job.kernel.clone();
     kernel.flags.retain(|flag| !STATIC_FLAGS.contains(&flag.as_str()));
-    let (source, binary) = (job.scratch.join("capturing.c"), job.scratch.join("capturing"));
+    let (source, binary) =
+        (job.scratch.join("capturing").with_extension(kernel.language().extension()), job.scratch.join("capturing"));
     let refusal = |what: String| {
         let advice = "name the program's other files and libraries, or give --size to tune on generated data";
         Error::refused(format!("{what}; {advice}")).at(job.regions[0].place.clone())
@@ -31,8 +32,16 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
     std::fs::create_dir_all(directory(job))?;
     std::fs::write(&source, program.capture_source()?)?;
     let mut build = kernel.compiler(&["-O2", "-march=native", "-fopenmp", "-w"]);
-    compile(build.arg(&source).args(&kernel.more_files).arg("-o").arg(&binary).args(&kernel.libraries).arg("-lm"))
-        .map_err(|error| refusal(format!("the program, whose `main` gives the inputs, does not build: {error:#}")))?;
+    compile(
+        build
+            .arg(&source)
+            .args(&kernel.more_files)
+            .arg("-o")
+            .arg(&binary)
+            .args(&kernel.libraries)
+            .args(kernel.system_libraries()),
+    )
+    .map_err(|error| refusal(format!("the program, whose `main` gives the inputs, does not build: {error:#}")))?;
     let errors = job.scratch.join("capturing.stderr");
     let mut command = Command::new(&binary);
     let input = job.stdin.as_ref().map(std::fs::File::open).transpose()?.map_or(Stdio::null(), Stdio::from);

@@ -25,7 +25,14 @@ pub fn spawn_confined(job: &Job, command: &mut Command) -> Result<Child> {
     std::fs::write(&source, include_str!("overlay.c"))?;
     std::fs::create_dir_all(&libraries)?;
     let mut build = Command::new(&job.kernel.cc);
-    compile(build.args(["-shared", "-fPIC", "-w"]).arg(source).arg("-o").arg(libraries.join(LIBRARY)).arg("-ldl"))?;
+    compile(
+        build
+            .args(["-shared", "-fPIC", "-w", "-x", "c"])
+            .arg(source)
+            .arg("-o")
+            .arg(libraries.join(LIBRARY))
+            .arg("-ldl"),
+    )?;
 
     // The folder goes in the search path, since LD_PRELOAD cannot hold a space.
     let inherited = var_os("LD_LIBRARY_PATH").filter(|folders| !folders.is_empty());

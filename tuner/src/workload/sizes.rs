@@ -16,7 +16,7 @@ const ALIGNMENT: i64 = 8;
 /// The name under which a size is given: `grid.rows` for `grid->rows`, and `n` for `*n`.
 fn spelling(argument: &Argument) -> String {
     let text = argument.text.replace("->", ".").trim_end_matches("[0]").to_owned();
-    if text.contains(['(', ' ']) { argument.name.clone() } else { text }
+    if text.contains(['(', ' ', ':']) || text.starts_with("this.") { argument.name.clone() } else { text }
 }
 
 /// The names that `--size` accepts for a region.

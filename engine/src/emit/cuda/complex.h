@@ -31,6 +31,7 @@ template <class T> struct loopsmith_complex {
   __device__ friend bool operator!=(C a, C b) { return !(a == b); }
 };
 #define LOOPSMITH_COMPLEX_FUNCTIONS(T, f)                                                                \
+  __device__ inline loopsmith_complex<T> loopsmith_pair##f(T re, T im) { return {re, im}; }             \
   __device__ inline T creal##f(loopsmith_complex<T> z) { return z.re; }                                  \
   __device__ inline T cimag##f(loopsmith_complex<T> z) { return z.im; }                                  \
   __device__ inline T cabs##f(loopsmith_complex<T> z) { return hypot##f(z.re, z.im); }                   \

@@ -5,7 +5,7 @@ use super::host::Queue;
 use crate::emit::guard::{print_memory_tests, print_size_tests};
 use crate::emit::parameters::{address, parameter_list};
 use crate::emit::printer::{Dialect, Printer};
-use crate::emit::stem;
+use crate::emit::{identifier, stem};
 use crate::frontend::Region;
 use crate::ir::{Storage, Type};
 use crate::math::Name;
@@ -51,7 +51,11 @@ pub fn text(region: &Region, assumed: &crate::math::Cond, queue: &Queue, is_alon
     let values = parameter_list(parameters.into_iter().map(|(_, name)| name));
     let (tested, suffix) =
         (format!("{}_tested", stem(region)), if is_alone { String::new() } else { format!("_{}", region.name) });
-    let head = format!("cudaError_t {}_on_device{suffix}{}({declarations})", region.function, file_suffix(region));
+    let head = format!(
+        "cudaError_t {}_on_device{suffix}{}({declarations})",
+        identifier(&region.function),
+        file_suffix(region)
+    );
     let definition = format!(
         "\nstatic int {tested}({declarations}) {{\n{locals}{}  return {};\n}}\n\n\
          /* Queues the loops on the stream, with the arrays in the device's memory. If they overlap, or the sizes are not\n   \

@@ -110,7 +110,10 @@ impl<'a> File<'a> {
             only_if(self.recipe.exact, "#define LOOPSMITH_EXACT\n"),
             include_str!("ptx.h"),
             include_str!("device.h"),
-            only_if(self.kernels.contains("loopsmith_complex"), include_str!("complex.h")),
+            only_if(
+                self.kernels.contains("loopsmith_complex") || self.kernels.contains(crate::ir::PAIR),
+                include_str!("complex.h"),
+            ),
             only_if(self.has_warpgroups, include_str!("warpgroups.h")),
             only_if(has_graphs, ADVANCE),
             &self.kernels,

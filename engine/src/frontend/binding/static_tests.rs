@@ -4,12 +4,8 @@ use super::{Binding, element};
 use crate::frontend::lower::{Memory, Path};
 use crate::frontend::site::Site;
 use crate::math::Names;
-use crate::syntax::{CType, Meaning};
+use crate::syntax::{CType, Meaning, has_type};
 use std::ops::Range;
-
-pub fn has_type(expression: &str, ty: &str) -> String {
-    format!("__builtin_types_compatible_p(__typeof__({expression}), {ty})")
-}
 
 impl<'a> Binding<'a, '_> {
     pub(super) fn test_layout(&mut self, path: &Path<'a>, memory: &Memory) {
@@ -33,11 +29,12 @@ impl<'a> Binding<'a, '_> {
         let (at, mut tests) = (in_source.start, self.tests.clone());
         let (mut names, mut tested) = (unit.macros.used_in(source, in_source.clone()), source.tested_macros(in_source));
         let mut words: Names = tokens.map(|token| unit.spelling(token).to_owned()).collect();
-        for function in &self.lowered.inlined {
-            let own = unit.tokens_in(function.span.start..function.span.end);
+        for span in self.lowered.inlined.iter().map(|function| &function.span).chain(&self.lowered.relied_on) {
+            let own = unit.tokens_in(span.clone());
             words.extend(own.clone().map(|token| unit.spelling(token).to_owned()));
-            match (unit.tokens[own.start].starts, unit.tokens[own.end - 1].ends) {
-                (Some(start), Some(end)) if unit.in_main_file(function.span.start) => {
+            let start = unit.tokens[..=own.start].iter().rev().find_map(|token| token.starts);
+            match (start, unit.tokens[own.end - 1..].iter().find_map(|token| token.ends)) {
+                (Some(start), Some(end)) if unit.in_main_file(span.start) => {
                     names.extend(unit.macros.used_in(source, start..end));
                     tested.extend([source.tested_macros(start..end), source.enclosing_tests(start)].concat());
                 }

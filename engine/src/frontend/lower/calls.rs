@@ -18,7 +18,7 @@ impl<'a> Lowerer<'a, '_> {
         arguments: &[ExpressionId],
     ) -> Lowering<Value<'a>> {
         if let Some(function) = definition {
-            return self.inline(&self.tree[function], arguments);
+            return self.inline(function, arguments);
         } else if name.starts_with("__assert") {
             return self.refuse("an `assert` may end the program; remove it, or pass -DNDEBUG");
         }
@@ -58,7 +58,8 @@ impl<'a> Lowerer<'a, '_> {
         })
     }
 
-    fn inline(&mut self, function: &'a Function, arguments: &[ExpressionId]) -> Lowering<Value<'a>> {
+    fn inline(&mut self, id: FunctionId, arguments: &[ExpressionId]) -> Lowering<Value<'a>> {
+        let function = &self.tree[id];
         let name = &function.name;
         if self.call_depth == MAX_CALL_DEPTH || self.done.inlined.len() == MAX_INLINED_CALLS {
             return self
@@ -67,11 +68,13 @@ impl<'a> Lowerer<'a, '_> {
         let arguments = arguments.iter().map(|argument| self.value(*argument)).collect::<Lowering<Vec<_>>>()?;
         self.done.inlined.push(function);
         let targets = std::mem::take(&mut self.targets);
-        let (locals, aliases) = (self.locals.clone(), self.aliases.clone());
+        let (locals, aliases, references) = (self.locals.clone(), self.aliases.clone(), self.references.clone());
         self.call_depth += 1;
+        self.tree.enter(id);
         let result = self.run_function(function, arguments);
+        self.tree.leave();
         self.call_depth -= 1;
-        (self.targets, self.locals, self.aliases) = (targets, locals, aliases);
+        (self.targets, self.locals, self.aliases, self.references) = (targets, locals, aliases, references);
         result
     }
 
@@ -87,6 +90,7 @@ impl<'a> Lowerer<'a, '_> {
         for (parameter, argument) in parameters.iter().map(|it| &tree[*it]).zip(arguments) {
             self.aliases.remove(&parameter.id);
             match (&parameter.ty, argument) {
+                (_, address) if parameter.cpp.is_reference => self.refer(parameter, address)?,
                 (CType::Scalar(ty, _), Value::Number(value)) if formula.is_some() && is_cheap(&value) => {
                     self.aliases.insert(parameter.id, value.cast(*ty));
                 }
@@ -105,6 +109,18 @@ impl<'a> Lowerer<'a, '_> {
             (Some(formula), CType::Pointer { .. }) => return self.value(formula),
             _ => {}
         }
+        // A pointer that is set in a block would not be known after it.
+        if let (Some((before, last)), CType::Pointer { .. } | CType::Struct(_), true) =
+            (final_result(tree, body), result_type, tree.is_cpp())
+        {
+            before.into_iter().try_for_each(|piece| self.piece(piece))?;
+            let value = self.value(last)?;
+            if let CType::Struct(_) = result_type {
+                let copy = self.local(name, result_type.clone())?;
+                return self.store(&copy, value).map(|()| Value::Object(copy));
+            }
+            return Ok(value);
+        }
         let result: Option<Object> =
             if matches!(result_type, CType::Void) { None } else { Some(self.local(name, result_type.clone())?) };
         let label = self.number();
@@ -119,6 +135,19 @@ impl<'a> Lowerer<'a, '_> {
 fn only_result(tree: &Tree, body: &Statement) -> Option<ExpressionId> {
     match tree.items_of(body)[..] {
         [Statement { kind: StatementKind::Return(result), .. }] => *result,
+        _ => None,
+    }
+}
+
+/// For a body that returns only at its end, the statements before that and the result.
+fn final_result<'t>(tree: &'t Tree, body: &'t Statement) -> Option<(Vec<&'t Statement>, ExpressionId)> {
+    fn returns(tree: &Tree, statement: &Statement) -> bool {
+        matches!(statement.kind, StatementKind::Return(_))
+            || statement.bodies().into_iter().any(|it| returns(tree, &tree[it]))
+    }
+    let mut items = tree.items_of(body);
+    match items.pop()?.kind {
+        StatementKind::Return(Some(result)) if !items.iter().any(|item| returns(tree, item)) => Some((items, result)),
         _ => None,
     }
 }

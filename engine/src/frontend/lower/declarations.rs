@@ -14,9 +14,22 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
+    /// Has the reference `variable` stand for what is at `address`.
+    pub(super) fn refer(&mut self, variable: &Variable, address: Value<'a>) -> Lowering<()> {
+        let Value::Pointer(address) = address else {
+            return self.unsupported(&format!("the reference `{}`", variable.name));
+        };
+        self.references.insert(variable.id, address.target());
+        Ok(())
+    }
+
     pub(super) fn declare(&mut self, variable: &'a Variable) -> Lowering<()> {
         if variable.persists && !(variable.is_const && variable.initializer.is_some()) {
             return self.refuse(format!("the static variable `{}` keeps state; declare it outside", variable.name));
+        }
+        if let (Some(initializer), true) = (variable.initializer, variable.cpp.is_reference) {
+            let address = self.value(initializer)?;
+            return self.refer(variable, address);
         }
         // What an extent names belongs to the region, even if nothing else there does.
         for level in variable.ty.levels() {

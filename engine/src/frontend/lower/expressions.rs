@@ -31,7 +31,7 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    fn object(&mut self, expression: ExpressionId) -> Lowering<Object<'a>> {
+    pub(super) fn object(&mut self, expression: ExpressionId) -> Lowering<Object<'a>> {
         match self.expression(expression)? {
             Value::Object(object) => Ok(object),
             _ => self.unsupported("the address of, or a change to, a value that is no object"),
@@ -52,6 +52,11 @@ impl<'a> Lowerer<'a, '_> {
 
     fn expression_by_kind(&mut self, expression: ExpressionId) -> Lowering<Value<'a>> {
         let tree = self.tree;
+        if let ExpressionKind::SizeMacro { .. } | ExpressionKind::Variable(_) | ExpressionKind::Member(..) =
+            tree[expression].kind
+        {
+            self.note_lowered_name(&tree[expression].span);
+        }
         match &tree[expression].kind {
             ExpressionKind::Integer(value, ty) => Ok(Value::Number(Expr::Int(*value, *ty))),
             ExpressionKind::Float(text, ty) => Ok(Value::Number(Expr::Float(text.clone(), *ty))),
@@ -69,7 +74,8 @@ impl<'a> Lowerer<'a, '_> {
             }
             ExpressionKind::Subscript(left, right) => match (self.value(*left)?, self.value(*right)?) {
                 (Value::Pointer(pointer), Value::Number(at)) | (Value::Number(at), Value::Pointer(pointer)) => {
-                    Ok(Value::Object(self.advance(pointer, at)?.target()))
+                    let element = self.advance(pointer, at)?.target();
+                    Ok(Value::Object(self.as_size(element)))
                 }
                 _ => self.unsupported("a subscript of a vector, or of a null pointer,"),
             },
@@ -101,7 +107,16 @@ impl<'a> Lowerer<'a, '_> {
                 if *is_flipped { self.arithmetic(*op, right, left) } else { self.arithmetic(*op, left, right) }
             }
             ExpressionKind::Assign { op, target, value } => {
-                let (value, target) = (self.value(*value)?, self.object(*target)?);
+                let (value, earlier) = (self.value(*value)?, self.block.len());
+                let target = self.object(*target)?;
+                // C leaves this order open, and C++ does not.
+                if let (Value::Number(value), true) = (&value, tree.is_cpp())
+                    && self.block[earlier..]
+                        .iter()
+                        .any(|stmt| value.any(&|it| matches!(it, Expr::Load(read) if stmt.writes(&read.array))))
+                {
+                    return self.unsupported("an assignment whose left side changes what its right side reads");
+                }
                 self.update(target, *op, value)
             }
             ExpressionKind::Comma(first, second) => self.expression(*first).and_then(|_| self.expression(*second)),
@@ -121,6 +136,8 @@ impl<'a> Lowerer<'a, '_> {
                 self.initialize(&object, *list)?;
                 Ok(Value::Object(object))
             }
+            ExpressionKind::Reference(ty, operand) => self.reference(ty, *operand).map(Value::Pointer),
+            ExpressionKind::Builtin(builtin, operands) => self.builtin(*builtin, operands),
             ExpressionKind::Block(body) => self.block_value(&tree[*body]),
             ExpressionKind::List(_) => self.unsupported("a list in braces in the place of a value"),
             ExpressionKind::Unsupported(what) => self.unsupported(what),
@@ -224,7 +241,7 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    fn arithmetic(&mut self, op: BinaryOp, left: Value<'a>, right: Value<'a>) -> Lowering<Value<'a>> {
+    pub(super) fn arithmetic(&mut self, op: BinaryOp, left: Value<'a>, right: Value<'a>) -> Lowering<Value<'a>> {
         match (left, right) {
             (Value::Number(left), Value::Number(right)) => Ok(Value::Number(Expr::binary(op, left, right))),
             (Value::Pointer(left), Value::Pointer(right)) => match left.minus(&right) {

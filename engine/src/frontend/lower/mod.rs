@@ -3,16 +3,19 @@
 //! Afterwards every variable is an array, every loop a [`Stmt::While`], helper functions are inlined, and pointers
 //! have become an array with integer subscripts.
 
+mod builtins;
 mod calls;
 mod declarations;
 mod expressions;
 mod names;
 mod objects;
+mod premises;
 mod statements;
 mod survey;
 
 pub use objects::Path;
 
+use super::cpp::CppSite;
 use super::site::Site;
 use super::unit::Unit;
 use crate::ir::{Access, Block, Expr, Stmt, Type};
@@ -55,6 +58,9 @@ pub struct Lowered<'a> {
     /// For each extent in the type of a pointer to an outside array's rows: that level of its type, and of the array's.
     pub restated_extents: Vec<(CType, CType)>,
     pub inlined: Vec<&'a Function>,
+    /// The definitions of the classes and typedefs that its types come from, where no test can name them.
+    pub relied_on: Vec<std::ops::Range<usize>>,
+    pub cpp: CppSite,
     /// C tests that the types which it asks about have not changed.
     pub tests: Vec<String>,
     /// Its text would not mean the same in another function that declares `named` and `constants`.
@@ -62,6 +68,7 @@ pub struct Lowered<'a> {
 }
 
 pub struct Constant {
+    pub name: String,
     pub spelling: String,
     pub value: i64,
     pub ty: Type,
@@ -82,6 +89,12 @@ struct Lowerer<'a, 'u> {
     locals: BTreeMap<VariableId, Path<'a>>,
     /// Scalar parameters of inlined functions that need no variable.
     aliases: BTreeMap<VariableId, Expr>,
+    /// What the references that are declared inside refer to.
+    references: BTreeMap<VariableId, objects::Object<'a>>,
+    /// By the key of a path, what to make its name from, where its text would not do.
+    labels: BTreeMap<String, String>,
+    /// Where each name that has been lowered ends.
+    lowered_names: BTreeSet<usize>,
     /// The value of each pointer variable; `None` once it is no longer known.
     pointers: BTreeMap<String, Option<Pointer<'a>>>,
     /// The names that are assigned to, in the region or an inlined function.
@@ -116,6 +129,9 @@ pub fn lower<'a>(site: &Site<'a, '_>, pieces: &[&'a Statement], source_token: us
         block: Vec::new(),
         locals: BTreeMap::new(),
         aliases: BTreeMap::new(),
+        references: BTreeMap::new(),
+        labels: BTreeMap::new(),
+        lowered_names: BTreeSet::new(),
         pointers: BTreeMap::new(),
         assigned: pieces.iter().flat_map(|piece| survey::assigned_names(site.tree, piece)).collect(),
         names: BTreeMap::new(),
@@ -128,6 +144,10 @@ pub fn lower<'a>(site: &Site<'a, '_>, pieces: &[&'a Statement], source_token: us
         offset: 0,
     };
     pieces.iter().try_for_each(|piece| lowerer.piece(piece))?;
+    if let (Some(function), Some(last), true) = (site.tree.outermost_function(), pieces.last(), site.tree.is_cpp()) {
+        lowerer.test_premises(site.offset..last.span.end)?;
+        lowerer.done.cpp.instance_tests = site.tree[function].cpp.instance_tests.clone();
+    }
     Ok(Lowered { body: [lowerer.prologue, lowerer.block].concat(), ..lowerer.done })
 }
 
@@ -148,6 +168,7 @@ impl<'a> Lowerer<'a, '_> {
     /// The name in the IR of the thing that `key` identifies, as near to `wanted` as is free.
     fn name(&mut self, key: &str, wanted: &str) -> Name {
         if !self.names.contains_key(key) {
+            let wanted = self.labels.get(key).map_or(wanted, String::as_str);
             let words = wanted.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
             let plain = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
             let base = if plain.is_empty() { "v".to_owned() } else { plain };

@@ -1,5 +1,6 @@
 //! Lvalues and their addresses, and how they become arrays with subscripts.
 
+mod classes;
 mod pointers;
 
 use super::{Lowerer, Lowering, Memory};
@@ -23,6 +24,8 @@ pub struct Path<'a> {
     is_parameter: bool,
     /// It is no object, but a value that the place of the region computes; with what to assume for it.
     pub computed: Option<Option<i64>>,
+    /// It is what a container answers, such as `v.data()`, and has no address.
+    pub is_value: bool,
 }
 
 /// An address in the memory that `base` is, or points to.
@@ -75,7 +78,7 @@ fn word_type(tree: &Tree, leaf: &CType) -> Option<Type> {
 
 impl<'a> Path<'a> {
     pub fn outside(variable: &'a Variable) -> Path<'a> {
-        let (text, ty, is_parameter) = (variable.name.clone(), variable.ty.clone(), variable.is_parameter);
+        let (text, ty, is_parameter) = (variable.spelling().to_owned(), variable.ty.clone(), variable.is_parameter);
         Path {
             key: format!("@{}", variable.id.0),
             text,
@@ -84,6 +87,7 @@ impl<'a> Path<'a> {
             through: Vec::new(),
             is_open_ended: false,
             is_parameter,
+            is_value: false,
             computed: None,
         }
     }
@@ -94,7 +98,7 @@ impl<'a> Path<'a> {
 
     /// Whether it is a whole variable, not a field.
     pub fn is_plain(&self) -> bool {
-        self.root.as_ref().is_some_and(|root| root.name == self.text)
+        self.root.as_ref().is_some_and(|root| root.spelling() == self.text)
     }
 }
 
@@ -148,6 +152,7 @@ impl<'a> Lowerer<'a, '_> {
             through: Vec::new(),
             is_open_ended: false,
             is_parameter: false,
+            is_value: false,
             computed: None,
         };
         self.declare_parts(&path)?;
@@ -178,6 +183,7 @@ impl<'a> Lowerer<'a, '_> {
         if let CType::Unsupported(what) = leaf {
             return self.refuse(format!("`{}` is {what}; keep it out of the region", path.text));
         }
+        self.check_fields_are_public(path)?;
         let Some(element) = word_type(self.tree, leaf) else {
             return self.unsupported(&format!("the type of `{}`", path.text));
         };
@@ -208,7 +214,7 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    pub(super) fn member(&mut self, object: Object<'a>, name: &str) -> Lowering<Object<'a>> {
+    fn field(&mut self, object: Object<'a>, name: &str) -> Lowering<Object<'a>> {
         let record = match object.ty() {
             CType::Struct(record) => &self.tree[*record],
             CType::Unsupported(what) => {
@@ -232,6 +238,7 @@ impl<'a> Lowerer<'a, '_> {
                 through,
                 is_open_ended: is_last && (operator == "->" || path.is_open_ended),
                 is_parameter: false,
+                is_value: false,
                 computed: None,
             })
         };
@@ -275,6 +282,9 @@ impl<'a> Lowerer<'a, '_> {
 
     /// `target = value`, for any type.
     pub(super) fn store(&mut self, target: &Object<'a>, value: Value<'a>) -> Lowering<()> {
+        if let (CType::Array { .. }, Value::Object(source), true) = (target.ty(), &value, self.tree.is_cpp()) {
+            return self.copy_array(target.clone(), source.clone());
+        }
         match (target, target.ty(), self.load(value)?) {
             (Object::Named(path), _, Value::Pointer(pointer)) if path.is_pointer() => self.point(path, pointer),
             (_, CType::Struct(record), Value::Object(source)) => {

@@ -23,7 +23,7 @@ pub fn brackets(site: &Site, lowered: &Lowered, model: &Model, path: &Path, at: 
             _ => {}
         }
         let is_name = word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
-        let is_declared = lowered.constants.values().any(|constant| constant.spelling == word)
+        let is_declared = lowered.constants.values().any(|constant| constant.name == word)
             || model.arguments.iter().any(|argument| argument.text == word && argument.role.is_size());
         text += &match site.tree.visible(word, offset).map(|it| &it.meaning) {
             _ if !is_name || is_declared => word.to_owned(),

@@ -14,7 +14,15 @@ impl<'p> Translator<'p> {
         let body = self.statement(body);
         self.scope_end = None;
         let (name, is_internal) = (function.name(), function.is_static_or_inline());
-        self.tree.functions.push(Function { name, span, is_internal, result, parameters, body });
+        self.tree.functions.push(Function {
+            name,
+            span,
+            is_internal,
+            result,
+            parameters,
+            body,
+            cpp: Default::default(),
+        });
     }
 
     /// Takes note of the names that it declares, and returns the variable if it is one.
@@ -40,7 +48,8 @@ impl<'p> Translator<'p> {
 
     pub(super) fn declare(&mut self, name: String, declaration: Cursor, meaning: Meaning) -> NameId {
         let offset = declaration.offset();
-        self.tree.names.push(Declared { name, meaning, offset, scope_end: offset.and(self.scope_end) });
+        let (scope_end, function) = (offset.and(self.scope_end), self.cpp.function);
+        self.tree.names.push(Declared { name, meaning, offset, scope_end, function });
         NameId(self.tree.names.len() - 1)
     }
 
@@ -55,6 +64,8 @@ impl<'p> Translator<'p> {
     pub(super) fn variable(&mut self, declaration: Cursor<'p>) -> VariableId {
         if let Some(known) = self.variables.get(&declaration) {
             return *known;
+        } else if self.tree.is_cpp() {
+            return self.cpp_variable(declaration);
         }
         let (name, offset, initializer) = (declaration.name(), declaration.offset(), declaration.initializer());
         let ty = self.declared_type(declaration);
@@ -72,6 +83,7 @@ impl<'p> Translator<'p> {
             is_register: declaration.is_register(),
             is_parameter: declaration.kind() == CXCursor_ParmDecl,
             initializer: None,
+            cpp: Default::default(),
         });
         self.declare(name, declaration, Meaning::Variable(own));
         // A table at file scope may be large, and no region needs its contents.
@@ -95,7 +107,7 @@ impl<'p> Translator<'p> {
 }
 
 /// Whether the variable, or each element of it, is `const`.
-fn is_const(declaration: Cursor) -> bool {
+pub fn is_const(declaration: Cursor) -> bool {
     let is_array = |kind| matches!(kind, CXType_ConstantArray | CXType_VariableArray | CXType_IncompleteArray);
     let mut ty = declaration.ty().canonical();
     while !ty.is_const() && is_array(ty.kind()) {

@@ -1,6 +1,7 @@
 //! Expressions.
 
 use super::Translator;
+use super::cpp::converts_enum;
 use super::types::scalar;
 use crate::clang::library::{Cursor, Number};
 use clang_sys::*;
@@ -8,18 +9,18 @@ use loopsmith_engine::Type;
 use loopsmith_engine::syntax::{BinaryOp, CType, Designator, Expression, ExpressionId, ExpressionKind, Input, UnaryOp};
 
 /// What is not supported, by name.
-type Translated = Result<ExpressionKind, String>;
+pub type Translated = Result<ExpressionKind, String>;
 
 const UNREAD: &str = "an expression that clang cannot read";
 
-fn number_type(cursor: Cursor) -> Result<Type, String> {
+pub fn number_type(cursor: Cursor) -> Result<Type, String> {
     match scalar(cursor.ty()) {
         Some(CType::Scalar(ty, _)) => Ok(ty),
         _ => Err(format!("a constant of the type `{}`", cursor.ty().spelling())),
     }
 }
 
-fn integer(cursor: Cursor) -> Option<i128> {
+pub fn integer(cursor: Cursor) -> Option<i128> {
     if let Some(Number::Integer(value)) = cursor.evaluate() { Some(value) } else { None }
 }
 
@@ -34,12 +35,12 @@ impl<'p> Translator<'p> {
         self.add_expression(cursor, ExpressionKind::Unsupported(what.to_owned()))
     }
 
-    fn add_expression(&mut self, cursor: Cursor, kind: ExpressionKind) -> ExpressionId {
+    pub(super) fn add_expression(&mut self, cursor: Cursor, kind: ExpressionKind) -> ExpressionId {
         self.tree.expressions.push(Expression { kind, span: cursor.span().unwrap_or_default() });
         ExpressionId(self.tree.expressions.len() - 1)
     }
 
-    fn text_of(&self, cursor: Cursor) -> &'p str {
+    pub(super) fn text_of(&self, cursor: Cursor) -> &'p str {
         self.slice(cursor.span().unwrap_or_default())
     }
 
@@ -48,7 +49,7 @@ impl<'p> Translator<'p> {
     }
 
     /// What is left without parentheses, implicit conversions, and the choices that are made at compile time.
-    fn unwrapped(&self, cursor: Cursor<'p>) -> Cursor<'p> {
+    pub(super) fn unwrapped(&self, cursor: Cursor<'p>) -> Cursor<'p> {
         let kind = cursor.kind();
         if !matches!(
             kind,
@@ -60,6 +61,7 @@ impl<'p> Translator<'p> {
         let inner = match (kind, &cursor.operands()[..]) {
             _ if cursor.ty().kind() == CXType_Dependent => None,
             (CXCursor_ParenExpr, [inner]) if !self.is_size_macro(cursor) => Some(*inner),
+            (CXCursor_UnexposedExpr, [inner]) if self.tree.is_cpp() && converts_enum(cursor, *inner) => None,
             (CXCursor_UnexposedExpr, [inner]) if inner.span() == cursor.span() => Some(*inner),
             (CXCursor_UnaryOperator, [inner])
                 if text.starts_with("__extension__")
@@ -84,10 +86,16 @@ impl<'p> Translator<'p> {
         self.text_of(parentheses).starts_with(Input::SIZE_MARK)
     }
 
-    fn expression_kind(&mut self, cursor: Cursor<'p>) -> Translated {
+    pub(super) fn expression_kind(&mut self, cursor: Cursor<'p>) -> Translated {
         let (text, operands) = (self.text_of(cursor), cursor.operands());
+        if cursor.ty().kind() == CXType_Dependent {
+            return Err(UNREAD.to_owned());
+        } else if self.tree.is_cpp()
+            && let Some(own) = self.cpp_expression(cursor, &operands)
+        {
+            return own;
+        }
         Ok(match (cursor.kind(), &operands[..]) {
-            _ if cursor.ty().kind() == CXType_Dependent => return Err(UNREAD.to_owned()),
             (CXCursor_IntegerLiteral | CXCursor_CharacterLiteral, _) => {
                 ExpressionKind::Integer(integer(cursor).ok_or(UNREAD)?, number_type(cursor)?)
             }
@@ -174,7 +182,7 @@ impl<'p> Translator<'p> {
         })
     }
 
-    fn cast(&mut self, cursor: Cursor<'p>, extents: &[Cursor<'p>], operand: Cursor<'p>) -> Translated {
+    pub(super) fn cast(&mut self, cursor: Cursor<'p>, extents: &[Cursor<'p>], operand: Cursor<'p>) -> Translated {
         // The limits of `float.h` are spelt `(double)1.79e308L` by gcc.
         let constant = self.unwrapped(operand);
         if constant.kind() == CXCursor_FloatingLiteral
@@ -199,7 +207,7 @@ impl<'p> Translator<'p> {
             "+" => ExpressionKind::Plus(operand),
             "-" => ExpressionKind::Unary(UnaryOp::Negate, operand),
             "~" => ExpressionKind::Unary(UnaryOp::Complement, operand),
-            "!" => ExpressionKind::Unary(UnaryOp::Not, operand),
+            "!" | "not" => ExpressionKind::Unary(UnaryOp::Not, operand),
             "__real__" | "__real" => ExpressionKind::RealPart(operand),
             "__imag__" | "__imag" => ExpressionKind::ImaginaryPart(operand),
             _ => return Err(format!("the operator `{symbol}`")),
@@ -207,7 +215,11 @@ impl<'p> Translator<'p> {
     }
 
     fn binary(&mut self, left: Cursor<'p>, right: Cursor<'p>) -> Translated {
-        let symbol = self.between(left, right);
+        let symbol = match self.between(left, right) {
+            "and" => "&&",
+            "or" => "||",
+            other => other,
+        };
         let (left, right) = (self.expression(left), self.expression(right));
         let assign = |op: Option<BinaryOp>| ExpressionKind::Assign { op, target: left, value: right };
         let compound = symbol.strip_suffix('=').and_then(BinaryOp::from_symbol);
@@ -223,7 +235,7 @@ impl<'p> Translator<'p> {
     }
 
     /// An item of an initializer in braces.
-    fn item(&mut self, item: Cursor<'p>) -> Result<(Designator, ExpressionId), String> {
+    pub(super) fn item(&mut self, item: Cursor<'p>) -> Result<(Designator, ExpressionId), String> {
         if item.kind() != CXCursor_UnexposedExpr || item.ty().kind() != CXType_Void {
             return Ok((Designator::Next, self.expression(item)));
         }

@@ -10,7 +10,7 @@ use std::ops::Range;
 const KEYWORDS: [&str; 12] =
     ["break", "case", "continue", "default", "do", "else", "for", "goto", "if", "return", "switch", "while"];
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }
 
@@ -22,10 +22,13 @@ impl<'p> Translator<'p> {
     pub(super) fn statement(&mut self, cursor: Cursor<'p>) -> StatementId {
         let (expressions, statements, loops) = (self.tree.expressions.len(), self.tree.statements.len(), self.loops);
         let (mut span, outer_scope) = (cursor.span().unwrap_or_default(), self.scope_end);
-        if matches!(cursor.kind(), CXCursor_CompoundStmt | CXCursor_ForStmt) {
+        if matches!(cursor.kind(), CXCursor_CompoundStmt | CXCursor_ForStmt | CXCursor_CXXForRangeStmt) {
             self.scope_end = Some(span.end);
         }
         let children = cursor.children();
+        if self.tree.is_cpp() && cursor.kind() == CXCursor_IfStmt {
+            span.end = self.end_with_discarded(&span);
+        }
         let kind = self.statement_kind(cursor, &children).unwrap_or(StatementKind::Unread);
         self.scope_end = outer_scope;
         let inner = &self.tree.statements[statements..];
@@ -46,7 +49,7 @@ impl<'p> Translator<'p> {
         self.add(Statement { kind, span, expressions, has_loop: self.loops > loops })
     }
 
-    fn add(&mut self, statement: Statement) -> StatementId {
+    pub(super) fn add(&mut self, statement: Statement) -> StatementId {
         self.tree.statements.push(statement);
         StatementId(self.tree.statements.len() - 1)
     }
@@ -74,6 +77,8 @@ impl<'p> Translator<'p> {
         match cursor.kind() {
             // An initializer that is left out leaves its `=`.
             CXCursor_DeclStmt => gaps().all(|gap| !gap.contains('=')),
+            CXCursor_CXXForRangeStmt | CXCursor_CXXTryStmt => true,
+            CXCursor_IfStmt if self.tree.is_cpp() && words(self.text_of(cursor)).nth(1) == Some("constexpr") => true,
             CXCursor_NullStmt => gaps().all(|gap| gap == ";"),
             CXCursor_LabelStmt | CXCursor_CompoundStmt | CXCursor_UnexposedStmt | CXCursor_AsmStmt => true,
             _ => cursor.is_expression() || gaps().all(is_only_syntax),
@@ -81,7 +86,12 @@ impl<'p> Translator<'p> {
     }
 
     /// `None` if a part is missing.
-    fn statement_kind(&mut self, cursor: Cursor<'p>, children: &[Cursor<'p>]) -> Option<StatementKind> {
+    pub(super) fn statement_kind(&mut self, cursor: Cursor<'p>, children: &[Cursor<'p>]) -> Option<StatementKind> {
+        if self.tree.is_cpp()
+            && let Some(own) = self.cpp_statement(cursor, children)
+        {
+            return Some(own);
+        }
         let unsupported = |what: &str| StatementKind::Unsupported(what.to_owned());
         Some(match (cursor.kind(), children) {
             _ if cursor.is_expression() => StatementKind::Expression(self.expression(cursor)),

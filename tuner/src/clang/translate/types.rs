@@ -52,6 +52,9 @@ impl<'p> Translator<'p> {
         if initializer.is_some() {
             operands.pop();
         }
+        if self.tree.is_cpp() && declaration.kind() == CXCursor_FieldDecl {
+            operands.clear();
+        }
         let mut extents: Vec<Option<Cursor>> = operands.into_iter().map(|it| it.span().and(Some(it))).collect();
         // In `table[] = {…}` the length is the initializer's.
         let after_name =
@@ -60,7 +63,10 @@ impl<'p> Translator<'p> {
             extents.push(None);
         }
         let is_typedef = declaration.kind() == CXCursor_TypedefDecl;
-        self.ty(if is_typedef { declaration.underlying_type() } else { declaration.ty() }, &mut extents)
+        self.ty(
+            if is_typedef { declaration.underlying_type() } else { declaration.ty().without_reference() },
+            &mut extents,
+        )
     }
 
     /// The type of a cast or of a compound literal, whose `operands` are its extents.
@@ -94,10 +100,12 @@ impl<'p> Translator<'p> {
                 CType::Array { of: Box::new(self.ty(ty.element(), extents)), extent }
             }
             (CXType_Float16, _) => CType::scalar(Type::F16),
-            (_, Some(named)) if named.kind() == CXCursor_TypedefDecl => match self.typedef(named) {
-                CType::Pointer { to, .. } => CType::Pointer { to, restrict: ty.is_restrict() },
-                other => other,
-            },
+            (_, Some(named)) if named.kind() == CXCursor_TypedefDecl && !self.tree.is_cpp() => {
+                match self.typedef(named) {
+                    CType::Pointer { to, .. } => CType::Pointer { to, restrict: ty.is_restrict() },
+                    other => other,
+                }
+            }
             _ => self.canonical_type(ty.canonical()),
         }
     }
@@ -109,6 +117,7 @@ impl<'p> Translator<'p> {
                 self.ty(ty, &mut Vec::new())
             }
             (CXType_Record, Some(record)) if record.kind() == CXCursor_UnionDecl => unsupported("a union"),
+            (CXType_Record, Some(class)) if self.tree.is_cpp() => self.class(class),
             (CXType_Record, Some(record)) => self.record(record),
             (CXType_LongDouble, _) => unsupported("a long double"),
             (CXType_Vector | CXType_ExtVector, _) => unsupported("of a vector type"),
@@ -155,6 +164,12 @@ impl<'p> Translator<'p> {
         if let (Some(tag), None) = (tag, declaration.offset()) {
             self.declare(tag, declaration, Meaning::Type(CType::Struct(id)));
         }
+        self.add_fields(id, declaration);
+        CType::Struct(id)
+    }
+
+    /// Gives the record its fields and its size.
+    pub(super) fn add_fields(&mut self, id: RecordId, declaration: Cursor<'p>) {
         let mut layout = declaration.ty().layout().filter(|_| !declaration.is_invalid());
         for field in declaration.ty().fields() {
             let (name, offset) = (field.name(), field.field_offset_in_bits() / 8);
@@ -165,10 +180,9 @@ impl<'p> Translator<'p> {
             if !matches!(ty.leaf(), CType::Unsupported(_)) {
                 layout = layout.filter(|it| is_placed(it) && self.tree.size_of(&ty).is_some());
             }
-            self.tree.records[id.0].fields.push(Field { name, ty, offset });
+            self.tree.records[id.0].fields.push(Field { name, ty, offset, cpp: Default::default() });
         }
         self.tree.records[id.0].bytes = layout.map(|(size, _)| size);
-        CType::Struct(id)
     }
 }
 
