@@ -9,7 +9,7 @@ const PLAN: &str = "plan: {}";
 /// Asserts that `source` prints the same with `flags` before and after each recipe, under gcc and clang. Returns the
 /// path that each entry to a region took in the last build: `T` for the tuned one, `F` for the fallback.
 #[track_caller]
-fn paths(source: &str, flags: &str, recipes: &[&str]) -> String {
+pub fn paths(source: &str, flags: &str, recipes: &[&str]) -> String {
     let (folder, mut taken) = (Folder::with(&[("f.c", &format!("{HEADERS}{source}"))]), String::new());
     let output = |compiler: &str, file: &str| {
         let trace = "'-DLOOPSMITH_TRACE(tuned)=(void)!write(1, tuned ? \"T\" : \"F\", 1)'";

@@ -12,6 +12,7 @@ mod jobs;
 mod limits;
 mod manual;
 mod mutants;
+mod openmp;
 mod overnight;
 mod random_nests;
 mod reading;

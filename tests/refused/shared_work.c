@@ -1,5 +1,5 @@
-// refused: 3: of OpenMP and OpenACC
+// refused: 4: `omp taskloop` is not supported
 void part(int n, int *a) {
-#pragma omp for
+#pragma omp taskloop
   for (int i = 0; i < n; i++) a[i]++;
 }

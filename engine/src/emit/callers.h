@@ -37,9 +37,12 @@ LOOPSMITH_INLINE int loopsmith_thread_count(void) {
   return loopsmith_publish_errno(), ls_count;
 }
 LOOPSMITH_INLINE long loopsmith_thread(void) { return loopsmith_omp_thread(); }
+extern int loopsmith_team_size(void) __asm__("omp_get_num_threads"), loopsmith_has_neighbours(void) __asm__("omp_in_parallel");
 #else
 LOOPSMITH_INLINE int loopsmith_thread_count(void) { return 1; }
 LOOPSMITH_INLINE long loopsmith_thread(void) { return 0; }
+LOOPSMITH_INLINE int loopsmith_team_size(void) { return 1; }
+LOOPSMITH_INLINE int loopsmith_has_neighbours(void) { return 0; }
 #endif
 
 /* The start of a partial minimum, in a build that may assume that all numbers are finite. */

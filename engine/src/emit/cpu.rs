@@ -5,7 +5,7 @@ use super::parameters::{parameter_list, pointer_type};
 use super::printer::{Dialect, Outlined, Printer};
 use super::stem;
 use crate::frontend::Region;
-use crate::ir::Storage;
+use crate::ir::{For, LoopKind, Stmt, Storage};
 use crate::lowering::Loops;
 use crate::math::Name;
 use crate::model::{Model, Role};
@@ -15,6 +15,7 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
     let (model, name) = (&region.model, format!("{}_loops", stem(region)));
     let mut body = Printer::new(&loops.arrays, Dialect::C);
     body.outlined = Some(Outlined::new(&name));
+    body.uses_tasks = region.sharing.is_team_work;
     body.block(&loops.body);
     let used = body.used.take();
 
@@ -29,7 +30,8 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
     let has_bounds =
         |array: &Name| needs_inspector || !model.inspector.iter().any(|inspector| inspector.arrays.contains(array));
     guard::print_memory_tests(&mut out, model, &has_bounds);
-    out.line("const int loopsmith_threads = loopsmith_thread_count();");
+    let of_caller = if body.uses_tasks { "loopsmith_team_size() > 1 ? loopsmith_team_size() : " } else { "" };
+    out.line(format!("const int loopsmith_threads = {of_caller}loopsmith_thread_count();"));
     for array in model.arrays.values().filter(|array| used.integers.contains(&names::phase(&array.name))) {
         let (phase, name) = (names::integer(&names::phase(&array.name)), names::array(&array.name));
         out.line(format!("const long {phase} = (unsigned long){name} % 64 / {};", array.element.bytes()));
@@ -68,7 +70,15 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
         }
     }
     let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
-    let call = format!("{name}({});", values.join(", "));
+    let mut call = format!("{name}({});", values.join(", "));
+    if body.uses_tasks && loops.body.iter().any(|stmt| stmt.any(&is_parallel)) {
+        // Tasks need a team. A caller that has none gets one, and keeps its errno unless the loops set it.
+        call = format!(
+            "{{\n  if (loopsmith_team_size() > 1) {call} else {{\n    loopsmith_watch_errno();\n\
+             #pragma omp parallel num_threads(loopsmith_threads)\n#pragma omp master\n    \
+             {{ loopsmith_clear_errno(); {call} loopsmith_collect_errno(); }}\n    loopsmith_publish_errno();\n  }} }}"
+        );
+    }
     if allocations.is_empty() {
         out.line(call);
     } else {
@@ -90,6 +100,10 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
         body.text,
         guard::finish(out, region)
     )
+}
+
+fn is_parallel(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::For(For { kind: LoopKind::Parallel { .. }, .. }))
 }
 
 fn heap_size_mentions(loops: &Loops, name: &str) -> bool {

@@ -1,7 +1,8 @@
 //! Rewrites the user's file: a call in front of each region, prototypes at the top, and the functions at the end.
 
 use super::parameters::{parameter, signature};
-use super::{comment_text, cpp, keep_point, stem, unchecked_claims};
+use super::sharing::entrance;
+use super::{comment_text, cpp, keep_point, unchecked_claims};
 use crate::frontend::{BYTE_ORDER_MARK, Program, Region};
 use crate::model::Role;
 use crate::recipe::Recipe;
@@ -24,7 +25,7 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
         unchecked_claims(recipe)
     );
     let opening = |instances: &[&Region]| {
-        let done = |region: &Region| format!("loopsmith_done = {};", call(program, region, &stem(region)));
+        let done = |region: &Region| format!("loopsmith_done = {};", call(program, region, &entrance(region)));
         let calls = match program.language {
             Language::C => format!("const int {}\n", done(instances[0])),
             Language::Cpp => {
@@ -40,7 +41,7 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
     let own_keeps = executors.iter().flatten().map(|it| &it.region).filter(|region| region.file_tag.is_some());
     let keep = |it: &Region| format!("LOOPSMITH_UNUSED static void {}(int);\n", keep_point(&it.function, &it.name));
     header.extend(own_keeps.map(|region| cpp::with_c_linkage(program.language, &keep(region))));
-    splice(program, &header, &|region| signature(region, &stem(region)), &opening, "\n  } }", functions)
+    splice(program, &header, &|region| signature(region, &entrance(region)), &opening, "\n  } }", functions)
 }
 
 /// A C expression that calls `function` with the region's arguments if its types and macros are as analysed, else 0.

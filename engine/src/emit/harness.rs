@@ -14,7 +14,7 @@ use crate::names;
 use std::collections::BTreeMap;
 
 /// `int ENTRY(void **arguments)`, where each argument is the address of a number, or is itself the address to pass.
-pub fn entry(region: &Region) -> String {
+pub fn entry(region: &Region, function: &str) -> String {
     let arguments =
         region.model.arguments.iter().enumerate().map(|(at, argument)| match parameter(&region.model, argument).0 {
             ty if ty.ends_with('*') => format!("loopsmith_arguments[{at}]"),
@@ -22,8 +22,7 @@ pub fn entry(region: &Region) -> String {
         });
     let (entry, arguments) = (entry_point(&region.name), arguments.collect::<Vec<_>>().join(", "));
     format!(
-        "\n#ifdef __cplusplus\nextern \"C\"\n#endif\nint {entry}(void **loopsmith_arguments) {{ return {}({arguments}); }}\n",
-        stem(region)
+        "\n#ifdef __cplusplus\nextern \"C\"\n#endif\nint {entry}(void **loopsmith_arguments) {{ return {function}({arguments}); }}\n"
     )
 }
 
@@ -58,7 +57,7 @@ pub fn original_source(region: &Region, constants: &Values) -> Option<String> {
         u8::from(!constants.is_empty()),
         pass(true),
         pass(false),
-        entry(region),
+        entry(region, &name),
     ))
 }
 
@@ -122,8 +121,10 @@ pub fn capture_source(program: &Program) -> Vec<u8> {
         &cpp::with_c_linkage(program.language, &format!("{}{functions}", include_str!("capture.h"))),
         false,
     );
-    let record =
-        |region: &&Region| cpp::in_instance(&region.cpp, &format!("(void)({});", call(program, region, &name(region))));
+    let record = |region: &&Region| {
+        let once = if region.sharing.is_team_work { "\n#pragma omp barrier\n#pragma omp single\n" } else { "" };
+        cpp::in_instance(&region.cpp, &format!("{once}(void)({});", call(program, region, &name(region))))
+    };
     let opening = |instances: &[&Region]| format!("{{\n{}", String::from_iter(instances.iter().map(record)));
     splice(program, "", &|region| signature(region, &name(region)), &opening, "\n}", &functions)
 }

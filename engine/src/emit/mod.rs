@@ -11,6 +11,7 @@ mod header;
 mod parameters;
 mod printer;
 mod shaking;
+mod sharing;
 mod sparse;
 mod support;
 
@@ -114,11 +115,14 @@ pub fn emit(
             Target::Cuda => device.add(region, loops).map_err(at_region)?,
         };
         functions.extend(executor.iter().map(|executor| sparse::functions(written, executor)));
+        functions += &sharing::functions(written);
     }
     let helpers = support::with_support(&cpp::with_c_linkage(program.language, &functions), recipe.exact);
     let header = header::text(program, recipe, executors, &device.prototypes);
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
-    let entries: String = program.regions.iter().map(harness::entry).collect();
+    // A GPU's times are those of its kernels, on the arrays that the tuner has put there.
+    let timed = if recipe.target == Target::Cpu { sharing::worker } else { stem };
+    let entries: String = program.regions.iter().map(|region| harness::entry(region, &timed(region))).collect();
     let harness = format!("#define {HARNESS}\n{helpers}{entries}");
     let drop_in = if recipe.steps.is_empty() {
         program.source.clone()

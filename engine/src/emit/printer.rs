@@ -2,6 +2,7 @@
 
 mod outline;
 mod statements;
+mod tasks;
 
 pub use outline::Outlined;
 
@@ -37,6 +38,8 @@ pub struct Printer<'a> {
     /// For each open scope, its label and the number under which that is printed.
     labels: Vec<(usize, usize)>,
     label_count: usize,
+    /// Parallel loops are tasks for the threads of a team that is there already.
+    pub uses_tasks: bool,
     in_team: bool,
     in_parallel_loop: bool,
     pub used: RefCell<Used>,
@@ -89,6 +92,7 @@ impl<'a> Printer<'a> {
             loops,
             labels,
             label_count: 0,
+            uses_tasks: false,
             in_team: false,
             in_parallel_loop: false,
             used,

@@ -8,7 +8,7 @@ pub const SPANS: &str = include_str!("spans.h");
 
 /// The only words in generated code that are neither C's, nor reserved, nor prefixed. The user may have macros of
 /// these names, which would be expanded in the pragmas.
-const PRAGMA_WORDS: [&str; 13] = [
+const PRAGMA_WORDS: [&str; 20] = [
     "omp",
     "parallel",
     "num_threads",
@@ -20,6 +20,13 @@ const PRAGMA_WORDS: [&str; 13] = [
     "simdlen",
     "critical",
     "atomic",
+    "single",
+    "copyprivate",
+    "barrier",
+    "master",
+    "taskloop",
+    "shared",
+    "num_tasks",
     "loopsmith",
     "unroll",
 ];
@@ -59,6 +66,7 @@ pub fn with_support(functions: &str, exact: bool) -> String {
         "pass-failed",
         "parentheses-equality",
         "self-assign",
+        "sign-compare",
         "constant-logical-operand",
         "unused-but-set-variable",
     ];

@@ -1,7 +1,9 @@
 //! What the rest of a function may do with a variable. It goes by names alone, and errs towards "anything".
 
 use super::lower::Path;
+use super::openmp::Directive;
 use super::unit::Unit;
+use crate::syntax::{ExpressionKind, Loop, Statement, StatementKind, Tree, Variable};
 use std::ops::Range;
 
 /// Where a region stands, in offsets of the preprocessed text.
@@ -37,6 +39,7 @@ impl Liveness<'_> {
         root.persists
             || root.cpp.is_exposed
             || !path.through.is_empty()
+            || has_cleanup(self.unit, root)
             || self.mentions(&root.name, self.around.body.clone()).any(leaks)
     }
 
@@ -74,4 +77,75 @@ impl Liveness<'_> {
     fn has_goto(&self) -> bool {
         self.mentions("goto", self.around.body.clone()).next().is_some()
     }
+}
+
+/// Whether a function is called with the address of `variable` when it goes out of scope.
+pub fn has_cleanup(unit: &Unit, variable: &Variable) -> bool {
+    let has_attribute = |opening: &[&str]| declaration_has(unit, variable, opening);
+    has_attribute(&["cleanup", "__cleanup__"]) && has_attribute(&["__attribute__", "__attribute", "gnu", "__gnu__"])
+}
+
+/// Whether one of `words` stands in the declaration of `variable`.
+pub fn declaration_has(unit: &Unit, variable: &Variable, words: &[&str]) -> bool {
+    let Some(offset) = variable.offset else { return false };
+    let name = unit.tokens.partition_point(|token| token.span.start < offset);
+    let before = (0..name).rev().map(|at| unit.spelling(at)).take_while(|text| ![";", "{", "}"].contains(text));
+    let after = (name..unit.tokens.len()).map(|at| unit.spelling(at)).take_while(|text| ![";", "{"].contains(text));
+    before.chain(after).any(|text| words.contains(&text))
+}
+
+/// Whether nothing outside `span` can read what the code there leaves in `variable`. Unlike [`Liveness`] it knows that a
+/// variable may be set again, as the counter of the next loop is.
+pub fn is_dead_after(unit: &Unit, tree: &Tree, variable: &Variable, span: &Range<usize>) -> bool {
+    let Some(function) = tree.functions.iter().find(|function| function.span.contains(&span.start)) else {
+        return false;
+    };
+    let (body, name) = (&tree[function.body].span, variable.name.as_str());
+    let tokens = unit.tokens_in(body.clone());
+    if variable.persists || has_cleanup(unit, variable) || tokens.clone().any(|at| unit.spelling(at) == "goto") {
+        return false;
+    }
+    let statements = || tree.statements.iter().filter(|it| body.contains(&it.span.start));
+    let is_around = |it: &&Statement| it.is_loop() && it.span.start < span.start && span.end <= it.span.end;
+    let repeats_from = statements().filter(is_around).map(|it| it.span.start).min().unwrap_or(span.end);
+    let is_number = variable.ty.inner().is_none() && !matches!(variable.ty, crate::syntax::CType::Struct(_));
+    let is_held_whole = is_number || Path::outside(variable).is_pointer();
+    let mut renewed = Vec::from_iter(statements().flat_map(|it| renewed_spans(unit, tree, variable, it)));
+    renewed.retain(|it| !it.contains(&span.end.saturating_sub(1)));
+    let may_read = |at: usize| {
+        let offset = unit.tokens[at].span.start;
+        if span.contains(&offset) || Some(offset) == variable.offset {
+            return false;
+        } else if let Some(directive) = Directive::at(unit, at) {
+            let reading = directive.clauses.iter().filter(|it| !["private", "shared"].contains(&it.name.as_str()));
+            return offset >= repeats_from && reading.flat_map(|it| &it.arguments).any(|word| word == name);
+        }
+        let takes_address = || (0..at).rev().map(|at| unit.spelling(at)).find(|text| *text != "(") == Some("&");
+        let is_unread = || statements().any(|it| matches!(it.kind, StatementKind::Unread) && it.span.contains(&offset));
+        let sees_value = || offset >= repeats_from && !renewed.iter().any(|it| it.contains(&offset));
+        unit.spelling(at) == name && (!is_held_whole || takes_address() || sees_value() || is_unread())
+    };
+    !tokens.into_iter().any(may_read)
+}
+
+/// The parts of `statement` that run only after it has given `variable` a new value.
+fn renewed_spans(unit: &Unit, tree: &Tree, variable: &Variable, statement: &Statement) -> Vec<Range<usize>> {
+    let sets = |statement: &Statement| {
+        let StatementKind::Expression(expression) = statement.kind else { return false };
+        let ExpressionKind::Assign { op: None, target, value } = tree[expression].kind else { return false };
+        matches!(tree[target].kind, ExpressionKind::Variable(id) if tree[id].id == variable.id)
+            && !unit.tokens_in(tree[value].span.clone()).any(|at| unit.spelling(at) == variable.name)
+    };
+    let has_entry =
+        |span: &Range<usize>| unit.tokens_in(span.clone()).any(|at| ["case", "default"].contains(&unit.spelling(at)));
+    let first = match &statement.kind {
+        StatementKind::Loop(Loop { start: Some(start), .. }) => Some(&tree[*start]).filter(|start| sets(start)),
+        StatementKind::Block(items) => {
+            let plain =
+                items.iter().map(|item| &tree[*item]).filter(|it| sets(it) && Directive::of(unit, it).is_empty());
+            return plain.map(|item| item.span.start..statement.span.end).filter(|span| !has_entry(span)).collect();
+        }
+        _ => None,
+    };
+    first.map(|start| start.span.start..statement.span.end).into_iter().collect()
 }

@@ -8,6 +8,7 @@ mod cpp;
 mod liveness;
 mod lower;
 mod macros;
+mod openmp;
 mod original;
 mod prototypes;
 mod raise;
@@ -20,6 +21,7 @@ mod tokens;
 mod unit;
 
 pub use cpp::{CppSite, Probe};
+pub use openmp::Sharing;
 pub use raise::MAX_MAGNITUDE;
 pub use reading::Reader;
 pub use source::MAX_BYTES;
@@ -60,6 +62,7 @@ pub struct Region {
     /// C tests at the place of the region, true if its types and macros are those that were analysed.
     pub static_tests: Vec<String>,
     pub cpp: CppSite,
+    pub sharing: Sharing,
     /// It stands in for the region of this name, on the arrays that an inspector has built.
     pub is_executor: bool,
     /// Its counted loops, in the order of the text.

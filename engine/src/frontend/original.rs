@@ -2,11 +2,12 @@
 
 mod arrays;
 mod cpp;
+mod pragmas;
 
 use super::binding::Binding;
 use super::lower::{Lowered, Path};
 use super::site::Site;
-use super::{Marked, Original};
+use super::{Marked, Original, Sharing};
 use crate::math::Names;
 use crate::model::{Model, Role};
 use crate::names;
@@ -20,6 +21,7 @@ pub fn lift(
     lowered: &Lowered,
     binding: &Binding,
     model: &Model,
+    sharing: &Sharing,
     tokens: Range<usize>,
     at: usize,
 ) -> Option<Original> {
@@ -106,15 +108,19 @@ pub fn lift(
         let wanted = kept.iter().filter(|span| with_system || !unit.in_system_header(span.start));
         wanted.map(|span| format!("{}\n", &unit.text[span.clone()])).collect()
     };
-    let text = &unit.text[unit.span_of(&tokens)];
+    let text = pragmas::text(site, lowered, model, tokens, at)?;
     let marked = Marked {
         declarations: declarations(false),
         parameters,
         body: format!("{before}#pragma scop\n{text}\n#pragma endscop\n{after}"),
     };
+    let mut work = format!("  {{\n{text}\n  }}\n{after}");
+    if sharing.is_team_work {
+        work = pragmas::in_team(&text, &after, &lowered.openmp.private_to_callers);
+    }
     Some(Original {
         declarations: declarations(true),
-        body: format!("{before}{pointers}  {{\n{text}\n  }}\n{after}"),
+        body: format!("{before}{pointers}{work}"),
         marked,
         written,
         restates_extents: !lowered.restated_extents.is_empty(),

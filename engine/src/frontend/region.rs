@@ -4,6 +4,7 @@ use super::Region;
 use super::binding::Binding;
 use super::liveness::Liveness;
 use super::lower::{Lowered, Lowering, Obstacle, lower, obstacle};
+use super::openmp;
 use super::raise::{Sizes, delinearize, raise};
 use super::site::Site;
 use crate::ir::{Block, Expr, Stmt, for_each_stmt, map_exprs, remove_dead_stores, split_off_final_values};
@@ -20,9 +21,15 @@ const SMALL_CONSTANT: i64 = 7;
 impl<'a> Site<'a, '_> {
     pub fn region(&self, run: &[&'a Statement], number: usize, first_statement: usize) -> Lowering<Region> {
         let (start, last) = (self.offset, &run[run.len() - 1].span);
-        let tokens = self.with_loop_pragmas(self.unit.tokens_in(start..last.end))?;
+        let tokens = self.tokens_of(run)?;
         let source_tokens = self.in_source(self.unit.tokens_in(start..last.end), last.start)?;
-        let lowered = lower(self, run, source_tokens.start)?;
+        let mut lowered = lower(self, run, source_tokens.start)?;
+        // What threads do between two loops may keep them apart, and each do well enough alone.
+        let apart = |obstacle: Obstacle| match run.len() {
+            2.. if !self.is_selected => Obstacle { reason: None, ..obstacle },
+            _ => obstacle,
+        };
+        let sharing = openmp::resolve(self, &mut lowered, &tokens).map_err(apart)?;
         check_limits(&lowered.body, start)?;
         let liveness = Liveness { unit: self.unit, around: self.around, region: self.unit.span_of(&tokens) };
         if let Some(path) =
@@ -62,11 +69,12 @@ impl<'a> Site<'a, '_> {
             narrow_subscripts: sizes.narrow_subscripts,
             unbounded,
         };
-        let model = Model::new(draft, first_statement, &line_of).or_else(|reason| match run.len() {
+        let mut model = Model::new(draft, first_statement, &line_of).or_else(|reason| match run.len() {
             // One nest may compute the subscripts of the next, and each do well enough alone.
             2.. if !self.is_selected => Err(Obstacle { offset: last.start, reason: None }),
             _ => obstacle(start, reason),
         })?;
+        let needs_openmp = openmp::confirm(&lowered, &mut model).map_err(apart)?;
         let span =
             self.source.tokens[source_tokens.start].span.start..self.source.tokens[source_tokens.end - 1].span.end;
         let mut declared_order: Vec<usize> = (0..model.arguments.len()).collect();
@@ -87,9 +95,10 @@ impl<'a> Site<'a, '_> {
             file_tag: None,
             place: self.unit.place(start),
             span,
-            static_tests: binding.static_tests(tokens.clone(), source_tokens.clone()),
+            static_tests: binding.static_tests(tokens.clone(), source_tokens.clone(), needs_openmp),
+            original: super::original::lift(self, &lowered, &binding, &model, &sharing, tokens, source_tokens.start),
+            sharing,
             cpp: lowered.cpp.clone(),
-            original: super::original::lift(self, &lowered, &binding, &model, tokens, source_tokens.start),
             model,
         })
     }

@@ -3,6 +3,7 @@
 use super::Region;
 use super::liveness::Surroundings;
 use super::lower::Obstacle;
+use super::openmp::Directive;
 use super::reading::unread_functions;
 use super::source::Source;
 use super::unit::Unit;
@@ -169,19 +170,13 @@ impl<'a, 'u> Walker<'a, 'u> {
             self.around.outermost_loop.get_or_insert(piece.span.clone());
         }
         let bodies = match &piece.kind {
-            // An OpenMP pragma may bind the loops inside to this one.
-            _ if self.pragmas_before(piece).iter().any(|words| words.contains(&"collapse".to_owned())) => Vec::new(),
+            _ if Directive::of(self.unit, piece).iter().any(Directive::binds_inner_loops) => Vec::new(),
             StatementKind::Block(_) => vec![piece],
             _ => piece.bodies().into_iter().map(|body| &tree[body]).collect(),
         };
         bodies.into_iter().try_for_each(|body| self.block(&tree.items_of(body)))?;
         self.around.outermost_loop = outermost_loop;
         Ok(())
-    }
-
-    fn pragmas_before(&self, piece: &Statement) -> Vec<Vec<String>> {
-        let earlier = (0..self.unit.tokens_in(piece.span.clone()).start).rev();
-        earlier.map(|token| self.unit.pragma(token)).take_while(|words| !words.is_empty()).collect()
     }
 
     fn block(&mut self, pieces: &[&'a Statement]) -> Result<()> {

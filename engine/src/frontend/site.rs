@@ -1,10 +1,11 @@
 //! The place of a region, and the tokens that it takes there, before and after preprocessing.
 
 use super::liveness::Surroundings;
-use super::lower::{Lowering, obstacle};
+use super::lower::{Lowering, Obstacle, obstacle};
+use super::openmp::{Directive, goes_with_region};
 use super::source::Source;
 use super::unit::Unit;
-use crate::syntax::Tree;
+use crate::syntax::{Statement, Tree};
 use std::ops::Range;
 
 /// The place where a region may be.
@@ -20,46 +21,41 @@ pub struct Site<'a, 'u> {
 }
 
 impl Site<'_, '_> {
-    /// Extends `tokens` over the pragmas of the first loop, and refuses OpenMP that is not a whole parallel loop.
-    pub fn with_loop_pragmas(&self, mut tokens: Range<usize>) -> Lowering<Range<usize>> {
-        while tokens.start > 0 && is_loop_pragma(&self.unit.pragma(tokens.start - 1)) {
-            tokens.start -= 1;
+    /// The first token of the region: that of its first statement, or of a pragma that belongs to that.
+    pub fn first_token(&self) -> usize {
+        let statement = self.unit.tokens.partition_point(|token| token.span.start < self.offset);
+        statement - (0..statement).rev().take_while(|token| goes_with_region(&self.unit.pragma(*token))).count()
+    }
+
+    /// The tokens of `run`, with the pragmas of its first statement.
+    pub fn tokens_of(&self, run: &[&Statement]) -> Lowering<Range<usize>> {
+        let first = self.first_token();
+        // A pragma that stays outside governs only the first statement, and a `section` ends at the next.
+        let governs = |directive: &Directive| !directive.is("barrier") && !directive.is("flush");
+        let is_governed = Directive::before(self.unit, first).iter().any(governs);
+        let is_section = |piece: &Statement| Directive::of(self.unit, piece).iter().any(|it| it.is("section"));
+        match run[1..].iter().find(|piece| is_governed || is_section(piece)) {
+            Some(piece) => Err(Obstacle { offset: piece.span.start, reason: None }),
+            None => Ok(first..self.unit.tokens_in(run[run.len() - 1].span.clone()).end),
         }
-        let mut in_parallel_loop = false;
-        for token in tokens.clone() {
-            let words = self.unit.pragma(token);
-            match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-                ["omp", "parallel", "for", ..] if !words.contains(&"firstprivate".to_owned()) => {
-                    in_parallel_loop = true
-                }
-                ["omp", "simd", ..] => {}
-                ["omp", "atomic" | "critical", ..] if in_parallel_loop => {}
-                ["omp" | "acc", ..] => {
-                    let reason = "of OpenMP and OpenACC, only `omp parallel for` and `omp simd` can be tuned; remove this pragma";
-                    return obstacle(self.unit.tokens[token].span.start, reason);
-                }
-                _ => {}
-            }
-        }
-        Ok(tokens)
     }
 
     /// The tokens of the user's file that expand to `tokens`, with the pragmas of the first loop.
     pub fn in_source(&self, tokens: Range<usize>, last_statement: usize) -> Lowering<Range<usize>> {
         let (first, last) = (&self.unit.tokens[tokens.start], &self.unit.tokens[tokens.end - 1]);
         // The marker stands before a `_Pragma`, or a macro that holds one.
-        let pragmas = (0..tokens.start).rev().take_while(|token| is_loop_pragma(&self.unit.pragma(*token)));
+        let pragmas = (0..tokens.start).rev().take_while(|token| goes_with_region(&self.unit.pragma(*token)));
         let marked = pragmas.filter_map(|token| self.unit.tokens[token].starts).last().or(first.starts);
         let reason = "a macro or an included file holds the start or the end of this region; write it out";
         let Some(mut start) = marked else { return obstacle(first.span.start, reason) };
         let Some(end) = last.ends.map(|end| end + 1) else { return obstacle(last_statement, reason) };
         let mut expected =
-            (0..tokens.start).rev().take_while(|token| is_loop_pragma(&self.unit.pragma(*token))).count();
+            (0..tokens.start).rev().take_while(|token| goes_with_region(&self.unit.pragma(*token))).count();
         let mut reach = start;
         while reach > 0 && (expected > 0 || !self.source.is_self_contained(start..end)) {
             let words = self.source.directive(reach - 1);
             match words.split_first().map(|(first, rest)| (first.as_str(), rest)) {
-                Some(("pragma", rest)) if is_loop_pragma(rest) => {
+                Some(("pragma", rest)) if goes_with_region(rest) => {
                     (start, expected) = (reach - 1, expected.saturating_sub(1))
                 }
                 Some(("if" | "ifdef" | "ifndef", _)) if !self.source.is_self_contained(start..end) => start = reach - 1,
@@ -74,9 +70,4 @@ impl Site<'_, '_> {
         }
         Ok(start..end)
     }
-}
-
-fn is_loop_pragma(words: &[String]) -> bool {
-    words.first().is_some_and(|word| word != "scop" && word != "endscop")
-        && !words.iter().any(|word| matches!(word.as_str(), "diagnostic" | "push_macro" | "pop_macro" | "barrier"))
 }

@@ -185,13 +185,6 @@ impl Unit {
         self.spelling(token).strip_prefix("#pragma").map_or(Vec::new(), |rest| words(rest.as_bytes()))
     }
 
-    /// The names in each clause `name(…)` of a pragma.
-    pub fn clause(&self, token: usize, name: &str) -> Vec<String> {
-        let clauses = self.spelling(token).split(')').filter_map(|part| part.split_once('('));
-        let named = clauses.filter(|(before, _)| before.trim_end().rsplit([' ', ',']).next() == Some(name));
-        named.flat_map(|(_, list)| words(list.as_bytes())).collect()
-    }
-
     pub fn is_cpp(&self) -> bool {
         self.macros.predefined("__cplusplus").is_some()
     }

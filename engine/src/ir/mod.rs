@@ -18,7 +18,7 @@ pub use expr::{Access, BinaryOp, Expr, PEEK, UnaryOp};
 pub use math_functions::{PAIR, has_vector_version, is_correctly_rounded, math_signature, may_set_errno};
 pub use reduction::Reduction;
 pub use references::{Reference, references};
-pub use slice::{arrays_read, remove_dead_stores, slice, split_off_final_values};
+pub use slice::{arrays_read, is_set_first, remove_dead_stores, slice, split_off_final_values};
 pub use stmt::{
     Block, BlockOptions, For, LoopKind, Stmt, TRANSPOSE, WARP, for_each_access, for_each_stmt, map_exprs, substitute,
 };

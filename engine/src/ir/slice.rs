@@ -38,6 +38,20 @@ pub fn arrays_read(block: &[Stmt]) -> Names {
     read
 }
 
+/// Whether every read of the scalar `name` in `block` comes after an assignment to it in a block around that read.
+pub fn is_set_first(block: &[Stmt], name: &str) -> bool {
+    fn sets(stmt: &Stmt, name: &str) -> bool {
+        match stmt {
+            Stmt::Assign { target, .. } => target.array == name,
+            Stmt::If { .. } => stmt.blocks().iter().all(|branch| branch.iter().any(|inner| sets(inner, name))),
+            _ => false,
+        }
+    }
+    block[..block.iter().position(|stmt| sets(stmt, name)).map_or(block.len(), |at| at + 1)].iter().all(|stmt| {
+        !stmt.exprs().iter().any(|expr| expr.reads(name)) && stmt.blocks().iter().all(|inner| is_set_first(inner, name))
+    })
+}
+
 /// `body` without the stores that have no bearing on the arrays in `needed`.
 pub fn remove_dead_stores(body: &[Stmt], mut needed: Names) -> Block {
     loop {

@@ -2,7 +2,7 @@
 
 use super::dependences::priming;
 use super::{Model, Statement, primed};
-use crate::ir::{Array, Reference, Storage};
+use crate::ir::{Array, Reference, Storage, is_set_first};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use serde::{Deserialize, Serialize};
@@ -84,7 +84,15 @@ impl Model {
             .flat_map(|at| self.statements[at].references().into_iter().map(move |reference| (at, reference)))
             .filter(|(_, reference)| reference.access.array == array)
             .collect();
-        uses.iter().enumerate().filter(|(_, (_, read))| !read.writes).any(|(position, (reader, read))| {
+        // Under a test on data no write is sure, and yet it may come before each read in its statement.
+        let is_set_in_statement = |at: usize, read: &Reference| {
+            let is_fixed = read.access.affine().is_some() && !read.inner.iter().any(|it| read.access.mentions(it));
+            is_fixed
+                && uses.iter().all(|(other, reference)| *other != at || reference.access == read.access)
+                && is_set_first(&self.statements[at].body, array)
+        };
+        let mut reads = uses.iter().enumerate().filter(|(_, (at, it))| !it.writes && !is_set_in_statement(*at, it));
+        reads.any(|(position, (reader, read))| {
             let sink = &self.statements[*reader];
             let own: Vec<Name> = sink.counters.iter().chain(&read.inner).cloned().collect();
             let mut exposed = Set::new(&self.touched_by(sink, read).to_cond().substitute(&priming(&own)));

@@ -5,7 +5,7 @@
 
 use super::{Argument, Draft, Role};
 use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, Reduction, Stmt, Storage, Type};
-use crate::ir::{arrays_read, for_each_access, remove_dead_stores, slice};
+use crate::ir::{arrays_read, for_each_access, is_set_first, remove_dead_stores, slice};
 use crate::math::{Cond, Index, Name, Names, fresh_name};
 
 #[derive(Clone)]
@@ -99,14 +99,6 @@ fn inspector(draft: &Draft, probes: &[Probe]) -> Option<Inspector> {
     }
     let arrays = probes.iter().map(|probe| probe.array.clone()).collect();
     Some(Inspector { body: [prologue, body].concat(), variables, results, arrays })
-}
-
-/// Whether every read of the scalar `name` in `block` comes after an assignment to it in a block around that read.
-fn is_set_first(block: &[Stmt], name: &str) -> bool {
-    let sets = |stmt: &Stmt| matches!(stmt, Stmt::Assign { target, .. } if target.array == name);
-    block[..block.iter().position(sets).map_or(block.len(), |at| at + 1)].iter().all(|stmt| {
-        !stmt.exprs().iter().any(|expr| expr.reads(name)) && stmt.blocks().iter().all(|inner| is_set_first(inner, name))
-    })
 }
 
 /// The statements to run before an access, given whether it writes.

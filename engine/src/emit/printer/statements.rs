@@ -30,7 +30,7 @@ impl Printer<'_> {
         self.loops.pop();
     }
 
-    fn braced(&mut self, opening: impl AsRef<str>, body: &[Stmt]) {
+    pub(super) fn braced(&mut self, opening: impl AsRef<str>, body: &[Stmt]) {
         self.line(opening);
         self.block(body);
         self.line("}");
@@ -72,6 +72,7 @@ impl Printer<'_> {
             }
             Stmt::Declare(name) => self.declare(&self.arrays[name]),
             Stmt::Braces(body) => self.braced("{", body),
+            Stmt::Team(body) if self.uses_tasks => self.team_of_tasks(body),
             Stmt::Team(body) => {
                 self.line(format!("#pragma omp parallel num_threads({})", self.threads_for(body)));
                 self.in_team = true;
@@ -99,7 +100,7 @@ impl Printer<'_> {
         }
     }
 
-    fn threads_for(&self, block: &[Stmt]) -> String {
+    pub(super) fn threads_for(&self, block: &[Stmt]) -> String {
         let work = work(block, &self.loops)
             .into_iter()
             .map(|factor| format!(" * ({})", self.index(&factor)))
@@ -136,6 +137,10 @@ impl Printer<'_> {
             each.body.iter().filter_map(Stmt::as_pragma).for_each(|line| self.line(line));
         }
         match (&each.kind, self.dialect) {
+            (LoopKind::Parallel { dynamic }, _) if !was_parallel && self.uses_tasks => {
+                header = self.loop_of_tasks(each, *dynamic, header);
+                self.in_parallel_loop = true;
+            }
             (LoopKind::Parallel { dynamic }, _) if !was_parallel => {
                 let threads = self.threads_for(&[Stmt::For(each.clone())]);
                 let opening =
@@ -214,7 +219,7 @@ fn thread_coordinate(block: BlockShape, axis: usize) -> String {
 }
 
 /// How many parallel loops, from `each` inwards, are perfectly nested and have bounds free of each other.
-fn collapsible(each: &For, outer: &[&Name]) -> usize {
+pub(super) fn collapsible(each: &For, outer: &[&Name]) -> usize {
     let outer = [outer, &[&each.var]].concat();
     match &each.body[..] {
         [Stmt::For(inner)]

@@ -24,7 +24,7 @@ impl<'a> Binding<'a, '_> {
     }
 
     /// The tests for types and macros, given the region's tokens in the unit and in the user's file.
-    pub fn static_tests(&self, tokens: Range<usize>, in_source: Range<usize>) -> Vec<String> {
+    pub fn static_tests(&self, tokens: Range<usize>, in_source: Range<usize>, needs_openmp: bool) -> Vec<String> {
         let Site { source, unit, tree, offset, .. } = self.site;
         let (at, mut tests) = (in_source.start, self.tests.clone());
         let (mut names, mut tested) = (unit.macros.used_in(source, in_source.clone()), source.tested_macros(in_source));
@@ -49,6 +49,9 @@ impl<'a> Binding<'a, '_> {
             {
                 tests.push(has_type(&word, spelling));
             }
+        }
+        if needs_openmp {
+            tests.push("\n#ifndef _OPENMP\n      0 &&\n#endif\n      1".to_owned());
         }
         let mut seen = Names::new();
         tests.retain(|test| seen.insert(test.clone()));

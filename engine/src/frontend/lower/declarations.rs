@@ -2,6 +2,7 @@
 
 use super::objects::{Object, Value};
 use super::{Lowerer, Lowering};
+use crate::frontend::liveness::has_cleanup;
 use crate::ir::{Expr, Type};
 use crate::syntax::{CType, Designator, ExpressionId, ExpressionKind, Extent, Variable};
 
@@ -26,6 +27,9 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn declare(&mut self, variable: &'a Variable) -> Lowering<()> {
         if variable.persists && !(variable.is_const && variable.initializer.is_some()) {
             return self.refuse(format!("the static variable `{}` keeps state; declare it outside", variable.name));
+        }
+        if has_cleanup(self.unit, variable) {
+            return self.unsupported(&format!("the cleanup handler of `{}`", variable.name));
         }
         if let (Some(initializer), true) = (variable.initializer, variable.cpp.is_reference) {
             let address = self.value(initializer)?;

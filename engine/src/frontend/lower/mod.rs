@@ -5,6 +5,7 @@
 
 mod builtins;
 mod calls;
+mod constructs;
 mod declarations;
 mod expressions;
 mod names;
@@ -16,6 +17,7 @@ mod survey;
 pub use objects::Path;
 
 use super::cpp::CppSite;
+use super::openmp::Constructs;
 use super::site::Site;
 use super::unit::Unit;
 use crate::ir::{Access, Block, Expr, Stmt, Type};
@@ -65,6 +67,7 @@ pub struct Lowered<'a> {
     pub tests: Vec<String>,
     /// Its text would not mean the same in another function that declares `named` and `constants`.
     pub needs_its_context: bool,
+    pub openmp: Constructs,
 }
 
 pub struct Constant {
@@ -80,6 +83,8 @@ struct Lowerer<'a, 'u> {
     /// Where the region starts, in the preprocessed text and as a token of the user's file.
     start: usize,
     source_token: usize,
+    /// Its first token in the unit, which may be a pragma.
+    first_token: usize,
     done: Lowered<'a>,
     /// Statements that run before all others.
     prologue: Block,
@@ -124,6 +129,7 @@ pub fn lower<'a>(site: &Site<'a, '_>, pieces: &[&'a Statement], source_token: us
         tree: site.tree,
         start: site.offset,
         source_token,
+        first_token: site.first_token(),
         done: Lowered::default(),
         prologue: Vec::new(),
         block: Vec::new(),

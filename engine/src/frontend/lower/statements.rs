@@ -1,12 +1,9 @@
 //! Statements.
 
-use super::objects::Path;
-use super::survey::assigned_names;
 use super::{Lowerer, Lowering, Targets};
 use crate::frontend::reading::complaint;
 use crate::ir::{BinaryOp, Block, Expr, Stmt, Type};
-use crate::syntax::{ExpressionId, ExpressionKind, Loop, Statement, StatementId, StatementKind, VariableId};
-use std::collections::BTreeSet;
+use crate::syntax::{ExpressionId, ExpressionKind, Loop, Statement, StatementId, StatementKind};
 
 /// `body` as the scope of `label`. Jumps that an `else` can replace are replaced, and if none is left, so is the scope.
 pub fn scoped(label: usize, body: Block) -> Block {
@@ -40,50 +37,21 @@ impl<'a> Lowerer<'a, '_> {
         if self.call_depth == 0 {
             self.offset = piece.span.start;
         }
-        let shadowed = self.make_private(piece)?;
-        self.statement(piece)?;
-        for (variable, path) in shadowed {
-            self.locals.remove(&variable);
-            self.locals.extend(path.map(|path| (variable, path)));
-        }
-        Ok(())
-    }
-
-    /// Gives an OpenMP loop its own copy of each variable that is private to it, so that the original keeps its value.
-    /// Returns the bindings to put back.
-    fn make_private(&mut self, statement: &'a Statement) -> Lowering<Vec<(VariableId, Option<Path<'a>>)>> {
-        let StatementKind::Loop(each) = &statement.kind else { return Ok(Vec::new()) };
-        let before = self.unit.tokens_in(statement.span.clone()).start - 1;
-        if !self.unit.pragma(before).starts_with(&["omp".to_owned()]) {
-            return Ok(Vec::new());
-        }
-        let mut names = self.unit.clause(before, "private");
-        if let (Some(start), false) = (each.start, self.unit.pragma(before).contains(&"simd".to_owned())) {
-            let counters = assigned_names(self.tree, &self.tree[start]).into_iter();
-            names.extend(counters.filter(|name| !self.unit.clause(before, "lastprivate").contains(name)));
-        }
-        let mut shadowed = Vec::new();
-        for name in names.into_iter().collect::<BTreeSet<_>>() {
-            let Some(variable) = self.tree.visible_variable(&name, statement.span.start) else { continue };
-            if !self.locals.contains_key(&variable.id) {
-                self.done.named.insert(variable.id, Path::outside(variable));
-            }
-            shadowed.push((variable.id, self.locals.get(&variable.id).cloned()));
-            let own = self.local(&name, variable.ty.clone())?;
-            self.bind(variable, &own);
-        }
-        Ok(shadowed)
+        self.governed(piece)
     }
 
     fn branch(&mut self, statement: &'a Statement) -> Lowering<Block> {
         Ok(self.nested(|this| this.piece(statement))?.0)
     }
 
-    fn statement(&mut self, statement: &'a Statement) -> Lowering<()> {
+    pub(super) fn statement(&mut self, statement: &'a Statement) -> Lowering<()> {
         let tree = self.tree;
         match &statement.kind {
             StatementKind::Empty => Ok(()),
-            StatementKind::Block(items) => items.iter().try_for_each(|item| self.piece(&tree[*item])),
+            StatementKind::Block(items) => {
+                items.iter().try_for_each(|item| self.piece(&tree[*item]))?;
+                self.trailing_directives(statement)
+            }
             StatementKind::Declaration(variables) => variables.iter().try_for_each(|it| self.declare(&tree[*it])),
             StatementKind::Expression(expression) => self.effects(*expression),
             StatementKind::If { test, then, otherwise } => {

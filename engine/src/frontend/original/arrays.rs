@@ -2,6 +2,7 @@
 
 use crate::frontend::binding::Binding;
 use crate::frontend::lower::{Lowered, Path};
+use crate::frontend::openmp::Directive;
 use crate::frontend::site::Site;
 use crate::model::{Model, Role};
 use crate::syntax::{CType, Meaning};
@@ -38,17 +39,9 @@ pub fn brackets(site: &Site, lowered: &Lowered, model: &Model, path: &Path, at: 
 
 /// Whether OpenMP gives each thread a copy of the array `name`. Of a pointer it would copy only the pointer.
 pub fn is_copied_for_threads(site: &Site, name: &str, tokens: Range<usize>) -> bool {
-    let lists = |token: usize, clause: &str| {
-        let has_section = site.unit.spelling(token).replace(' ', "").contains(&format!("{name}["));
-        site.unit.clause(token, clause).iter().any(|word| word == name) && !has_section
-    };
-    let pragmas = (0..tokens.end).filter(|token| site.unit.spelling(*token).starts_with("#pragma omp"));
-    let has_threads = pragmas.clone().any(|token| tokens.contains(&token));
-    let copies = |token: usize| match tokens.contains(&token) {
-        true => ["private", "lastprivate", "reduction"].iter().any(|clause| lists(token, clause)),
-        false => has_threads && lists(token, "threadprivate"),
-    };
-    pragmas.into_iter().any(copies)
+    let has_section = |it: &Directive| site.unit.spelling(it.token).replace(' ', "").contains(&format!("{name}["));
+    let copies = |it: Directive| it.lists(&["private", "lastprivate", "reduction"], name) && !has_section(&it);
+    Directive::among(site.unit, tokens).any(copies)
 }
 
 /// Whether each pointer to rows that the text declares gives them the length that they have for any sizes, if arrays

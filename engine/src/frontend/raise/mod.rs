@@ -241,7 +241,7 @@ fn implied_by(test: &Expr, outcome: bool) -> Cond {
 }
 
 /// Rewrites `if (m < x) m = x;` as `m = m < x ? x : m;`, the one spelling in which extremes are recognised.
-fn as_extreme(stmt: Stmt) -> Stmt {
+pub fn as_extreme(stmt: Stmt) -> Stmt {
     let Stmt::If { test: test @ Expr::Binary(BinaryOp::Less | BinaryOp::AtMost, low, high), then, otherwise } = &stmt
     else {
         return stmt;
