@@ -1,5 +1,6 @@
 //! Tests of `tune` from outside, as users run it.
 
+mod builds;
 mod by_hand;
 mod callers;
 mod checks;

@@ -44,6 +44,23 @@ fn the_tuner_checks_work_that_a_team_shares_against_the_original_on_a_team() {
 }
 
 #[test]
+fn a_team_shares_the_loops_of_a_function_in_cpp() {
+    let source = "#include <cstdio>\n#include <vector>\nvoid step(std::vector<double> &a, double &sum, long *hits) {\n\
+        #pragma omp for\n  for (std::size_t i = 0; i < a.size(); i++) {\n    a[i] += i;\n#pragma omp atomic\n    hits[i % 4]++;\n\
+        #pragma omp critical\n    sum += a[i];\n  }\n}\nint main() {\n  std::vector<double> a(9000, 1);\n  double sum = 0;\n  \
+        long hits[4] = {};\n#pragma omp parallel\n  step(a, sum, hits);\n  std::printf(\"%g %g %ld\\n\", a[8999], sum, hits[3]);\n}\n";
+    let folder = with_plan();
+    folder.write("step.cpp", source);
+    folder.run("tune apply step.cpp --recipe plan.yaml --target cpu -o out.cpp");
+    let output = |file: &str| {
+        let trace = "'-DLOOPSMITH_TRACE(tuned)=std::puts(tuned ? \"tuned\" : \"fallback\")'";
+        folder.run(&format!("g++ -fopenmp -Wall -Wextra -Werror {trace} {file} -o program"));
+        folder.run("./program")
+    };
+    assert_eq!(output("out.cpp"), "tuned\n".repeat(3) + &output("step.cpp"));
+}
+
+#[test]
 fn loops_whose_result_depends_on_the_threads_are_left_to_them() {
     let (folder, file) = (with_plan(), "tests/openmp/thread_dependent.c");
     let report = folder.run(&format!("tune inspect {file} --json"));

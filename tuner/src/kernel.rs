@@ -216,7 +216,9 @@ impl Kernel {
                 Error::internal("libclang has failed")
             })
         };
-        let program = Program::parse(&name, bytes, self.function.as_deref(), &self.loops, &preprocess, &read);
+        let read_file = |path: &Path| read_input(path, MAX_BYTES).ok();
+        let program =
+            Program::parse(&name, bytes, self.function.as_deref(), &self.loops, &preprocess, &read, &read_file);
         program.map_err(|error| failure.take().unwrap_or(error.into()))
     }
 

@@ -2,7 +2,7 @@
 
 use super::parameters::{parameter, signature};
 use super::sharing::entrance;
-use super::{comment_text, cpp, keep_point, unchecked_claims};
+use super::{comment_text, cpp, keep_point, stem, unchecked_claims};
 use crate::frontend::{BYTE_ORDER_MARK, Program, Region};
 use crate::model::Role;
 use crate::recipe::Recipe;
@@ -55,8 +55,19 @@ pub fn call(program: &Program, region: &Region, function: &str) -> String {
             }
             (_, ty) => format!("({ty})({})", argument.text),
         });
-    let tests: String = region.static_tests.iter().map(|test| format!("{test} &&\n      ")).collect();
+    let opening = opening_test(region).map(|(name, _)| format!("{name}()"));
+    let tests: String = opening.iter().chain(&region.static_tests).map(|test| format!("{test} &&\n      ")).collect();
     format!("{tests}{function}({})", arguments.collect::<Vec<_>>().join(", "))
+}
+
+/// The name and the definition of the function that makes the region's tests before the file's first line, if it has any.
+fn opening_test(region: &Region) -> Option<(String, String)> {
+    if region.opening_tests.is_empty() {
+        return None;
+    }
+    let (name, tests) = (stem(region) + "_has_its_macros", region.opening_tests.join(" &&\n      "));
+    let definition = format!("LOOPSMITH_UNUSED static int {name}(void) {{\n  return {tests};\n}}\n");
+    Some((name, definition))
 }
 
 /// The user's bytes, with each region between its `opening` and `closing`, and the other texts around the whole.
@@ -73,8 +84,9 @@ pub fn splice(
     let is_crlf = source.iter().position(|byte| *byte == b'\n').is_some_and(|at| source[..at].ends_with(b"\r"));
     let own = |text: &str| if is_crlf { text.replace('\n', "\r\n") } else { text.to_owned() }.into_bytes();
     let mut copied = if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-    let prototypes: String =
+    let mut prototypes: String =
         program.regions.iter().map(|region| format!("LOOPSMITH_UNUSED {};\n", prototype(region))).collect();
+    prototypes.extend(program.regions.iter().filter_map(opening_test).map(|(_, definition)| definition));
     let (prelude, prototypes) = (cpp::prelude(program), cpp::with_c_linkage(program.language, &prototypes));
     let top =
         format!("{header}{PRELUDE}{prelude}{prototypes}\n").replace("LOOPSMITH_UNUSED", "__attribute__((__unused__))");

@@ -52,6 +52,7 @@ pub fn print_size_tests(out: &mut Printer, model: &Model) -> Vec<Cond> {
     for (name, definition) in &model.derived {
         out.line(format!("const long {} = {};", names::integer(name), out.index(definition)));
     }
+    require(out, &model.unwrapped);
     let is_measured = |test: &Cond| model.inspector.iter().flat_map(|it| &it.results).any(|name| test.mentions(name));
     let (late, early): (Vec<Cond>, Vec<Cond>) =
         model.assumptions.clone().conjuncts().into_iter().partition(is_measured);

@@ -13,6 +13,7 @@ use crate::ir::{
 use crate::math::{Index, Name, Names, fresh_name};
 use crate::model::{Argument, Contents, Role, declared_dimension};
 use crate::syntax::{CType, Tree, has_type};
+pub use static_tests::macro_tests;
 use std::collections::BTreeMap;
 
 pub struct Binding<'a, 'u> {

@@ -1,5 +1,6 @@
 //! What the rest of a function may do with a variable. It goes by names alone, and errs towards "anything".
 
+use super::attributes::has_cleanup;
 use super::lower::Path;
 use super::openmp::Directive;
 use super::unit::Unit;
@@ -79,21 +80,6 @@ impl Liveness<'_> {
     }
 }
 
-/// Whether a function is called with the address of `variable` when it goes out of scope.
-pub fn has_cleanup(unit: &Unit, variable: &Variable) -> bool {
-    let has_attribute = |opening: &[&str]| declaration_has(unit, variable, opening);
-    has_attribute(&["cleanup", "__cleanup__"]) && has_attribute(&["__attribute__", "__attribute", "gnu", "__gnu__"])
-}
-
-/// Whether one of `words` stands in the declaration of `variable`.
-pub fn declaration_has(unit: &Unit, variable: &Variable, words: &[&str]) -> bool {
-    let Some(offset) = variable.offset else { return false };
-    let name = unit.tokens.partition_point(|token| token.span.start < offset);
-    let before = (0..name).rev().map(|at| unit.spelling(at)).take_while(|text| ![";", "{", "}"].contains(text));
-    let after = (name..unit.tokens.len()).map(|at| unit.spelling(at)).take_while(|text| ![";", "{"].contains(text));
-    before.chain(after).any(|text| words.contains(&text))
-}
-
 /// Whether nothing outside `span` can read what the code there leaves in `variable`. Unlike [`Liveness`] it knows that a
 /// variable may be set again, as the counter of the next loop is.
 pub fn is_dead_after(unit: &Unit, tree: &Tree, variable: &Variable, span: &Range<usize>) -> bool {
@@ -102,7 +88,8 @@ pub fn is_dead_after(unit: &Unit, tree: &Tree, variable: &Variable, span: &Range
     };
     let (body, name) = (&tree[function.body].span, variable.name.as_str());
     let tokens = unit.tokens_in(body.clone());
-    if variable.persists || has_cleanup(unit, variable) || tokens.clone().any(|at| unit.spelling(at) == "goto") {
+    let is_shared = variable.persists || variable.cpp.is_exposed || variable.cpp.is_reference;
+    if is_shared || has_cleanup(unit, variable) || tokens.clone().any(|at| unit.spelling(at) == "goto") {
         return false;
     }
     let statements = || tree.statements.iter().filter(|it| body.contains(&it.span.start));

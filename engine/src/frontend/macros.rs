@@ -8,20 +8,28 @@ use std::ops::Range;
 
 #[derive(Default)]
 pub struct Macros {
-    /// For each name, its meanings in order, each with the token of the user's file from which it holds.
-    history: BTreeMap<String, Vec<(usize, Option<Definition>)>>,
+    /// For each name, its meanings in order, each with the moment from which it holds.
+    history: BTreeMap<String, Vec<(Moment, Option<Definition>)>>,
 }
 
-struct Definition {
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Moment {
+    /// Before the first line of the user's file.
+    Start,
+    /// At this token of it.
+    At(usize),
+}
+
+pub struct Definition {
     /// With their parentheses; empty for a macro that takes none.
     parameters: String,
     body: String,
-    is_system: bool,
+    pub is_system: bool,
 }
 
 impl Macros {
-    /// Takes note of a `#define` or `#undef` that was met after the token `reached` of the user's file.
-    pub fn record(&mut self, directive: &str, reached: usize, is_system: bool) {
+    /// Takes note of a `#define` or `#undef` that was met after the moment `reached`.
+    pub fn record(&mut self, directive: &str, reached: Moment, is_system: bool) {
         let (name, definition) = if let Some(rest) = directive.strip_prefix("#define ") {
             let (name, rest) = rest.split_at(rest.find([' ', '(']).unwrap_or(rest.len()));
             let (parameters, body) =
@@ -35,8 +43,16 @@ impl Macros {
         self.history.entry(name.to_owned()).or_default().push((reached, definition));
     }
 
+    pub fn definition(&self, name: &str, moment: Moment) -> Option<&Definition> {
+        let holds = |from: Moment| match moment {
+            Moment::Start => from == Moment::Start,
+            Moment::At(token) => from < Moment::At(token.max(1)),
+        };
+        self.history.get(name)?.iter().rfind(|(from, _)| holds(*from))?.1.as_ref()
+    }
+
     fn at(&self, name: &str, token: usize) -> Option<&Definition> {
-        self.history.get(name)?.iter().rfind(|(from, _)| *from < token.max(1))?.1.as_ref()
+        self.definition(name, Moment::At(token))
     }
 
     /// The body of a macro as it is before the user's first line.
@@ -68,13 +84,16 @@ impl Macros {
         reached
     }
 
-    pub fn used_in(&self, source: &Source, tokens: Range<usize>) -> BTreeSet<String> {
+    fn used_in(&self, source: &Source, tokens: Range<usize>) -> BTreeSet<String> {
         let words = source.tokens[tokens.clone()].iter().filter(|token| token.kind == Kind::Word);
         self.reached_from(words.map(|token| token.text(&source.bytes).into_owned()).collect(), tokens.start)
     }
 
-    pub fn all(&self, token: usize) -> BTreeSet<String> {
-        self.reached_from(self.history.keys().cloned().collect(), token)
+    /// Each name that the user has defined at some time.
+    pub fn own_names(&self) -> impl Iterator<Item = &String> {
+        let is_own =
+            |(_, definition): &(Moment, Option<Definition>)| definition.as_ref().is_some_and(|it| !it.is_system);
+        self.history.iter().filter(move |(_, meanings)| meanings.iter().any(is_own)).map(|(name, _)| name)
     }
 
     /// The integer macros that can be left unexpanded among `tokens` without changing what else expands.
@@ -85,19 +104,39 @@ impl Macros {
         let used = self.used_in(source, tokens.clone());
         used.into_iter().filter(|name| self.integer(name, tokens.start).is_some() && !needed.contains(name)).collect()
     }
+}
 
-    /// A C test, folded at compile time, that `name` means at `token` what it means now. Both sides are expanded by
-    /// the compiler, so a size macro inside the definition is still free to change.
-    pub fn unchanged(&self, name: &str, token: usize) -> Option<String> {
-        let Some(definition) = self.at(name, token) else {
-            return Some(format!("!__builtin_strcmp(LOOPSMITH_TEXT({name}), \"{name}\")"));
-        };
-        let body = definition.body.split("##").map(str::trim).collect::<String>();
-        let count =
-            |mark: &str| tokenize(body.as_bytes()).iter().filter(|token| token.text(body.as_bytes()) == mark).count();
-        let quotable = !definition.parameters.contains("...") && !body.contains('#') && !body.contains("_Pragma");
-        (!definition.is_system && quotable && count("(") == count(")")).then(|| {
-            format!("!__builtin_strcmp(LOOPSMITH_TEXT({name}{}), LOOPSMITH_TEXT({body}))", definition.parameters)
-        })
+impl Definition {
+    pub fn tokens(&self) -> Vec<String> {
+        let body = self.body.as_bytes();
+        tokenize(body).iter().map(|token| token.text(body).into_owned()).collect()
+    }
+
+    /// The names in its body, but for its parameters.
+    pub fn words(&self) -> Vec<String> {
+        let parameters = words(self.parameters.as_bytes());
+        words(self.body.as_bytes()).into_iter().filter(|word| !parameters.contains(word)).collect()
+    }
+
+    /// Whether it has a body and takes no arguments.
+    pub fn is_plain(&self) -> bool {
+        self.parameters.is_empty() && !self.body.is_empty()
+    }
+
+    pub fn pastes(&self) -> bool {
+        self.body.contains("##")
+    }
+
+    /// A C test, folded at compile time, that `name` has this definition, if it can be quoted. Both sides are expanded
+    /// by the compiler, so a size macro inside the definition is still free to change.
+    pub fn test(&self, name: &str) -> Option<String> {
+        let parameters = self.parameters.replace("(...", "(ls_rest").replace(",...", ",ls_rest").replace("...", "");
+        let body = self.body.replace("__VA_ARGS__", "ls_rest").split("##").map(str::trim).collect::<String>();
+        let count = |mark: &str| self.tokens().iter().filter(|token| *token == mark).count();
+        let is_quotable = !["#", "_Pragma", "__VA_OPT__", "__COUNTER__"].iter().any(|text| body.contains(text));
+        if !is_quotable || count("(") != count(")") || count(name) > 0 {
+            return None;
+        }
+        Some(format!("!__builtin_strcmp(LOOPSMITH_TEXT({name}{parameters}), LOOPSMITH_TEXT({body}))"))
     }
 }

@@ -3,7 +3,9 @@
 //! `source` and `unit` run the preprocessor, `reading` gets clang's tree, and `regions` walks that for runs of loops.
 //! `region` turns one run into a model, through `lower` and `raise`, and `binding` ties the model to the user's text.
 
+mod attributes;
 mod binding;
+mod configuration;
 mod cpp;
 mod liveness;
 mod lower;
@@ -19,6 +21,7 @@ mod site;
 mod source;
 mod tokens;
 mod unit;
+mod written;
 
 pub use cpp::{CppSite, Probe};
 pub use openmp::Sharing;
@@ -61,6 +64,8 @@ pub struct Region {
     pub declared_order: Vec<usize>,
     /// C tests at the place of the region, true if its types and macros are those that were analysed.
     pub static_tests: Vec<String>,
+    /// Likewise, of the macros before the first line of the file.
+    pub opening_tests: Vec<String>,
     pub cpp: CppSite,
     pub sharing: Sharing,
     /// It stands in for the region of this name, on the arrays that an inspector has built.
@@ -143,9 +148,11 @@ impl Program {
         loops: &[[usize; 2]],
         preprocess: Preprocessor,
         reader: Reader,
+        read_file: &dyn Fn(&std::path::Path) -> Option<Vec<u8>>,
     ) -> Result<Program> {
         let source = source::Source::new(file, bytes)?;
-        let unit = unit::Unit::new(&source, preprocess)?;
+        let mut unit = unit::Unit::new(&source, preprocess)?;
+        unit.written = written::Written::new(&source, &unit, read_file);
         let tree = reading::read(&unit, reader)?;
         let mut found = match loops {
             [] => regions::find(&source, &unit, &tree, function)?,

@@ -1,7 +1,7 @@
 //! Builds one region from a run of statements.
 
 use super::Region;
-use super::binding::Binding;
+use super::binding::{Binding, macro_tests};
 use super::liveness::Liveness;
 use super::lower::{Lowered, Lowering, Obstacle, lower, obstacle};
 use super::openmp;
@@ -74,7 +74,9 @@ impl<'a> Site<'a, '_> {
             2.. if !self.is_selected => Err(Obstacle { offset: last.start, reason: None }),
             _ => obstacle(start, reason),
         })?;
+        model.unwrapped = Cond::all(sizes.unwrapped);
         let needs_openmp = openmp::confirm(&lowered, &mut model).map_err(apart)?;
+        let configuration = super::configuration::of(self, &lowered, tokens.clone(), source_tokens.clone());
         let span =
             self.source.tokens[source_tokens.start].span.start..self.source.tokens[source_tokens.end - 1].span.end;
         let mut declared_order: Vec<usize> = (0..model.arguments.len()).collect();
@@ -95,7 +97,8 @@ impl<'a> Site<'a, '_> {
             file_tag: None,
             place: self.unit.place(start),
             span,
-            static_tests: binding.static_tests(tokens.clone(), source_tokens.clone(), needs_openmp),
+            static_tests: binding.static_tests(&configuration, needs_openmp),
+            opening_tests: macro_tests(&configuration.at_start),
             original: super::original::lift(self, &lowered, &binding, &model, &sharing, tokens, source_tokens.start),
             sharing,
             cpp: lowered.cpp.clone(),

@@ -103,28 +103,6 @@ impl Source {
         found.map(|token| self.tokens[token].text(&self.bytes).into_owned())
     }
 
-    /// The macros that the conditional directives among `tokens` test.
-    pub fn tested_macros(&self, tokens: Range<usize>) -> Vec<String> {
-        let directives = tokens.map(|token| self.directive(token));
-        let tests = directives
-            .filter(|words| words.first().is_some_and(|word| word.trim_start_matches("el").starts_with("if")));
-        tests.flat_map(|words| words.into_iter().skip(1)).filter(|word| word != "defined").collect()
-    }
-
-    /// The macros that decide whether `token` is compiled at all.
-    pub fn enclosing_tests(&self, token: usize) -> Vec<String> {
-        let mut open: Vec<Vec<String>> = Vec::new();
-        for at in 0..token {
-            match self.directive(at).first().map_or("", String::as_str) {
-                "if" | "ifdef" | "ifndef" => open.push(self.tested_macros(at..at + 1)),
-                "elif" => open.last_mut().into_iter().for_each(|tests| tests.extend(self.tested_macros(at..at + 1))),
-                "endif" => drop(open.pop()),
-                _ => {}
-            }
-        }
-        open.concat()
-    }
-
     /// Whether `tokens` can be wrapped in braces and skipped: every conditional in them is whole, and no other
     /// directive but a pragma is among them.
     pub fn is_self_contained(&self, tokens: Range<usize>) -> bool {

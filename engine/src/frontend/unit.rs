@@ -2,9 +2,10 @@
 
 mod cpp_items;
 
-use super::macros::Macros;
+use super::macros::{Macros, Moment};
 use super::source::{END_MARKER, START_MARKER, Source};
 use super::tokens::{Kind, tokenize, words};
+use super::written::Written;
 use crate::ir::Type;
 use crate::{Place, Result};
 use std::collections::BTreeMap;
@@ -21,11 +22,14 @@ pub struct Unit {
     /// At each return to the user's file, the next token and its line.
     returns: Vec<(usize, usize)>,
     pub macros: Macros,
+    pub written: Written,
 }
 
 struct File {
     name: String,
     is_system: bool,
+    /// An `#include` has led to it, and no `#line`.
+    is_entered: bool,
 }
 
 pub struct UnitToken {
@@ -88,9 +92,15 @@ impl Unit {
     }
 
     fn read(source: &Source, output: &[u8]) -> Unit {
-        let files = vec![File { name: source.file.clone(), is_system: false }];
-        let mut unit =
-            Unit { text: String::new(), tokens: Vec::new(), files, returns: Vec::new(), macros: Macros::default() };
+        let files = vec![File { name: source.file.clone(), is_system: false, is_entered: false }];
+        let mut unit = Unit {
+            text: String::new(),
+            tokens: Vec::new(),
+            files,
+            returns: Vec::new(),
+            macros: Macros::default(),
+            written: Written::default(),
+        };
         let (mut file, mut line_shift) = (MAIN_FILE, 0isize);
         let (mut starts, mut reached, mut previous_end) = (None, 0, 0);
         for token in tokenize(output) {
@@ -101,16 +111,19 @@ impl Unit {
             } else if let Some(number) = marker(END_MARKER) {
                 unit.tokens.last_mut().into_iter().for_each(|last| last.ends = Some(number));
                 reached = number;
-            } else if let Some((line, name, is_system)) = line_marker(&text) {
+            } else if let Some((line, name, flags)) = line_marker(&text) {
                 line_shift = line - token.line as isize - 1;
                 // A system macro that expands in the user's file is flagged too, under that file's name.
                 file = unit.files.iter().position(|known| known.name == name).unwrap_or_else(|| {
-                    unit.files.push(File { is_system: is_system || name == "<built-in>", name });
+                    let is_system = flags.contains('3') || name == "<built-in>";
+                    let is_entered = flags.contains('1') && !name.starts_with('<');
+                    unit.files.push(File { is_system, is_entered, name });
                     unit.files.len() - 1
                 });
                 unit.returns.extend((file == MAIN_FILE).then_some((unit.tokens.len(), line as usize)));
             } else if token.kind == Kind::Directive && !text.starts_with("#pragma") {
-                unit.macros.record(&text, reached, unit.files[file].is_system);
+                let moment = if unit.returns.is_empty() { Moment::Start } else { Moment::At(reached) };
+                unit.macros.record(&text, moment, unit.files[file].is_system);
             } else {
                 let is_pragma = token.kind == Kind::Directive;
                 unit.text.push_str(if is_pragma {
@@ -176,6 +189,17 @@ impl Unit {
         after.filter(|_| self.tokens[token].file != MAIN_FILE).map(|(_, line)| *line)
     }
 
+    /// The number of a token's file, and its line there.
+    pub fn origin(&self, token: usize) -> (usize, usize) {
+        (self.tokens[token].file, self.tokens[token].line)
+    }
+
+    /// The number and the path of each header that is not the system's.
+    pub fn own_headers(&self) -> impl Iterator<Item = (usize, &str)> {
+        let own = self.files.iter().enumerate().skip(1).filter(|(_, file)| file.is_entered && !file.is_system);
+        own.map(|(number, file)| (number, file.name.as_str()))
+    }
+
     pub fn in_system_header(&self, offset: usize) -> bool {
         self.files[self.token_at(offset).file].is_system
     }
@@ -233,8 +257,8 @@ impl Unit {
     }
 }
 
-/// The line, the file and the system flag of `# 12 "file" 3`.
-fn line_marker(text: &str) -> Option<(isize, String, bool)> {
+/// The line, the file and the flags of `# 12 "file" 3`.
+fn line_marker(text: &str) -> Option<(isize, String, &str)> {
     let (line, rest) = text.strip_prefix("# ")?.split_once(" \"")?;
     let (quoted, flags) = rest.rsplit_once('"')?;
     let (mut name, mut rest) = (Vec::new(), quoted.as_bytes());
@@ -250,5 +274,5 @@ fn line_marker(text: &str) -> Option<(isize, String, bool)> {
         name.push(byte);
         rest = tail;
     }
-    Some((line.parse().ok()?, String::from_utf8_lossy(&name).into_owned(), flags.contains('3')))
+    Some((line.parse().ok()?, String::from_utf8_lossy(&name).into_owned(), flags))
 }

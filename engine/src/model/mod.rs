@@ -34,6 +34,8 @@ pub struct Model {
     pub derived: Vec<(Name, Index)>,
     /// The model is exact only where this holds.
     pub assumptions: Cond,
+    /// Where this fails an `int` overflows, which `-fwrapv` allows. Only the guard needs it.
+    pub unwrapped: Cond,
     /// For each array among the arguments, the elements that the region may touch.
     pub footprints: BTreeMap<Name, Footprint>,
     /// Measures the range of subscripts that depend on data.
@@ -177,6 +179,7 @@ impl Model {
             arguments: draft.arguments,
             derived: draft.derived,
             assumptions: draft.assumptions,
+            unwrapped: Cond::TRUE,
             footprints: BTreeMap::new(),
             inspector,
             finals: draft.finals,

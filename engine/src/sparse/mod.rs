@@ -128,6 +128,7 @@ impl Executor {
             static_tests,
             cpp,
             counters,
+            opening_tests: Vec::new(),
             sharing: region.sharing.clone(),
             original: None,
             is_executor: true,

@@ -88,6 +88,8 @@ pub struct Tree {
     pub names: Vec<Declared>,
     /// Where clang differs from the user's compiler, and what it says.
     pub errors: Vec<(usize, String)>,
+    /// It was read under `-fshort-enums`.
+    pub has_short_enums: bool,
     pub definitions: Vec<Definition>,
     /// The loops that are in no function which could have regions, each with the reason.
     pub passed_over: Vec<(Range<usize>, String)>,

@@ -24,7 +24,8 @@ fn read(library: &Library, request: &Request<Input>) -> Result<Reading> {
     files.push((DIALECT_FILE.to_owned(), include_str!("dialect.h")));
     files.extend(system_parts.iter().enumerate().map(|(number, part)| (Input::part_name(number), part.as_str())));
     let parsed = library.parse(&files, &[flags(library, dialect), request.flags.clone()].concat())?;
-    let (tree, system_types) = translate::translate(&parsed, text, dialect.language);
+    let (mut tree, system_types) = translate::translate(&parsed, text, dialect.language);
+    tree.has_short_enums = request.flags.iter().any(|flag| flag == "-fshort-enums");
     Ok(Reading { tree, system_types, library: library.path.clone(), version: library.version.clone() })
 }
 

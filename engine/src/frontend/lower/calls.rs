@@ -4,6 +4,7 @@ use super::objects::{Object, Value};
 use super::statements::scoped;
 use super::survey::{assigned_names, may_store};
 use super::{Lowerer, Lowering, Targets};
+use crate::frontend::attributes::is_weak;
 use crate::ir::{BinaryOp, Expr, Type, math_signature};
 use crate::syntax::{CType, ExpressionId, Function, FunctionId, Statement, StatementKind, Tree};
 
@@ -64,6 +65,9 @@ impl<'a> Lowerer<'a, '_> {
         if self.call_depth == MAX_CALL_DEPTH || self.done.inlined.len() == MAX_INLINED_CALLS {
             return self
                 .refuse(format!("`{name}` is recursive, or calls nest more than {MAX_CALL_DEPTH} deep; move it out"));
+        }
+        if !self.done.inlined.iter().any(|known| std::ptr::eq(*known, function)) && is_weak(self.unit, function) {
+            return self.refuse(format!("`{name}` is weak, so another file may replace it; move the call out"));
         }
         let arguments = arguments.iter().map(|argument| self.value(*argument)).collect::<Lowering<Vec<_>>>()?;
         self.done.inlined.push(function);

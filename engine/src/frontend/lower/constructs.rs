@@ -140,6 +140,11 @@ impl<'a> Lowerer<'a, '_> {
                 let Some(variable) = self.tree.visible_variable(word, statement.span.start) else {
                     return self.unsupported_clause(clause);
                 };
+                if let CType::Struct(record) = variable.ty
+                    && (self.tree[record].cpp.container.is_some() || self.tree[record].cpp.obstacle.is_some())
+                {
+                    return self.unsupported(&format!("a copy of the object `{word}` for each thread"));
+                }
                 all.push((clause, variable));
             }
         }
@@ -281,6 +286,7 @@ impl<'a> Lowerer<'a, '_> {
     /// Refuses a `body` that needs a copy where none was made. `calls` were inlined before it.
     fn check_uses(&self, directive: &Directive, statement: &Statement, body: &[Stmt], calls: usize) -> Lowering<()> {
         let tree = self.tree;
+        self.listed(directive, "lastprivate", statement)?;
         for (_, Variable { name, .. }) in self.listed(directive, "firstprivate", statement)? {
             let keeps_last = directive.lists(&["lastprivate"], name);
             let is_carried = |own: &Name| {

@@ -2,7 +2,7 @@
 
 use super::objects::{Object, Value};
 use super::{Lowerer, Lowering};
-use crate::frontend::liveness::has_cleanup;
+use crate::frontend::attributes::has_cleanup;
 use crate::ir::{Expr, Type};
 use crate::syntax::{CType, Designator, ExpressionId, ExpressionKind, Extent, Variable};
 

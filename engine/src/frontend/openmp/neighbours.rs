@@ -3,7 +3,8 @@
 use super::folds::{Fold, only_folds};
 use super::teams::{arrays_written, check_constructs, check_team};
 use super::{Construct, Directive, Kind, Sharing};
-use crate::frontend::liveness::{Liveness, declaration_has, is_dead_after};
+use crate::frontend::attributes::declaration_has;
+use crate::frontend::liveness::{Liveness, is_dead_after};
 use crate::frontend::lower::{Lowered, Lowering, Memory, obstacle};
 use crate::frontend::site::Site;
 use crate::ir::{Stmt, for_each_stmt, is_set_first, references};
@@ -103,13 +104,14 @@ impl<'s, 'a, 'u> Neighbours<'s, 'a, 'u> {
 
     /// Whether each thread of the team around the region has a `variable` of its own.
     fn is_private(&self, variable: &Variable) -> bool {
+        let is_automatic = !variable.persists && !variable.cpp.is_reference;
         let Some(team) = self.around.iter().rfind(|directive| directive.is("parallel")) else {
-            return !variable.persists;
+            return is_automatic;
         };
         let is_declared_inside = variable.offset > Some(self.site.unit.tokens[team.token].span.start);
         let is_private_by_default = team.clause("default").is_some_and(|it| it.arguments.concat().ends_with("private"));
         team.privatizes(&variable.name)
-            || (is_declared_inside && !variable.persists)
+            || (is_declared_inside && is_automatic)
             || (is_private_by_default && !team.lists(&["shared"], &variable.name))
     }
 

@@ -1,7 +1,8 @@
 //! From C's integer arithmetic to exact integers.
 //!
-//! Signed arithmetic is exact, since a correct program never overflows it. Unsigned arithmetic is exact modulo a
-//! power of two, so its value is assumed to be in range wherever it is compared, divided or widened.
+//! Unsigned arithmetic is exact modulo a power of two, so its value is assumed to be in range wherever it is compared,
+//! divided or widened. Signed arithmetic is exact, since a correct program overflows it only under `-fwrapv`. For such a
+//! build the guard alone tests its range, where it is compared or divided.
 
 use super::{Raiser, Sizes};
 use crate::ir::{BinaryOp, Expr, Type, UnaryOp};
@@ -63,6 +64,7 @@ impl Raiser<'_> {
     /// The result of `convert`, if what it takes for granted in the current domain can be left to the guard.
     pub(super) fn attempt<T>(&mut self, convert: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.pending.clear();
+        self.signed.clear();
         let result = convert(self)?;
         let needed = Cond::all(std::mem::take(&mut self.pending));
         self.assume(needed, self.domain.clone()).then_some(result)
@@ -70,8 +72,22 @@ impl Raiser<'_> {
 
     /// Makes the guard ensure that `needed` holds all over `domain`, unless it would then fail for all real sizes.
     pub(super) fn assume(&mut self, needed: Cond, domain: Cond) -> bool {
+        let unwrapped = Cond::all(std::mem::take(&mut self.signed));
+        let (Some(needed), Some(unwrapped)) = (self.ensuring(needed, &domain), self.ensuring(unwrapped, &domain))
+        else {
+            return false;
+        };
+        self.sizes.assumptions.extend([needed].into_iter().filter(|test| !test.is_true()));
+        if !self.sizes.unwrapped.contains(&unwrapped) {
+            self.sizes.unwrapped.push(unwrapped);
+        }
+        true
+    }
+
+    /// A test on the sizes that makes `needed` hold all over `domain`, and that real sizes can pass.
+    fn ensuring(&mut self, needed: Cond, domain: &Cond) -> Option<Cond> {
         if needed.is_true() {
-            return true;
+            return Some(needed);
         }
         let mut affine = true;
         let needed = needed.map(&mut |value| {
@@ -84,17 +100,27 @@ impl Raiser<'_> {
         let variables = (domain.clone() & needed.clone()).vars();
         let (sizes, counters): (Vec<Name>, Vec<Name>) =
             variables.into_iter().partition(|name| self.sizes.names.contains(name));
-        let reached = facts.and(&domain);
+        let reached = facts.and(domain);
         let broken = reached.and(&!needed).exists(&counters).coalesce();
         if !affine || broken.is_empty() {
-            return affine;
+            return affine.then_some(Cond::TRUE);
         }
         let ordinary = Cond::all(sizes.iter().map(|size| Cond::at_most(ORDINARY_SIZE, Index::var(size))));
         let is_plausible = !reached.exists(&counters).and(&ordinary).subtract(&broken).is_empty();
-        if is_plausible {
-            self.sizes.assumptions.push(!broken.given(&facts));
+        is_plausible.then(|| !broken.given(&facts))
+    }
+
+    /// The value of an operand of a comparison or a division.
+    fn observed(&mut self, expr: &Expr) -> Option<Index> {
+        let value = self.exact(expr)?;
+        let is_computed = value.as_var().is_none() && value.as_constant().is_none();
+        let is_int = expr.ty() == Type::I32 || expr.uncast().ty() == Type::I32;
+        let has_counter_in_product =
+            |atom: &Atom| atom.is_nonlinear() && atom.any_var(&|it| !self.sizes.names.contains(it));
+        if is_computed && is_int && !has_atom(&value, &has_counter_in_product) {
+            self.signed.push(in_range(&value, Type::I32));
         }
-        is_plausible
+        Some(value)
     }
 
     fn knows(&self, fact: Cond) -> bool {
@@ -120,7 +146,7 @@ impl Raiser<'_> {
     }
 
     pub(super) fn affine(&mut self, expr: &Expr) -> Option<Index> {
-        let value = self.exact(expr)?;
+        let value = self.observed(expr)?;
         self.sizes.linearized(&value).or_else(|| {
             self.sizes.blame(&value);
             None
@@ -171,7 +197,7 @@ impl Raiser<'_> {
                 Index::product([self.operand(left, ty)?, self.operand(right, ty)?])
             }
             Expr::Binary(op, left, right) => {
-                let (left, right) = (self.exact(left)?, self.exact(right)?);
+                let (left, right) = (self.observed(left)?, self.observed(right)?);
                 self.division(*op, left, right)?
             }
             Expr::Select(test, then, otherwise) => {

@@ -137,6 +137,7 @@ impl Raiser<'_> {
             return None;
         }
         self.pending.clear();
+        self.signed.clear();
         let mut uppers = Vec::new();
         for part in self.condition(&self.substituted(test))?.without_extremes().conjuncts() {
             uppers.push(self.last_iteration(part, var, lower)?);

@@ -31,6 +31,8 @@ pub struct Sizes {
     pub derived: Vec<(Name, Index)>,
     /// Under these no unsigned or narrow arithmetic wraps around, and every `!=` loop ends.
     pub assumptions: Vec<Cond>,
+    /// Under these no `int` wraps where that would show. The analysis does not need them.
+    pub unwrapped: Vec<Cond>,
     /// The arrays that have a subscript which is only exact below 2^32.
     pub narrow_subscripts: Names,
     /// For each counted loop: its place, its variable, and the counter of the text in terms of that.
@@ -47,6 +49,8 @@ struct Raiser<'a> {
     domain: Cond,
     /// What the conversion under way has taken for granted so far.
     pending: Vec<Cond>,
+    /// The same about the range of signed arithmetic.
+    signed: Vec<Cond>,
 }
 
 pub fn raise(body: &[Stmt], sizes: &mut Sizes, spelling: &dyn Fn(&str) -> String) -> Block {
@@ -58,6 +62,7 @@ pub fn raise(body: &[Stmt], sizes: &mut Sizes, spelling: &dyn Fn(&str) -> String
         counters: Vec::new(),
         domain: Cond::TRUE,
         pending: Vec::new(),
+        signed: Vec::new(),
     }
     .block(body)
 }
