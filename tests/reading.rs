@@ -16,7 +16,8 @@ fn tuned_calls(source: &str, flags: &str) -> usize {
 
 #[test]
 fn old_and_new_dialects_are_read() {
-    let old = "#define N 3\nf(n, a) int n; double *a; { int i, restrict = N; for (i = 0; i < n; i++) a[i] += restrict + N; }\n";
+    let old = "#define N 3\nstruct { int restrict, k; } s = {1, 2};\n\
+        f(n, a) int n; double *a; { int i, k = s.k; for (i = 0; i < n; i++) a[i] += k + N; }\n";
     assert_eq!(tuned_calls(old, "-std=gnu89"), 1);
     let new = "void f(int n, double *a) {\n  for (int i = 0; i < n; i++) { [[maybe_unused]] int k = 0b11; a[i] += 1'000 * k; }\n}\n";
     assert_eq!(tuned_calls(new, "-std=gnu2x"), 1);
