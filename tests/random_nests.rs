@@ -1,10 +1,13 @@
 //! Random loop nests under random recipes, against the original. `LOOPSMITH_NESTS=FIRST..END` runs other seeds.
 
+mod builds;
+
 use crate::support::Folder;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 use std::collections::HashSet;
+use std::ops::Range;
 
 const COUNTERS: [&str; 3] = ["i", "j", "k"];
 /// Most random recipes are illegal, so for each nest many are drawn until a few are not.
@@ -214,12 +217,16 @@ fn check_nest(seed: u64, target: &str, [written, automatic]: &mut [Share; 2]) {
     automatic.add(&folder.trials("checked"), &mut plain.clone());
 }
 
-fn check_nests(target: &str, usual: std::ops::Range<u64>) {
-    let asked = std::env::var("LOOPSMITH_NESTS")
-        .ok()
-        .map(|range| range.split("..").map(|end| end.parse().unwrap()).collect::<Vec<u64>>());
+/// Those of `LOOPSMITH_NESTS`, or else the `usual` ones.
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(asked) = std::env::var("LOOPSMITH_NESTS") else { return usual };
+    let (first, end) = asked.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn check_nests(target: &str, usual: Range<u64>) {
     let mut shares = <[Share; 2]>::default();
-    asked.map_or(usual, |ends| ends[0]..ends[1]).for_each(|seed| check_nest(seed, target, &mut shares));
+    seeds(usual).for_each(|seed| check_nest(seed, target, &mut shares));
     println!("written and automatic recipes on {target}: {shares:?}");
     // An engine that refuses recipes, or leaves the loops as they are, gives right results and has shown nothing.
     assert!(shares.iter().all(|share| share.transformed * 3 > share.tried), "{shares:?}");
