@@ -112,3 +112,18 @@ fn the_first_guess_for_a_lattice_with_walls_stays_within_the_limits_of_analysis(
     assert_eq!(folder.check("lattice.c --size steps=2,nx=11,ny=11,nz=11 --target cpu --trials 1"), 1);
     folder.fails("tune apply lattice.c --recipe time.yaml -o out.c", 2, &["the loop `t` would run them at once"]);
 }
+
+#[test]
+fn macros_that_name_components_are_fixed_so_that_they_cannot_be_equal() {
+    let names = repeated(16, "", |at| format!("#ifndef C{at}\n#define C{at} {}\n#endif\n", 8 + at));
+    let moves = repeated(8, " ", |at| format!("f[i][C{}] = f[i - 1][C{}];", 2 * at, 2 * at + 1));
+    let source = format!(
+        "{names}void shift(int n, double f[][24]) {{\n  for (int i = 1; i < n; i++) {{ {moves} }}\n}}\n\
+         #include \"../observe.h\"\nint main(void) {{ shift(9, DOUBLES(9 * 24)); }}\n"
+    );
+    let folder = Folder::with(&[("shift.c", &source), ("recipe.yaml", "recipe: [parallel: i]")]);
+    folder.run("tune apply shift.c --recipe recipe.yaml -I tests/steps -o out.c");
+    for (flags, paths) in [("", [1, 0]), ("-DC1=8", [0, 1])] {
+        assert_eq!(folder.observe("out.c", flags), (folder.observe("shift.c", flags).0, paths));
+    }
+}

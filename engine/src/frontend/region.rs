@@ -7,10 +7,11 @@ use super::lower::{Lowered, Lowering, Obstacle, lower, obstacle};
 use super::openmp;
 use super::raise::{Sizes, delinearize, raise};
 use super::site::Site;
-use crate::ir::{Block, Expr, Stmt, for_each_stmt, map_exprs, remove_dead_stores, split_off_final_values};
-use crate::math::{Cond, Names};
+use crate::ir::{Block, Expr, Stmt, for_each_stmt, map_exprs, references, remove_dead_stores, split_off_final_values};
+use crate::math::{Cond, Name, Names};
 use crate::model::{Draft, Model};
 use crate::syntax::Statement;
+use std::collections::BTreeMap;
 
 const MAX_STATEMENTS: usize = 500;
 const MAX_LOOP_DEPTH: usize = 12;
@@ -125,7 +126,8 @@ fn check_limits(body: &[Stmt], start: usize) -> Lowering<()> {
     Ok(())
 }
 
-/// Raises the body with size macros as symbols, except those that are small or keep something from being affine.
+/// Raises the body with size macros as symbols, except those that are small, name components or keep something from
+/// being affine.
 fn raise_with_fixed_constants(lowered: &Lowered, binding: &mut Binding) -> (Block, Sizes) {
     let bounds_outer_loop =
         |name: &str| lowered.body.iter().any(|it| matches!(it, Stmt::While { test, .. } if test.mentions(name)));
@@ -144,12 +146,28 @@ fn raise_with_fixed_constants(lowered: &Lowered, binding: &mut Binding) -> (Bloc
         let mut sizes = binding.sizes();
         sizes.fixable = lowered.constants.keys().filter(|name| !fixed.contains(*name)).cloned().collect();
         let body = raise(&body, &mut sizes, &|name| lowered.memory[name].path.text.clone());
+        sizes.in_the_way.extend(component_names(&body, &sizes.fixable));
         if sizes.in_the_way.is_empty() {
             binding.fix(&fixed);
             return (body, sizes);
         }
         fixed.extend(sizes.in_the_way);
     }
+}
+
+/// The `macros` that name the components of an array, as in `f[i][EAST]` beside `f[i][WEST]`: each is a whole subscript
+/// and bounds no loop. As symbols they might be equal, and isl would go through all of their orders.
+fn component_names(body: &[Stmt], macros: &Names) -> Names {
+    let bounds_loop = |name: &str| {
+        body.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::For(each) if each.range().mentions(name))))
+    };
+    let mut by_array: BTreeMap<Name, Names> = BTreeMap::new();
+    for access in references(body).into_iter().map(|reference| reference.access) {
+        let alone = access.subscripts.iter().filter_map(|subscript| subscript.as_affine()?.as_var());
+        let names = alone.filter(|name| macros.contains(*name) && !bounds_loop(name)).cloned();
+        by_array.entry(access.array.clone()).or_default().extend(names);
+    }
+    by_array.into_values().filter(|names| names.len() > 1).flatten().collect()
 }
 
 /// An outermost statement that stays opaque would hide the loops in it, which then make better regions.
