@@ -5,7 +5,7 @@
 
 use super::{Argument, Draft, Role};
 use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, Reduction, Stmt, Storage, Type};
-use crate::ir::{arrays_read, for_each_access, is_set_first, remove_dead_stores, slice};
+use crate::ir::{arrays_read, for_each_access, is_set_first, references, remove_dead_stores, slice};
 use crate::math::{Cond, Index, Name, Names, fresh_name};
 
 #[derive(Clone)]
@@ -68,6 +68,7 @@ fn inspector(draft: &Draft, probes: &[Probe]) -> Option<Inspector> {
     let watched = instrumented(&draft.body, &|access, _| probe_updates(access, probes));
     let body = remove_dead_stores(&watched, results.iter().cloned().collect());
     let mut body = slice(&body, &|stmt| !matches!(stmt, Stmt::Declare(_)));
+    run_repeats_once(&mut body, &results);
     let (mut variables, mut prologue) = (Arrays::new(), Vec::new());
     let mut declare = |name: &Name, value: Expr| {
         variables.insert(name.clone(), Array::new(name, value.ty(), Storage::Local { size: 1, zeroed: false }));
@@ -99,6 +100,19 @@ fn inspector(draft: &Draft, probes: &[Probe]) -> Option<Inspector> {
     }
     let arrays = probes.iter().map(|probe| probe.array.clone()).collect();
     Some(Inspector { body: [prologue, body].concat(), variables, results, arrays })
+}
+
+/// Cuts each loop whose iterations all measure the same, as those of a solver around its matrix do, down to its first.
+fn run_repeats_once(block: &mut Block, results: &[Name]) {
+    for stmt in block.iter_mut() {
+        stmt.blocks_mut().into_iter().for_each(|inner| run_repeats_once(inner, results));
+        let Stmt::For(each) = stmt else { continue };
+        let mut written = references(&each.body).into_iter().filter(|it| it.writes).map(|it| it.access.array);
+        let carries_nothing = written.all(|name| results.contains(&name) || is_set_first(&each.body, &name));
+        if carries_nothing && !each.body.iter().any(|inner| inner.mentions(&each.var)) {
+            each.upper = Index::least([each.upper.clone(), each.lower.clone()]);
+        }
+    }
 }
 
 /// The statements to run before an access, given whether it writes.
