@@ -98,6 +98,14 @@ fn flags_that_change_types_literals_or_overflow_are_noticed() {
 }
 
 #[test]
+fn a_loop_that_runs_only_for_small_sizes_is_not_taken_to_overflow() {
+    let source = "double f(int n, double *a) {\n  const int k = n - 61;\n  \
+        if (k > 3) a[0] = 0;\n  else for (int i = 0; i <= n - 2; i++) a[i] += 1;\n  return 0;\n}";
+    let report = Folder::with(&[("f.c", source)]).run("tune inspect f.c");
+    assert!(report.contains("a[0] <-") && report.contains("for i  (parallel)"), "{report}");
+}
+
+#[test]
 fn a_weak_function_is_not_inlined_and_a_cleanup_handler_sees_its_variable() {
     let source = "#include <stdio.h>\nstatic void show(double *x) { printf(\"%g\\n\", *x); }\n\
         __attribute__((weak)) double hook(double x) { return x; }\n\

@@ -73,10 +73,8 @@ impl Raiser<'_> {
     /// Makes the guard ensure that `needed` holds all over `domain`, unless it would then fail for all real sizes.
     pub(super) fn assume(&mut self, needed: Cond, domain: Cond) -> bool {
         let unwrapped = Cond::all(std::mem::take(&mut self.signed));
-        let (Some(needed), Some(unwrapped)) = (self.ensuring(needed, &domain), self.ensuring(unwrapped, &domain))
-        else {
-            return false;
-        };
+        let Some(needed) = self.ensuring(needed, &domain, ORDINARY_SIZE) else { return false };
+        let Some(unwrapped) = self.ensuring(unwrapped, &domain, i32::MIN.into()) else { return false };
         self.sizes.assumptions.extend([needed].into_iter().filter(|test| !test.is_true()));
         if !self.sizes.unwrapped.contains(&unwrapped) {
             self.sizes.unwrapped.push(unwrapped);
@@ -84,8 +82,8 @@ impl Raiser<'_> {
         true
     }
 
-    /// A test on the sizes that makes `needed` hold all over `domain`, and that real sizes can pass.
-    fn ensuring(&mut self, needed: Cond, domain: &Cond) -> Option<Cond> {
+    /// A test on the sizes that makes `needed` hold all over `domain`, and that some sizes from `least` up can pass.
+    fn ensuring(&mut self, needed: Cond, domain: &Cond, least: i64) -> Option<Cond> {
         if needed.is_true() {
             return Some(needed);
         }
@@ -105,7 +103,7 @@ impl Raiser<'_> {
         if !affine || broken.is_empty() {
             return affine.then_some(Cond::TRUE);
         }
-        let ordinary = Cond::all(sizes.iter().map(|size| Cond::at_most(ORDINARY_SIZE, Index::var(size))));
+        let ordinary = Cond::all(sizes.iter().map(|size| Cond::at_most(least, Index::var(size))));
         let is_plausible = !reached.exists(&counters).and(&ordinary).subtract(&broken).is_empty();
         is_plausible.then(|| !broken.given(&facts))
     }
