@@ -44,6 +44,22 @@ fn each_instance_of_a_template_runs_its_own_code_or_the_original() {
 }
 
 #[test]
+fn explicit_instances_are_regions() {
+    let source = "namespace blas {\n\
+        template <class T, int Step> T *add(int n, T *x) { for (int i = 0; i < n; i++) x[i] += Step; return x; }\n\
+        template <class T> void clear(int n, T *x) { for (int i = 0; i < n; i++) x[i] = 0; }\n}\n\
+        template float *blas::add<float, 2>(int, float *);\ntemplate void blas::clear(int, short *);\n\
+        template <class T> class Grid { int n; T *at; void halve() const; };\n\
+        template <class T> void Grid<T>::halve() const { for (int i = 0; i < n; i++) at[i] /= 2; }\n\
+        template class Grid<double>;\n";
+    let folder = Folder::with(&[("library.cpp", source)]);
+    assert!(folder.check("library.cpp --cflags=-std=c++11 --size n=50 --target cpu --trials 1") > 0);
+    assert_eq!(folder.summary("checked")["sizes"].as_object().unwrap().len(), 3);
+    folder.run("g++ -std=c++11 -fsyntax-only -fopenmp -Wall -Wextra -Werror checked/best.cpp");
+    folder.run("clang++ -std=c++11 -fsyntax-only -fopenmp -Wall -Wextra -Werror checked/best.cpp");
+}
+
+#[test]
 fn what_is_not_understood_rules_its_loop_out_by_name() {
     let path = "tests/cpp/left_alone.cpp";
     let report: serde_json::Value =

@@ -64,6 +64,11 @@ struct Point {
   Point operator+(const Point &other) const { return {x + other.x, y + other.y}; }
 };
 
+struct Weights {
+  std::array<double, 2> of;
+  Weights(double first) { of[0] = first, of[1] = 3; }
+};
+
 static double dot(std::span<const double> a, std::span<const double> b) {
   double sum = 0;
   for (std::size_t i = 0; i < a.size(); i++) sum += a[i] * b[i];
@@ -78,6 +83,7 @@ struct Swarm {
   void move(std::span<double> energy) {
     for (std::size_t i = 0; i < places.size(); i++) {
       std::array<double, 2> speed = speeds[i], weights = {1, 3};
+      weights = Weights(weights[1]).of;
       for (std::size_t axis = 0; axis < speed.size(); axis++) speed[axis] += wind[axis];
       places[i] = places[i] + Point(speed[0], speed.back());
       energy[i] = dot(speed, weights);

@@ -27,6 +27,7 @@ void loops(int n, double *a, double *b, const Shape &shape, Opaque *o, Sealed *s
   for (int i = 0; i < n; i++) { int at = i; a[at++] = at; }  // left side changes
   for (int i = 0; i < n; i++) if (a[i] = 0; b[i] > 0) a[i] = 1;  // an initializer in a condition
   for (auto &[first, second] : pairs) first = second;  // a structured binding
+  for (int i = 0; i < n; i++) { static const double first = a[i]; b[i] = first; }  // `first` keeps state
   int late = 1;
   auto stale = [late](int i) { return late * i; };
   auto counting = [late]() mutable { return late++; };
@@ -42,5 +43,5 @@ constexpr void fill(int n, int *a) {
 }
 
 template <class T> void unused(int n, T *a) {
-  for (int i = 0; i < n; i++) a[i] = 0;  // calls no instance
+  for (int i = 0; i < n; i++) a[i] = 0;  // has no instance
 }

@@ -15,7 +15,7 @@ void rotate(int n, const complex<double> *in, complex<double> *out, complex<doub
   for (int i = 0; i < n; i++) {
     const complex<double> turn = polar(1.0, 0.1 * i), shift(0.5, in[i].real());
     out[i] = gain * conj(in[i]) * turn + shift / 2.0;
-    out[i] -= exp(shift);
+    out[i] -= exp(shift) * 2.5i;
     power[i] = norm(out[i]) + abs(in[i]);
   }
 }

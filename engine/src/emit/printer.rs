@@ -313,7 +313,7 @@ impl<'a> Printer<'a> {
             _ => format!("{magnitude}{suffix}"),
         };
         match (ty.is_complex(), self.dialect) {
-            (true, Dialect::C) => format!("(__extension__ {real}i)"),
+            (true, Dialect::C) => format!("{}{suffix}(0, {real})", crate::ir::PAIR),
             (true, _) => format!("{}(0, {real})", self.type_name(ty, 1)),
             _ if real.contains('(') || !sign.is_empty() => format!("({sign}{real})"),
             _ => real,

@@ -43,7 +43,10 @@ pub fn passed_over(unit: &Unit, tree: &Tree) -> Vec<(Range<usize>, Error)> {
             Some([]) if tree.errors.iter().any(|(at, _)| unit.span_of(&item.tokens).contains(at)) => {
                 super::reading::complaint(tree, &unit.span_of(&item.tokens))
             }
-            Some([]) => "this loop is in a template of which the file calls no instance; call one in it".to_owned(),
+            Some([]) => {
+                "this loop is in a template of which the file has no instance; call one, or instantiate one explicitly"
+                    .to_owned()
+            }
         };
         all.push((loop_start(unit, first)..span.end, reason));
     }

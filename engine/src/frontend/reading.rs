@@ -1,5 +1,7 @@
 //! Has clang read the preprocessed unit, and brings the places of its tree back to that unit.
 
+mod instances;
+
 use super::tokens::Kind;
 use super::unit::Unit;
 use crate::ir::Type;
@@ -52,7 +54,7 @@ pub fn unread_functions(unit: &Unit, tree: &Tree) -> Vec<(Range<usize>, Error)> 
 
 /// What clang is to read, and for each of the user's tokens in it the offset there and the position in the unit.
 fn input(unit: &Unit) -> (Input, Vec<(usize, usize)>) {
-    let dialect = dialect(unit);
+    let (dialect, uses) = (dialect(unit), instances::uses(unit));
     let (mut text, mut system_parts, mut starts) = (String::new(), Vec::<String>::new(), Vec::new());
     let (mut was_system, mut previous_end) = (false, 0);
     for (number, token) in unit.tokens.iter().enumerate() {
@@ -75,6 +77,7 @@ fn input(unit: &Unit) -> (Input, Vec<(usize, usize)>) {
             starts.push((out.len(), number));
         }
         out.push_str(&spelling(unit, number, &dialect));
+        out.extend(uses.get(&number).map(String::as_str));
         if is_pragma {
             out.push('\n');
         }

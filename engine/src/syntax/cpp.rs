@@ -63,13 +63,15 @@ pub struct CppField {
     pub type_spelling: Option<String>,
 }
 
-/// An operation of the standard library that C has no word for.
+/// An operation that C has no word for.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Builtin {
     /// The address of the first element of an array or a container.
     Elements,
     /// The number of those elements.
     Length,
+    /// Gives a field its first value, which may be a list.
+    Initialize,
     Min(Type),
     Max(Type),
     Clamp(Type),

@@ -27,3 +27,9 @@ typedef double _Float64, _Float32x;
 #define typeof_unqual __typeof__
 #endif
 #define __typeof_unqual__ __typeof__
+
+#ifdef __cplusplus
+/* What follows an explicit instantiation calls one of these, to name the instance. */
+template <class Function> int __loopsmith_choose(Function *);
+template <class Function, class Class> int __loopsmith_choose(Function Class::*);
+#endif

@@ -1,4 +1,4 @@
-//! The operations of C++'s library that C has no word for.
+//! The operations of C++ that C has no word for.
 
 use super::objects::Value;
 use super::{Lowerer, Lowering};
@@ -32,6 +32,10 @@ impl<'a> Lowerer<'a, '_> {
         let number = match builtin {
             Builtin::Elements => return self.object(operands[0]).and_then(|object| self.elements(object)),
             Builtin::Length => return self.object(operands[0]).and_then(|object| self.element_count(object)),
+            Builtin::Initialize => {
+                let field = self.object(operands[0])?;
+                return self.initialize(&field, operands[1]).map(|()| Value::Nothing);
+            }
             Builtin::Min(ty) | Builtin::Max(ty) => {
                 let choose = if matches!(builtin, Builtin::Min(_)) { min } else { max };
                 let Some(chosen) = self.operands(operands, ty)?.into_iter().reduce(choose) else {

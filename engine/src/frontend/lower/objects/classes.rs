@@ -228,7 +228,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.member(object, name)
             }
             CType::Array { .. } | CType::Pointer { .. } => Ok(object),
-            _ => self.unsupported("a `std::span` of anything but an array, a vector or a span"),
+            _ => self.unsupported("a class that derives from a container, or a `std::span` of another class,"),
         }
     }
 

@@ -7,8 +7,8 @@ use crate::clang::translate::Translator;
 use crate::clang::translate::expressions::Translated;
 use clang_sys::*;
 use loopsmith_engine::syntax::{
-    CType, Container, CppField, CppRecord, Designator, ExpressionId, ExpressionKind, Record, RecordId, StatementId,
-    StatementKind,
+    Builtin, CType, Container, CppField, CppRecord, Designator, ExpressionId, ExpressionKind, Record, RecordId,
+    StatementId, StatementKind,
 };
 
 /// The declarations in a class. libclang has those of an instance only in its template.
@@ -228,23 +228,18 @@ impl<'p> Translator<'p> {
         }
         let mut steps = Vec::new();
         for field in class.ty().fields() {
-            let ty = self.ty(field.ty(), &mut Vec::new());
             let value = match written.iter().find(|pair| pair[0].name() == field.name()) {
                 Some(pair) => self.expression(pair[1]),
                 None if !self.starts_as_zero(class.ty()) => {
                     return Err(format!("a constructor that leaves `{}` to its default", field.name()));
                 }
-                None if matches!(ty, CType::Pointer { .. }) => continue,
-                None => {
-                    let zeros = self.add_expression(constructor, ExpressionKind::List(Vec::new()));
-                    self.add_expression(constructor, ExpressionKind::CompoundLiteral(ty, zeros))
-                }
+                None if field.ty().canonical().kind() == CXType_Pointer => continue,
+                None => self.add_expression(constructor, ExpressionKind::List(Vec::new())),
             };
             let object = self.this_object(constructor)?;
             let target = self.add_expression(constructor, ExpressionKind::Member(object, field.name()));
-            steps.push(StatementKind::Expression(
-                self.add_expression(constructor, ExpressionKind::Assign { op: None, target, value }),
-            ));
+            let step = ExpressionKind::Builtin(Builtin::Initialize, vec![target, self.as_initializer(value)]);
+            steps.push(StatementKind::Expression(self.add_expression(constructor, step)));
         }
         Ok(steps)
     }

@@ -50,11 +50,11 @@ impl<'p> Translator<'p> {
                 continue;
             }
             let ty = self.plain_type(variable.ty().without_reference()).map_err(|_| UNREAD)?;
-            let is_small = matches!(ty, CType::Scalar(..) | CType::Pointer { .. })
+            let is_simple = matches!(ty.without_extents(), CType::Scalar(..) | CType::Pointer { .. })
                 || self.container_of(&ty) == Some(Container::Span)
                 || variable.ty().canonical().declaration().is_some_and(is_closure);
             // A copy of what never changes is as good as the original.
-            if is_small && !variable.ty().is_reference() && !self.cpp.uses.changed.contains(&variable) {
+            if is_simple && !variable.ty().is_reference() && !self.cpp.uses.changed.contains(&variable) {
                 continue;
             }
             let original = self.named_variable(lambda, variable)?;

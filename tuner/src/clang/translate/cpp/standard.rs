@@ -1,7 +1,7 @@
 //! What is known of the standard library. It goes by names, and never by how a library implements them.
 
 use super::calls::full_name;
-use crate::clang::library::{ClangType, Cursor};
+use crate::clang::library::{ClangType, Cursor, Number};
 use crate::clang::translate::Translator;
 use crate::clang::translate::expressions::{Translated, number_type};
 use clang_sys::*;
@@ -159,6 +159,7 @@ impl<'p> Translator<'p> {
             _ if full_name == "std::swap" && self.plain_type(arguments[0].ty()).is_ok() => {
                 Some(self.swap(call, arguments))
             }
+            _ if full_name.starts_with("std::literals::complex_literals::") => self.imaginary(call, arguments[0]),
             _ if chooses_an_argument(function) => self.choice(call, &name, arguments),
             _ if has_complex || full_name == "std::polar" => self.complex_call(call, &name, object, arguments),
             (None, _) => self.c_call(call, function, arguments),
@@ -210,6 +211,17 @@ impl<'p> Translator<'p> {
             return None;
         }
         Some(Ok(ExpressionKind::Builtin(builtin, self.written_arguments(&values))))
+    }
+
+    /// Such as `2.5i`, whose digits are a `long double` or an integer.
+    fn imaginary(&mut self, literal: Cursor<'p>, digits: Cursor<'p>) -> Option<Translated> {
+        let (ty, zero) = (arithmetic_type(literal).ok()?, ExpressionKind::Integer(0, Type::I32));
+        let value = match digits.evaluate()? {
+            Number::Integer(value) => ExpressionKind::Integer(value, Type::U64),
+            Number::Real(value) => ExpressionKind::Float(format!("{value:e}"), Type::F64),
+        };
+        let parts = [zero, value].map(|part| self.add_expression(literal, part));
+        Some(Ok(ExpressionKind::Builtin(Builtin::Pair(ty), parts.into())))
     }
 
     fn swap(&mut self, call: Cursor<'p>, arguments: &[Cursor<'p>]) -> Translated {

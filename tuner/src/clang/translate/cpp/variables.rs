@@ -25,6 +25,13 @@ fn constant_value(declaration: Cursor) -> Option<i64> {
     }
 }
 
+fn is_constant(initializer: Cursor) -> bool {
+    match initializer.kind() {
+        CXCursor_InitListExpr => initializer.operands().into_iter().all(is_constant),
+        _ => initializer.evaluate().is_some(),
+    }
+}
+
 /// A spelling that needs no scope, and that is a number even for an `enum class`.
 fn spelling_as_number(declaration: Cursor) -> Option<String> {
     let name = qualified_name(declaration)?;
@@ -120,7 +127,10 @@ impl<'p> Translator<'p> {
             && (is_local
                 || matches!(ty, CType::Scalar(..))
                 || declaration.ty().declaration().is_some_and(lambdas::is_closure));
-        if let (Some(initializer), true) = (declaration.initializer(), is_needed) {
+        // That of a static local runs only the first time.
+        let runs_once = is_local && declaration.has_static_storage();
+        let initializer = declaration.initializer().filter(|it| !runs_once || is_constant(*it));
+        if let (Some(initializer), true) = (initializer, is_needed) {
             self.tree.variables[own.0].initializer = self.initial_value(ty, is_reference, initializer);
         }
         own
