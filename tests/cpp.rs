@@ -75,6 +75,15 @@ fn what_is_not_understood_rules_its_loop_out_by_name() {
 }
 
 #[test]
+fn a_syntax_error_is_refused_in_the_words_of_the_compiler() {
+    let folder = Folder::with(&[(
+        "broken.cpp",
+        "template void f(;\nnamespace { void g(int n) { for (int i = 0; i < n; i++) {\n",
+    )]);
+    folder.fails("tune inspect broken.cpp", 2, &["broken.cpp:1:", "error: "]);
+}
+
+#[test]
 fn a_search_takes_its_inputs_from_main_and_exports_cpp() {
     let source = "#include <vector>\n#include \"show.h\"\n\
         static void scale(int n, double *a, const double &by) { for (int i = 0; i < n; i++) a[i] *= by; }\n\

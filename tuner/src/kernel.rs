@@ -190,28 +190,46 @@ impl Kernel {
     }
 
     pub fn load(&self) -> Result<Program> {
-        let (name, bytes) = (self.file.to_string_lossy(), read_input(&self.file, MAX_BYTES)?);
-        Program::check_limits(&name, &bytes)?;
+        let bytes = read_input(&self.file, MAX_BYTES)?;
+        Program::check_limits(&self.file.to_string_lossy(), &bytes)?;
         self.more_files.iter().for_each(|file| note_input(file));
-        let checked =
-            compile(self.reader(&["-fsyntax-only", "-x", self.language_flag()]).arg(as_argument(&self.file)?));
-        checked.map_err(
-            |error| if error.is::<std::io::Error>() { error } else { Error::refused(error.to_string()).into() },
-        )?;
-        let scratch = tempfile::tempdir()?;
+        let mut checker = self.reader(&["-fsyntax-only", "-x", self.language_flag()]);
+        checker.arg(as_argument(&self.file)?);
+        let mut check = move || match compile(&mut checker) {
+            Err(error) if !error.is::<std::io::Error>() => Err(Error::refused(error.to_string()).into()),
+            result => result.map(drop),
+        };
+        if self.language() == Language::C {
+            return check().and_then(|()| self.parse(bytes, &|| Ok(())));
+        }
+        // With the headers of C++, the compiler takes as long as libclang does, so the two run side by side.
+        std::thread::scope(|scope| {
+            let running = Cell::new(Some(scope.spawn(check)));
+            let wait = || running.take().map_or(Ok(()), |it| it.join().expect("the check does not panic"));
+            let program = self.parse(bytes, &wait);
+            wait().and(program)
+        })
+    }
+
+    /// `is_valid` is asked before any of clang's tree is used.
+    fn parse(&self, bytes: Vec<u8>, is_valid: &dyn Fn() -> Result<()>) -> Result<Program> {
+        let (name, scratch) = (self.file.to_string_lossy(), tempfile::tempdir()?);
+        // gcc's library would otherwise use built-in traits that an older clang lacks.
+        let portable = (self.language() == Language::Cpp).then_some("-D_GLIBCXX_DO_NOT_USE_BUILTIN_TRAITS");
         let preprocess = |text: &[u8]| {
             let marked = scratch.path().join("loopsmith-marked.c");
             let run = || {
                 std::fs::write(&marked, text)?;
-                compile(self.reader(&["-E", "-dD", "-x", self.language_flag()]).arg(&marked))
+                compile(self.reader(&["-E", "-dD", "-x", self.language_flag()]).args(portable).arg(&marked))
                     .inspect(|expanded| note_headers(expanded))
             };
             run().map_err(|error| Error::refused(format!("{error:#}")))
         };
-        // A failure of libclang's is no fault of the file, so it passes the engine by.
+        // A failure of libclang's is no fault of the file, and the compiler has its own message, so both pass the engine by.
         let failure = Cell::new(None);
         let read = |input: &Input| {
-            crate::clang::read(input, &self.flags).map_err(|error| {
+            let tree = crate::clang::read(input, &self.flags);
+            is_valid().and(tree).map_err(|error| {
                 failure.set(Some(error));
                 Error::internal("libclang has failed")
             })

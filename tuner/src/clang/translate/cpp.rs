@@ -63,9 +63,9 @@ fn is_open_scope(cursor: Cursor) -> bool {
     matches!(cursor.kind(), CXCursor_Namespace | CXCursor_LinkageSpec | CXCursor_UnexposedDecl)
 }
 
-/// What `declaration` is a member of, from the inside out.
+/// What `declaration` is a member of, from the inside out, but for the file. The kind of that differs by version.
 fn scopes(declaration: Cursor) -> impl Iterator<Item = Cursor> {
-    std::iter::successors(declaration.parent(), |it| it.parent())
+    std::iter::successors(declaration.parent(), |it| it.parent()).filter(|it| it.parent().is_some())
 }
 
 fn is_local(declaration: Cursor) -> bool {

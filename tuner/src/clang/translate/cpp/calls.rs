@@ -9,7 +9,7 @@ use loopsmith_engine::syntax::{Container, ExpressionId, ExpressionKind};
 
 /// The name with its namespaces and its class, but for those that only a library's makers write.
 pub fn full_name(function: Cursor) -> String {
-    let names = super::scopes(function).filter(|it| it.kind() != CXCursor_TranslationUnit).map(Cursor::name);
+    let names = super::scopes(function).map(Cursor::name);
     let shown = names.filter(|scope| !scope.is_empty() && !scope.starts_with("__"));
     shown.fold(function.name(), |name, scope| format!("{scope}::{name}"))
 }
