@@ -85,13 +85,15 @@ fn a_syntax_error_is_refused_in_the_words_of_the_compiler() {
 
 #[test]
 fn a_search_takes_its_inputs_from_main_and_exports_cpp() {
-    let source = "#include <vector>\n#include \"show.h\"\n\
-        static void scale(int n, double *a, const double &by) { for (int i = 0; i < n; i++) a[i] *= by; }\n\
+    let source = "#include <cmath>\n#include <vector>\n#include \"show.h\"\n\
+        static void scale(int n, double *a, const double &by) { for (int i = 0; i < n; i++) a[i] *= std::exp(by * a[i]); }\n\
         struct Rod {\n  std::vector<double> heat = std::vector<double>(5000), next = heat;\n  \
         void step() { for (std::size_t i = 1; i + 1 < heat.size(); i++) next[i] = heat[i - 1] + heat[i + 1]; }\n};\n\
         int main() { Rod rod; draw_all(rod.heat); rod.step(); scale(5000, rod.next.data(), 2); show_all(rod.next); }\n";
     let folder = Folder::with(&[("rod.cpp", source)]);
     assert!(folder.check("rod.cpp -Itests/cpp --target cpu --trials 1") > 0);
+    // Only the member function is compared with a translation.
+    assert!(folder.read("checked/summary.json").contains("rod.cpp:7: these loops cannot be compiled apart"));
     assert_eq!(folder.run("tune export checked --format cpp"), folder.read("checked/best.cpp"));
     let (got, counts) = observe(&folder, "g++", "checked/best.cpp", "");
     assert_same(&observe(&folder, "g++", "rod.cpp", "").0, &got, "the export");

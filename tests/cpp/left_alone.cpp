@@ -1,5 +1,6 @@
 // Each loop with a comment has something that no region may have. The comment is a part of the message.
 #include <algorithm>
+#include <cassert>
 #include <vector>
 
 struct Counted { double value; ~Counted(); };
@@ -28,6 +29,7 @@ void loops(int n, double *a, double *b, const Shape &shape, Opaque *o, Sealed *s
   for (int i = 0; i < n; i++) if (a[i] = 0; b[i] > 0) a[i] = 1;  // an initializer in a condition
   for (auto &[first, second] : pairs) first = second;  // a structured binding
   for (int i = 0; i < n; i++) { static const double first = a[i]; b[i] = first; }  // `first` keeps state
+  for (int i = 0; i < n; i++) a[i] = (assert(i < n), i);  // -DNDEBUG
   int late = 1;
   auto stale = [late](int i) { return late * i; };
   auto counting = [late]() mutable { return late++; };

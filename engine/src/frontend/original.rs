@@ -102,8 +102,11 @@ pub fn lift(
                 || item.tokens.clone().any(|at| unit.spelling(at) == "enum")
         }
     });
-    let kept =
-        if site.tree.is_cpp() { cpp::declarations(site, lowered)? } else { kept.map(|(span, _)| span).collect() };
+    let kept = if site.tree.is_cpp() {
+        cpp::declarations(site, lowered, tokens.clone())?
+    } else {
+        kept.map(|(span, _)| span).collect()
+    };
     let declarations = |with_system: bool| {
         let wanted = kept.iter().filter(|span| with_system || !unit.in_system_header(span.start));
         wanted.map(|span| format!("{}\n", &unit.text[span.clone()])).collect()

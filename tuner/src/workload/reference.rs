@@ -8,6 +8,7 @@ use super::{Call, Entry, Workload, path, sizes};
 use crate::input::{Input, NumPyArray};
 use crate::job::{Job, Processor};
 use anyhow::Result;
+use loopsmith_engine::syntax::Language;
 use loopsmith_engine::{Action, Error, Interface, Program, Recipe, Role, Step, Target, Values};
 use loopsmith_engine::{original_source, shaken_math};
 use std::collections::BTreeMap;
@@ -73,6 +74,17 @@ fn has_tolerances(job: &Job, interface: &Interface) -> bool {
 /// Compiles `text` as the library `name`, and beside it as a probe if that has to differ. A probe has its math functions
 /// shaken, and fuses nothing, since a candidate may round where the original has fused.
 fn compile(job: &Job, interface: &Interface, name: &str, text: &str, exact: bool) -> Result<()> {
+    compile_with_probe(job, interface, name, [text; 2], exact)
+}
+
+/// The same, with a text of its own for the probe.
+fn compile_with_probe(
+    job: &Job,
+    interface: &Interface,
+    name: &str,
+    [text, probed]: [&str; 2],
+    exact: bool,
+) -> Result<()> {
     let build = |file: String, text: &str, exact: bool| {
         job.kernel.compile_generated(text, exact, &["-O3", "-shared"], &path(job, interface, &file))
     };
@@ -80,7 +92,7 @@ fn compile(job: &Job, interface: &Interface, name: &str, text: &str, exact: bool
     let differs = has_tolerances(job, interface) && job.by_hand.is_none() && !(exact && shaking.is_empty());
     let (plain, probe) = rayon::join(
         || build(format!("{name}.so"), text, exact),
-        || if differs { build(format!("{name}-probe.so"), &(shaking + text), true) } else { Ok(()) },
+        || if differs { build(format!("{name}-probe.so"), &(shaking + probed), true) } else { Ok(()) },
     );
     plain.and(probe)
 }
@@ -113,7 +125,13 @@ impl<'a> Workloads<'a> {
             None => sizes::full(interface, &with_file_lengths(job, interface)?)?,
         };
         let text = original_source(&program.regions[region], &constants(interface, &full_sizes));
-        match text.map(|text| compile(job, interface, ORIGINAL, &text, job.blank.exact)) {
+        let compile_own = |text: String| {
+            // Shaking renames the math functions, which the headers of C++ cannot bear.
+            let resists = program.language == Language::Cpp && !shaken_math(interface).is_empty();
+            let probed = if resists { variant_source(job, program, Vec::new())? } else { text.clone() };
+            compile_with_probe(job, interface, ORIGINAL, [&text, &probed], job.blank.exact)
+        };
+        match text.map(compile_own) {
             Some(Ok(())) => {}
             Some(Err(error)) if job.by_hand.is_some() => return Err(error),
             _ => {

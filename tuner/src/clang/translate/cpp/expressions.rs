@@ -48,6 +48,10 @@ impl<'p> Translator<'p> {
             (CXCursor_UnexposedExpr, [operand]) if converts_enum(cursor, *operand) => self.cast(cursor, &[], *operand),
             // Such as `double()`.
             (CXCursor_UnexposedExpr, []) if text.ends_with("()") => self.evaluated(cursor),
+            // An `assert` is a choice between nothing and this call.
+            (CXCursor_ConditionalOperator, [_, _, failure]) if failure.name().starts_with("__assert") => {
+                Ok(ExpressionKind::Call { name: failure.name(), definition: None, arguments: Vec::new() })
+            }
             (CXCursor_CXXThrowExpr, _) => Err("`throw`".to_owned()),
             (CXCursor_CXXNewExpr, _) => Err("`new`".to_owned()),
             (CXCursor_CXXDeleteExpr, _) => Err("`delete`".to_owned()),
