@@ -4,7 +4,7 @@ use crate::Place;
 use crate::frontend::Region;
 use crate::ir::{Expr, Stmt, Storage, Type, for_each_stmt, is_correctly_rounded};
 use crate::math::{Index, Name, Names, Values};
-use crate::model::{Argument, Footprint, Instances, Role, declared_dimension};
+use crate::model::{Argument, Footprint, Instances, Requirement, Role, declared_dimension};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -29,6 +29,7 @@ pub struct Interface {
     /// The original is right only for rows of the length that their declarations give.
     pub needs_declared_extents: bool,
     statements: Vec<Instances>,
+    requirements: Vec<Requirement>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -124,6 +125,7 @@ impl Interface {
             has_reductions: references.iter().any(|reference| reference.reduction.is_some()),
             needs_declared_extents: region.original.as_ref().is_some_and(|it| it.restates_extents),
             statements: model.statements.iter().map(Instances::of).collect(),
+            requirements: model.requirements(),
         }
     }
 
@@ -150,6 +152,13 @@ impl Interface {
             widths.zip(strides).filter(|(_, stride)| declared_dimension(&self.arguments, array, stride) == dimension);
         let elements: Index = parts.map(|(width, stride)| Index::product([width, without_extents(stride)])).sum();
         elements.floor_div(if let Some(Role::Array(contents)) = role(array) { contents.item } else { 1 })
+    }
+
+    /// Why the guard leaves a call with these sizes to the original loops, if the sizes are why.
+    pub fn unmet_requirement(&self, sizes: &Values) -> Option<&str> {
+        let is_unmet =
+            |it: &&Requirement| it.test.vars().iter().all(|name| sizes.contains_key(name)) && !it.test.holds(sizes);
+        self.requirements.iter().find(is_unmet).map(|requirement| requirement.cause.as_str())
     }
 
     /// Adds the derived sizes to `sizes`.

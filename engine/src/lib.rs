@@ -29,7 +29,7 @@ mod transform;
 pub use emit::{Code, CudaCode, KEEP_UNCHECKED, entry_point, keep_point, original_source, peer_source};
 pub use emit::{SHAKE_SEED, SHAKE_ULPS, shaken_math};
 pub use error::{Cause, Error, Place, Result};
-pub use frontend::{MAX_BYTES, Preprocessor, Program, Reader, Region};
+pub use frontend::{Choice, Edition, FileReader, MAX_BYTES, Preprocessor, Program, Reader, Region};
 pub use inspection::Inspection;
 pub use interface::{ArrayUse, Interface, Steers};
 pub use ir::Type;
@@ -111,6 +111,11 @@ impl Program {
 }
 
 impl Region {
+    /// Why its guard fails at all sizes that were tried, small and large.
+    pub fn hopeless_guard(&self) -> Option<String> {
+        self.model.hopeless_layout()
+    }
+
     /// The keys of a `plan` for the CPU that have nothing to act on here.
     pub fn idle_plan_keys(&self) -> Vec<&'static str> {
         plan::idle_keys(&self.model)

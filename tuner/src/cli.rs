@@ -189,6 +189,9 @@ pub struct Generation {
 
 #[derive(Args)]
 pub struct Search {
+    /// That of the run whose command this is.
+    #[arg(skip)]
+    pub edition: loopsmith_engine::Edition,
     #[command(flatten)]
     pub source: Source,
     #[command(flatten)]
@@ -451,6 +454,7 @@ impl Compiler {
             more_files: files.iter().skip(1).cloned().collect(),
             function,
             loops: Vec::new(),
+            edition: Default::default(),
             cc: if self.cc == "cc" && is_cpp { "c++".to_owned() } else { self.cc.clone() },
             flags: [prefixed("-D", &self.defines), prefixed("-I", &self.includes), cflags].concat(),
             libraries: prefixed("-l", &self.libraries),

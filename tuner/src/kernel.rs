@@ -3,7 +3,7 @@
 use crate::files::{directory_of, note_input, read_input};
 use anyhow::{Context, Result, bail};
 use loopsmith_engine::syntax::{Input, Language};
-use loopsmith_engine::{Error, MAX_BYTES, Program, Target, refuse};
+use loopsmith_engine::{Choice, Edition, Error, MAX_BYTES, Program, Target, refuse};
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;
 use std::ffi::OsStr;
@@ -23,6 +23,7 @@ pub struct Kernel {
     /// The regions, if they are chosen among the outermost loops of `function`: the first and the last of each.
     #[serde(default)]
     pub loops: Vec<[usize; 2]>,
+    pub edition: Edition,
     pub cc: String,
     /// The user's `-D`, `-I` and other flags.
     pub flags: Vec<String>,
@@ -234,10 +235,18 @@ impl Kernel {
                 Error::internal("libclang has failed")
             })
         };
+        let choice = Choice { function: self.function.as_deref(), loops: &self.loops, edition: self.edition };
         let read_file = |path: &Path| read_input(path, MAX_BYTES).ok();
-        let program =
-            Program::parse(&name, bytes, self.function.as_deref(), &self.loops, &preprocess, &read, &read_file);
+        let program = Program::parse(&name, bytes, choice, &preprocess, &read, &read_file);
         program.map_err(|error| failure.take().unwrap_or(error.into()))
+    }
+
+    /// This kernel without the regions in `main`, if `program` has those and others.
+    pub fn without_main(&self, program: &Program) -> Option<Kernel> {
+        let (in_main, others): (Vec<String>, Vec<String>) =
+            program.functions().into_iter().partition(|it| it == "main");
+        let is_mixed = !in_main.is_empty() && !others.is_empty() && !program.has_marks && self.function.is_none();
+        is_mixed.then(|| Kernel { function: Some(others.join(",")), ..self.clone() })
     }
 
     /// Whether one of the other C files mentions a function `main`.

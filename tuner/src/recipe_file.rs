@@ -5,7 +5,9 @@ use crate::kernel::{Kernel, affects_text};
 use crate::schema::Schema;
 use crate::space::at_step;
 use crate::yaml::{self, flow};
-use loopsmith_engine::{Action, Error, Generated, Machine, Place, Precision, Program, Recipe, Result, Step, Target};
+use loopsmith_engine::{
+    Action, Edition, Error, Generated, Machine, Place, Precision, Program, Recipe, Result, Step, Target,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -20,6 +22,7 @@ pub struct RecipeFile {
     pub context: Option<String>,
     pub function: Option<String>,
     pub loops: Vec<[usize; 2]>,
+    edition: Edition,
     /// The `-D` and `-I` flags under which the kernel was read.
     pub flags: Vec<String>,
     pub build: Option<String>,
@@ -49,7 +52,9 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
     if let (Some(flag), Some(node)) = (flags.iter().find(|flag| !affects_text(flag)), root.get("flags")) {
         return Err(node.error(format!("`{flag}` is not a -D, -U, -I or -std flag; pass it with --cflags")));
     }
+    let unnamed_edition = if root.get("regions").is_some() { Edition::First } else { Edition::default() };
     Ok(RecipeFile {
+        edition: root.get("edition").map_or(Ok(unnamed_edition), |node| node.read("edition"))?,
         target: root.get("target").map(|node| node.read("target")).transpose()?,
         exact: root.get("exact").map_or(Ok(false), |node| node.read("exact"))?,
         precision: root.get("precision").map_or(Ok(None), |node| node.read("precision"))?,
@@ -87,7 +92,13 @@ impl RecipeFile {
     pub fn adopt(&self, kernel: Kernel) -> Kernel {
         let stored = self.flags.iter().filter(|flag| !kernel.flags.contains(flag));
         let flags = stored.chain(&kernel.flags).cloned().collect();
-        Kernel { flags, function: kernel.function.or(self.function.clone()), loops: self.loops.clone(), ..kernel }
+        Kernel {
+            flags,
+            function: kernel.function.or(self.function.clone()),
+            loops: self.loops.clone(),
+            edition: self.edition,
+            ..kernel
+        }
     }
 
     /// `kernel` narrowed to the functions that the recipe is for, if `program` has loops in more, which would shift the
@@ -139,7 +150,7 @@ pub fn to_text(recipe: &Recipe, kernel: &Kernel, origin: &Origin) -> String {
         "format": FORMAT, "target": recipe.target, "exact": recipe.exact, "precision": recipe.precision,
         "context": recipe.context, "function": kernel.function,
         "loops": Some(&kernel.loops).filter(|it| !it.is_empty()), "flags": kernel.text_flags(), "build": recipe.build,
-        "regions": origin.regions, "found_in": origin.functions,
+        "edition": kernel.edition, "regions": origin.regions, "found_in": origin.functions,
     });
     let entries = |value: &Value| -> Vec<String> {
         let all = value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());

@@ -39,3 +39,23 @@ static void loopsmith_capture_close(void) {
   if (!loopsmith_close(loopsmith_file) && loopsmith_is_whole)
     loopsmith_rename(loopsmith_partial_path, loopsmith_final_path);
 }
+
+/* Writes three pieces of text beside the region's file, as the cause of its first failed guard. Returns 0. */
+#define loopsmith_capture_refuse(...) (ls_0has_refused ? 0 : (ls_0has_refused = 1, loopsmith_capture_cause(ls_0region, __VA_ARGS__)))
+static int loopsmith_capture_cause(const char *ls_region, const char *ls_first, const char *ls_second, const char *ls_third) {
+  char ls_path[4200], ls_text[1000];
+  __builtin_snprintf(ls_path, sizeof ls_path, "%s/%s.refused", loopsmith_getenv("LOOPSMITH_CAPTURE"), ls_region);
+  __builtin_snprintf(ls_text, sizeof ls_text, "%s%s%s", ls_first, ls_second, ls_third);
+  const int ls_file = loopsmith_creat(ls_path, 0600);
+  loopsmith_pwrite(ls_file, ls_text, __builtin_strlen(ls_text), 0);
+  loopsmith_close(ls_file);
+  return 0;
+}
+
+/* Names two of the sorted spans that overlap. */
+#define loopsmith_capture_overlap(spans, count, texts) \
+  for (long ls_0i = 0; ls_0i < count && !ls_0has_refused; ls_0i++) \
+    for (long ls_0j = ls_0i + 1; ls_0j < count && spans[ls_0j].ls_start < spans[ls_0i].ls_end; ls_0j++) \
+      if (spans[ls_0i].ls_written || spans[ls_0j].ls_written) \
+        loopsmith_capture_refuse(texts[spans[ls_0i].ls_argument], " overlaps ", \
+                                 spans[ls_0i].ls_argument == spans[ls_0j].ls_argument ? "itself" : texts[spans[ls_0j].ls_argument])

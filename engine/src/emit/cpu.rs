@@ -1,9 +1,8 @@
 //! A region's functions for the CPU: the transformed loops, and the guard that allocates their buffers and calls them.
 
-use super::guard;
 use super::parameters::{parameter_list, pointer_type};
 use super::printer::{Dialect, Outlined, Printer};
-use super::stem;
+use super::{guard, same_arrays, stem};
 use crate::frontend::Region;
 use crate::ir::{For, LoopKind, Stmt, Storage};
 use crate::lowering::Loops;
@@ -29,7 +28,10 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
     guard::print_prologue(&mut out, model, needs_inspector);
     let has_bounds =
         |array: &Name| needs_inspector || !model.inspector.iter().any(|inspector| inspector.arrays.contains(array));
-    guard::print_memory_tests(&mut out, model, &has_bounds);
+    guard::print_memory_tests(&mut out, model, &has_bounds, same_arrays::pairs(region));
+    // Each pointer to free, with the test that there was memory for it.
+    let copied = same_arrays::pairs(region).iter().filter(|pair| pair.needs_copy);
+    let mut allocations = Vec::from_iter(copied.map(|pair| same_arrays::print_copy(&mut out, model, pair)));
     let of_caller = if body.uses_tasks { "loopsmith_team_size() > 1 ? loopsmith_team_size() : " } else { "" };
     out.line(format!("const int loopsmith_threads = {of_caller}loopsmith_thread_count();"));
     for array in model.arrays.values().filter(|array| used.integers.contains(&names::phase(&array.name))) {
@@ -44,7 +46,6 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
     parameters.extend(
         used.inputs.iter().map(|(name, ty)| (format!("{} {}", ty.c_name(), names::array(name)), names::array(name))),
     );
-    let mut allocations = Vec::new();
     for array in used.arrays.iter().map(|name| &loops.arrays[name]) {
         let (name, element) = (names::array(&array.name), array.element.c_name());
         match &array.storage {
@@ -64,7 +65,7 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
                     format!("{element} *__restrict {name}{suffix}"),
                     format!("({element} *)loopsmith_aligned({name})"),
                 ));
-                allocations.push(name);
+                allocations.push((name.clone(), format!("{name} != 0")));
             }
             _ => {}
         }
@@ -84,10 +85,10 @@ pub fn functions(region: &Region, loops: &Loops) -> String {
     } else {
         out.line(format!(
             "const int loopsmith_has_memory = {};",
-            allocations.iter().map(|it| format!("{it} != 0")).collect::<Vec<_>>().join(" && ")
+            allocations.iter().map(|(_, test)| test.as_str()).collect::<Vec<_>>().join(" && ")
         ));
         out.line(format!("if (loopsmith_has_memory) {call}"));
-        allocations.iter().for_each(|name| out.line(format!("__builtin_free({name});")));
+        allocations.iter().for_each(|(name, _)| out.line(format!("__builtin_free({name});")));
         out.line("if (!loopsmith_has_memory) return 0;");
     }
     // `long long` data is reached as `long`, so the caller must not assume that the call leaves it alone.

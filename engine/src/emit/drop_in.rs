@@ -25,7 +25,9 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
         unchecked_claims(recipe)
     );
     let opening = |instances: &[&Region]| {
-        let done = |region: &Region| format!("loopsmith_done = {};", call(program, region, &entrance(region)));
+        let done = |region: &Region| {
+            format!("loopsmith_done = {};{}", call(program, region, &entrance(region)), remaining_swaps(region))
+        };
         let calls = match program.language {
             Language::C => format!("const int {}\n", done(instances[0])),
             Language::Cpp => {
@@ -57,7 +59,22 @@ pub fn call(program: &Program, region: &Region, function: &str) -> String {
         });
     let opening = opening_test(region).map(|(name, _)| format!("{name}()"));
     let tests: String = opening.iter().chain(&region.static_tests).map(|test| format!("{test} &&\n      ")).collect();
-    format!("{tests}{function}({})", arguments.collect::<Vec<_>>().join(", "))
+    let call = format!("{function}({})", arguments.collect::<Vec<_>>().join(", "));
+    if region.swaps.is_some() { format!("{tests}1 ? {call} : 0") } else { tests + &call }
+}
+
+/// The statements that leave swapped pointers as the original does. The call has returned 1 more than their phase.
+fn remaining_swaps(region: &Region) -> String {
+    let mut text = String::new();
+    for (state, result) in region.swaps.iter().flat_map(|swaps| &swaps.states).zip(2..) {
+        let (mut reads, mut writes) = (String::new(), String::new());
+        for (at, (pointer, value)) in state.iter().enumerate() {
+            reads += &format!("__typeof__({pointer}) loopsmith_{at} = {value}; ");
+            writes += &format!("{pointer} = loopsmith_{at}; ");
+        }
+        text += &format!("\n  if (loopsmith_done == {result}) {{ {reads}{writes}}}");
+    }
+    text
 }
 
 /// The name and the definition of the function that makes the region's tests before the file's first line, if it has any.
@@ -96,12 +113,17 @@ pub fn splice(
     for instances in regions.chunk_by(|one, other| one.span == other.span) {
         let region = instances[0];
         out.extend(&source[copied..region.span.start]);
-        out.extend(own(&opening(instances)));
+        let (mut opening, mut closing) = (opening(instances), closing.to_owned());
+        if region.starts_conditionally {
+            opening += "#define LOOPSMITH_IS_OPEN\n";
+            closing = format!("\n#ifdef LOOPSMITH_IS_OPEN\n#undef LOOPSMITH_IS_OPEN{closing}\n#endif\n");
+        }
+        out.extend(own(&opening));
         // The first line of the region keeps its indentation.
         let line_start = source[..region.span.start].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
         out.extend(source[line_start..region.span.start].iter().take_while(|byte| byte.is_ascii_whitespace()));
         out.extend(&source[region.span.clone()]);
-        out.extend(own(closing));
+        out.extend(own(&closing));
         copied = region.span.end;
     }
     out.extend(&source[copied..]);

@@ -3,44 +3,15 @@
 use super::printer::Printer;
 use crate::ir::Array;
 use crate::isl::Set;
-use crate::math::{Cond, Index};
+use crate::math::Index;
 use crate::model::{Footprint, element_names};
 use crate::names;
-
-/// Holds where a step in any dimension goes further than the box reaches along those for which `is_inside` holds.
-/// Different subscripts are then different elements.
-fn steps_clear(array: &Array, footprint: &Footprint, is_inside: impl Fn(usize, usize) -> Cond) -> Cond {
-    let width = |at: usize| footprint.upper[at].clone() - footprint.lower[at].clone();
-    Cond::all((0..array.rank()).map(|outer| {
-        let reach = |inner: usize| {
-            Index::select(
-                is_inside(inner, outer),
-                Index::product([width(inner), array.strides[inner].clone()]),
-                0.into(),
-            )
-        };
-        let inside: Index = (0..array.rank()).filter(|inner| *inner != outer).map(reach).sum();
-        Cond::less(inside, array.strides[outer].clone()) | Cond::equal(width(outer), 0)
-    }))
-}
-
-/// Each dimension lies inside the one before it.
-pub fn is_nested(array: &Array, footprint: &Footprint) -> Cond {
-    steps_clear(array, footprint, |inner, outer| (inner > outer).into())
-}
-
-/// The dimensions are nested in the order of their strides, as in a matrix that is stored by rows or by columns.
-pub fn is_nested_somehow(array: &Array, footprint: &Footprint) -> Cond {
-    steps_clear(array, footprint, |inner, outer| {
-        Cond::at_most(array.strides[inner].clone(), array.strides[outer].clone())
-    })
-}
 
 /// The offsets of the first and the last of `elements`. The corners of their box may lie outside the user's memory.
 pub fn touched_span(array: &Array, footprint: &Footprint, elements: &Set) -> (Index, Index) {
     let names = element_names(array.rank());
     let end = |found: Option<Vec<Index>>, corner: &Index| {
-        Index::select(is_nested(array, footprint), array.offset(found.unwrap_or_default()), corner.clone())
+        Index::select(footprint.is_nested(array), array.offset(found.unwrap_or_default()), corner.clone())
     };
     if array.rank() < 2 {
         (footprint.first.clone(), footprint.last.clone())

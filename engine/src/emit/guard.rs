@@ -1,14 +1,14 @@
 //! The function that a region's place calls. It tests all that the model assumed, and returns 0, having changed
 //! nothing, if the original loops must run instead.
 
-use super::extents::{is_nested, is_nested_somehow, print_for_each_row};
+use super::extents::print_for_each_row;
 use super::parameters::{address, pointer_type, signature};
 use super::printer::{Dialect, Printer};
-use super::stem;
-use crate::frontend::{MAX_MAGNITUDE, Region};
-use crate::ir::{Stmt, Storage, Type};
+use super::{same_arrays, stem};
+use crate::frontend::Region;
+use crate::ir::{Stmt, Storage};
 use crate::math::{Cond, Index, Name};
-use crate::model::{Argument, Model, Role};
+use crate::model::{Argument, Footprint, Model, Requirement, Role, SameArrays};
 use crate::names;
 
 /// Prints the start of a function with the region's parameters: typed pointers, derived sizes and the tests on sizes.
@@ -30,7 +30,7 @@ pub fn print_prologue(out: &mut Printer, model: &Model, inspect: bool) {
             .iter()
             .for_each(|name| out.line(format!("const long {} = {};", names::integer(name), names::array(name))));
     }
-    require(out, &Cond::all(late));
+    late.iter().for_each(|each| print_requirement(out, each));
 }
 
 /// Leaves floating arithmetic to the original loops if the caller has changed the rounding mode or set traps.
@@ -42,62 +42,64 @@ pub fn print_arithmetic_test(out: &mut Printer, model: &Model) {
 }
 
 /// Prints the derived sizes and the tests on sizes. Returns the tests that must wait for the inspector.
-pub fn print_size_tests(out: &mut Printer, model: &Model) -> Vec<Cond> {
-    for argument in &model.arguments {
-        if let Role::Integer { ty: ty @ (Type::I64 | Type::U64), shapes_loops: true, .. } = argument.role {
-            let least = if ty == Type::U64 { 0 } else { -MAX_MAGNITUDE };
-            require(out, &Cond::between(least, Index::var(&argument.name), MAX_MAGNITUDE));
-        }
-    }
+pub fn print_size_tests(out: &mut Printer, model: &Model) -> Vec<Requirement> {
+    model.magnitude_requirements().iter().for_each(|each| print_requirement(out, each));
     for (name, definition) in &model.derived {
         out.line(format!("const long {} = {};", names::integer(name), out.index(definition)));
     }
-    require(out, &model.unwrapped);
-    let is_measured = |test: &Cond| model.inspector.iter().flat_map(|it| &it.results).any(|name| test.mentions(name));
-    let (late, early): (Vec<Cond>, Vec<Cond>) =
-        model.assumptions.clone().conjuncts().into_iter().partition(is_measured);
-    require(out, &Cond::all(early));
+    let is_measured =
+        |each: &Requirement| model.inspector.iter().flat_map(|it| &it.results).any(|name| each.test.mentions(name));
+    let (late, early): (Vec<_>, Vec<_>) = model.assumed_requirements().into_iter().partition(is_measured);
+    early.iter().for_each(|each| print_requirement(out, each));
     late
 }
 
 pub fn require(out: &mut Printer, test: &Cond) {
+    print_requirement(out, &Requirement::on_sizes(test.clone()));
+}
+
+fn print_requirement(out: &mut Printer, Requirement { test, cause }: &Requirement) {
     if !test.is_true() {
-        out.line(format!("if (!({})) return 0;", out.cond(test)));
+        let result = if out.tells_causes {
+            format!("loopsmith_capture_refuse({}, \"\", \"\")", literal(cause))
+        } else {
+            "0".into()
+        };
+        out.line(format!("if (!({})) return {result};", out.cond(test)));
     }
+}
+
+fn literal(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('?', "\\?"))
 }
 
 /// Prints the tests that strides are not negative, that no written array overlaps itself, and that none overlaps
-/// another. `has_bounds` tells the arrays whose bounds are available.
-pub fn print_memory_tests(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Name) -> bool) {
-    for (name, footprint) in
-        model.footprints.iter().filter(|(name, _)| has_bounds(name) && model.arrays[*name].storage == Storage::Outside)
-    {
-        let array = &model.arrays[name];
-        let is_declared = |stride: &&Index| {
-            stride
-                .vars()
-                .iter()
-                .all(|size| model.argument(size).is_some_and(|it| matches!(it.role, Role::Extent { .. })))
-        };
-        let mut tests: Vec<Cond> = array
-            .strides
-            .iter()
-            .filter(|stride| !is_declared(stride))
-            .map(|stride| Cond::at_most(0, stride.clone()))
-            .collect();
-        if model.writes(name) {
-            let has_free_strides = array.rank() > 1 && tests.iter().any(|test| !test.is_true());
-            tests.push(
-                is_nested(array, footprint)
-                    | if has_free_strides { is_nested_somehow(array, footprint) } else { Cond::FALSE },
-            );
-        }
-        require(out, &(!footprint.is_used.clone() | Cond::all(tests)));
+/// another, unless the two are one of the `same` pairs. `has_bounds` tells the arrays whose bounds are available.
+pub fn print_memory_tests(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Name) -> bool, same: &[SameArrays]) {
+    for name in model.footprints.keys().filter(|name| has_bounds(name)) {
+        model.layout_requirements(name).iter().for_each(|each| print_requirement(out, each));
     }
-    print_overlap_test(out, model, has_bounds);
+    same.iter().for_each(|pair| same_arrays::print_flag(out, model, pair));
+    print_overlap_test(out, model, has_bounds, same);
 }
 
-fn print_overlap_test(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Name) -> bool) {
+/// Where the argument `name` has a span, and the offsets of its ends. A written array's covers those that are the same.
+fn span_of(model: &Model, name: &Name, same: &[SameArrays]) -> (Cond, Index, Index) {
+    let Footprint { mut is_used, mut first, mut last, .. } = model.footprints[name].clone();
+    let own = (first.clone(), last.clone());
+    for pair in same {
+        let (is_same, read) = (same_arrays::is_same(pair), &model.footprints[&pair.read]);
+        if pair.read == *name {
+            is_used = is_used & !is_same;
+        } else if pair.written == *name {
+            first = Index::least([first, Index::select(is_same.clone(), read.first.clone(), own.0.clone())]);
+            last = Index::greatest([last, Index::select(is_same, read.last.clone(), own.1.clone())]);
+        }
+    }
+    (is_used, first, last + model.overhang(name))
+}
+
+fn print_overlap_test(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Name) -> bool, same: &[SameArrays]) {
     let is_reachable = |argument: &&Argument| match &argument.role {
         Role::Array(contents) => contents.is_reachable && has_bounds(&argument.name),
         role => matches!(role, Role::Watched { .. }) && has_bounds(&argument.name),
@@ -134,11 +136,13 @@ fn print_overlap_test(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Nam
             out.line("if (!loopsmith_spans) return 0;");
         }
     }
-    for argument in reachable {
+    for (number, argument) in reachable.iter().enumerate() {
         let add = |out: &Printer, pointer: &str, first: Index, last: Index, bytes: i64| {
             let (first, end, is_written) =
                 (out.index(&(first * bytes)), out.index(&((last + 1) * bytes)), u8::from(model.writes(&argument.name)));
-            format!("loopsmith_spans[loopsmith_count++] = loopsmith_span_of({pointer}, {first}, {end}, {is_written});")
+            format!(
+                "loopsmith_spans[loopsmith_count++] = loopsmith_span_of({pointer}, {first}, {end}, {is_written}, {number});"
+            )
         };
         if let Role::Watched { bytes } = argument.role {
             out.line(add(out, &address(&argument.name), 0.into(), 0.into(), bytes));
@@ -151,12 +155,17 @@ fn print_overlap_test(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Nam
                 add(out, &row.pointer, row.first.clone(), row.last.clone(), array.element.bytes())
             });
         } else {
-            let last = footprint.last.clone() + model.overhang(&array.name);
-            let span = add(out, &address(&array.name), footprint.first.clone(), last, array.element.bytes());
-            out.line(format!("if ({}) {span}", out.cond(&footprint.is_used)));
+            let (is_used, first, last) = span_of(model, &array.name, same);
+            let span = add(out, &address(&array.name), first, last, array.element.bytes());
+            out.line(format!("if ({}) {span}", out.cond(&is_used)));
         }
     }
     out.line("const int loopsmith_ok = loopsmith_are_apart(loopsmith_spans, loopsmith_count);");
+    if out.tells_causes {
+        let texts = Vec::from_iter(reachable.iter().map(|it| literal(&format!("`{}`", model.spelling(&it.name)))));
+        out.line(format!("static const char *const loopsmith_texts[] = {{{}}};", texts.join(", ")));
+        out.line("if (!loopsmith_ok) loopsmith_capture_overlap(loopsmith_spans, loopsmith_count, loopsmith_texts);");
+    }
     if most.as_constant().is_none() {
         out.line("__builtin_free(loopsmith_spans);");
     }
@@ -167,6 +176,7 @@ fn print_overlap_test(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Nam
 /// Finishes the guard function of `region`, whose body so far `out` has.
 pub fn finish(mut out: Printer, region: &Region) -> String {
     out.block(&region.model.finals);
-    out.line("return 1;");
+    let phase = region.swaps.as_ref().map_or(0.into(), |swaps| swaps.phase.clone());
+    out.line(format!("return {};", out.index(&(phase + 1))));
     format!("\n__attribute__((__noinline__)) {} {{\n{}}}\n", signature(region, &stem(region)), out.text)
 }

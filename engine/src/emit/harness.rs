@@ -113,7 +113,8 @@ pub fn peer_source(regions: &[(&Region, Values, BTreeMap<Name, f64>)]) -> Option
 /// The user's file, changed to write the inputs of each region's largest call to `$LOOPSMITH_CAPTURE/REGION`.
 ///
 /// That file has each integer and real argument in order, the derived and measured sizes, and then for each array
-/// that is used the elements of its box, with zeros for those outside the user's memory.
+/// that is used the elements of its box, with zeros for those outside the user's memory. The cause of the first
+/// guard that fails goes to `REGION.refused`.
 pub fn capture_source(program: &Program) -> Vec<u8> {
     let name = |region: &Region| format!("{}_capture", stem(region));
     let functions: String = program.regions.iter().map(|region| capture_function(region, &name(region))).collect();
@@ -132,8 +133,11 @@ pub fn capture_source(program: &Program) -> Vec<u8> {
 fn capture_function(region: &Region, name: &str) -> String {
     let model = &region.model;
     let mut out = Printer::new(&model.arrays, Dialect::C);
+    out.tells_causes = true;
+    out.line("static int ls_0has_refused;");
+    out.line(format!("const char *const ls_0region = \"{}\";", region.name));
     guard::print_prologue(&mut out, model, true);
-    guard::print_memory_tests(&mut out, model, &|_| true);
+    guard::print_memory_tests(&mut out, model, &|_| true, model.same_arrays());
     let arrays: Vec<&Name> = model
         .arguments
         .iter()
@@ -152,7 +156,7 @@ fn capture_function(region: &Region, name: &str) -> String {
     out.line(format!("const long loopsmith_size = {};", out.index(&arrays.iter().map(size).sum())));
     out.line("if (loopsmith_size <= loopsmith_largest) return 0;");
     out.line("loopsmith_largest = loopsmith_size;");
-    out.line(format!("loopsmith_capture_open(\"{}\");", region.name));
+    out.line("loopsmith_capture_open(ls_0region);");
     let numbers = model
         .arguments
         .iter()

@@ -10,6 +10,7 @@ mod harness;
 mod header;
 mod parameters;
 mod printer;
+mod same_arrays;
 mod shaking;
 mod sharing;
 mod sparse;

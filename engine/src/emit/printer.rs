@@ -29,6 +29,8 @@ pub struct Device {
 }
 
 pub struct Printer<'a> {
+    /// A guard that fails says why, by the functions of capture.h.
+    pub tells_causes: bool,
     pub arrays: &'a Arrays,
     pub dialect: Dialect,
     pub textures: Names,
@@ -97,6 +99,7 @@ impl<'a> Printer<'a> {
             in_parallel_loop: false,
             used,
             outlined: None,
+            tells_causes: false,
         }
     }
 

@@ -30,8 +30,9 @@ pub fn shaken_math(region: &Interface) -> String {
     if functions.is_empty() {
         return functions;
     }
+    let declarations = super::support::missing_built_ins(&functions);
     format!(
-        "unsigned long {SHAKE_SEED};\nstatic double loopsmith_chance(double y) {{\n  \
+        "{declarations}unsigned long {SHAKE_SEED};\nstatic double loopsmith_chance(double y) {{\n  \
          union {{ double number; unsigned long bits; }} own = {{y}};\n  \
          unsigned long mixed = (own.bits ^ own.bits >> 32) + {SHAKE_SEED};\n  \
          for (int round = 0; round < 2; round++) mixed *= 0x9e3779b97f4a7c15, mixed ^= mixed >> 32;\n  \

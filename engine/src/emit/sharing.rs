@@ -53,7 +53,7 @@ fn adding(region: &Region) -> String {
     let sums = Vec::from_iter(region.sharing.atomic_sums.iter().filter(|name| model.footprints.contains_key(*name)));
     let mut out = Printer::new(&model.arrays, Dialect::C);
     guard::print_prologue(&mut out, model, true);
-    guard::print_memory_tests(&mut out, model, &|_| true);
+    guard::print_memory_tests(&mut out, model, &|_| true, &[]);
     let mut has_memory = String::new();
     for name in &sums {
         let (footprint, element) = (&model.footprints[*name], model.arrays[*name].element.c_name());
@@ -72,7 +72,11 @@ fn adding(region: &Region) -> String {
             .find(|own| **own == name)
             .map(|_| format!("(void *)((unsigned long)loopsmith_sum_{name} - {offset})"))
     };
-    out.line(format!("const int loopsmith_done = {has_memory}{}({});", stem(region), arguments(region, &origin)));
+    out.line(format!(
+        "const int loopsmith_done = {has_memory}1 ? {}({}) : 0;",
+        stem(region),
+        arguments(region, &origin)
+    ));
     for name in &sums {
         out.line(format!("for (long ls_0at = 0; loopsmith_done && ls_0at < loopsmith_count_{name}; ls_0at++) {{"));
         out.line(format!("if (loopsmith_sum_{name}[ls_0at] == 0) continue;"));

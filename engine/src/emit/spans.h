@@ -1,8 +1,8 @@
-/* Addresses from start up to, but without, end. */
-struct loopsmith_span { unsigned long ls_start, ls_end; int ls_written; };
+/* Addresses from start up to, but without, end, of the argument with some number. */
+struct loopsmith_span { unsigned long ls_start, ls_end; int ls_written, ls_argument; };
 
-LOOPSMITH_INLINE struct loopsmith_span loopsmith_span_of(const void *ls_p, long ls_first, long ls_end, int ls_written) {
-  struct loopsmith_span ls_span = {(unsigned long)ls_p + ls_first, (unsigned long)ls_p + ls_end, ls_written};
+LOOPSMITH_INLINE struct loopsmith_span loopsmith_span_of(const void *ls_p, long ls_first, long ls_end, int ls_written, int ls_argument) {
+  struct loopsmith_span ls_span = {(unsigned long)ls_p + ls_first, (unsigned long)ls_p + ls_end, ls_written, ls_argument};
   return ls_span;
 }
 

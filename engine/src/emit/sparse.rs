@@ -81,7 +81,7 @@ pub fn functions(region: &Region, executor: &Executor) -> String {
                ({name}_keeps != {KEEP_UNCHECKED} && !loopsmith_is_unchanged(ls_1m))) {{\n    \
              loopsmith_forget(ls_1m), __builtin_memcpy({name}_key, ls_1key, sizeof ls_1key);\n    \
              ls_1m->ls_state = {name}_inspect({own}) ? 1 : -1;\n  }}\n  \
-           const int ls_1done = ls_1m->ls_state > 0 && {run}({theirs});\n  \
+           const int ls_1done = ls_1m->ls_state > 0 ? {run}({theirs}) : 0;\n  \
            if (!{name}_keeps) loopsmith_forget(ls_1m);\n  return ls_1done;\n}}\n",
         header = include_str!("sparse.h"),
         inspector = signature(region, &format!("{name}_inspect")),

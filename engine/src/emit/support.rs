@@ -1,6 +1,6 @@
 //! The helpers in C that generated functions call, and the pragmas around them.
 
-use crate::ir::TRANSPOSE;
+use crate::ir::{TRANSPOSE, math_signature};
 use crate::passes::SPECIAL_STORE;
 
 pub const INDEX_ARITHMETIC: &str = include_str!("index_arithmetic.h");
@@ -84,8 +84,25 @@ pub fn with_support(functions: &str, exact: bool) -> String {
         if exact { unfused } else { "" },
         include_str!("callers.h"),
         include_str!("support.h"),
-        vector_headers(functions),
+        vector_headers(functions) + &missing_built_ins(functions),
     )
+}
+
+/// Declares the library's own function for each built-in of gcc's that `functions` call and clang may lack.
+pub fn missing_built_ins(functions: &str) -> String {
+    let stems = ["exp10", "j0", "j1", "jn", "y0", "y1", "yn"];
+    let names = stems.into_iter().flat_map(|stem| [stem.to_owned(), format!("{stem}f")]);
+    let mut text = String::new();
+    for name in names.filter(|name| functions.contains(&format!("__builtin_{name}("))) {
+        let Some((parameters, result)) = math_signature(&name) else { continue };
+        let parameters = Vec::from_iter(parameters.iter().map(|ty| ty.c_name())).join(", ");
+        text += &format!(
+            "#if defined __clang__ && !defined __builtin_{name}\n#if !__has_builtin(__builtin_{name})\n\
+             extern {} __builtin_{name}({parameters}) __asm__(\"{name}\");\n#endif\n#endif\n",
+            result.c_name()
+        );
+    }
+    text
 }
 
 /// Those that `functions` use.

@@ -1,5 +1,6 @@
 //! Ties a region's arrays and sizes to the user's variables, which become the arguments of the generated function.
 
+mod call_site;
 mod guesses;
 mod static_tests;
 
@@ -209,30 +210,15 @@ impl<'a, 'u> Binding<'a, 'u> {
 
     /// In `while (i < n) { …; i++; }` the first value of `i` is a size.
     fn pass_starts_of_counters(&mut self) {
-        let (body, mut stepped) = (&self.lowered.body, Names::new());
-        let varies = |expr: &Expr, own: &Access| matches!(expr, Expr::Load(it) if it != own && (!it.subscripts.is_empty() || body.iter().any(|stmt| stmt.writes(&it.array))));
-        for_each_stmt(body, &mut |stmt| {
-            for inner in stmt.blocks().into_iter().flatten().filter(|_| matches!(stmt, Stmt::While { .. })) {
-                if let Stmt::Assign { target, value, .. } = inner
-                    && matches!(Reduction::of(target, value), Some((Reduction::Sum, _)))
-                    && !value.any(&|expr| varies(expr, target))
-                {
-                    stepped.insert(target.array.clone());
-                }
-            }
-        });
-        let all = references(body);
-        for name in stepped {
-            let (Memory { path, element: ty, rank, .. }, first) =
-                (&self.lowered.memory[&name], all.iter().find(|it| it.access.array == name));
-            let is_addressable = path.is_plain() && path.root.as_ref().is_some_and(|root| !root.is_register);
-            if *rank == 0 && ty.is_integer() && is_addressable && first.is_some_and(|first| !first.writes) {
+        let lowered = self.lowered;
+        for (name, Memory { path, element: ty, .. }) in &lowered.memory {
+            if goes_on_counting(lowered, &lowered.body, name) {
                 let (start, guess) =
                     (self.fresh(&format!("{name}_start")), self.guess_variable(path).or(Some(0.into())));
                 self.pass(&start, path.text.clone(), Role::Integer { ty: *ty, guess, shapes_loops: false });
                 // The next run of the region may go on from where this one ends.
                 self.live.insert(name.clone());
-                self.starts.insert(name, start);
+                self.starts.insert(name.clone(), start);
             }
         }
     }
@@ -262,7 +248,7 @@ impl<'a, 'u> Binding<'a, 'u> {
     }
 
     pub fn sizes(&self) -> Sizes {
-        let mut sizes = Sizes::default();
+        let mut sizes = Sizes { edition: self.site.edition, ..Sizes::default() };
         for argument in &self.arguments {
             if let Role::Integer { ty, .. } = argument.role {
                 sizes.facts.push(in_range(&Index::var(&argument.name), ty));
@@ -340,6 +326,30 @@ impl<'a, 'u> Binding<'a, 'u> {
         let is_passed = self.arguments.iter().any(|argument| argument.name == name);
         self.lowered.constants.get(name).filter(|_| !is_passed).map(|constant| constant.value.into())
     }
+}
+
+/// Whether `name` is an integer variable from outside that a loop in `body` steps, from the value that it has on entry.
+pub fn goes_on_counting(lowered: &Lowered, body: &[Stmt], name: &str) -> bool {
+    let Memory { path, element, rank } = &lowered.memory[name];
+    if *rank > 0 || !element.is_integer() || !path.is_plain() || path.root.is_some_and(|root| root.is_register) {
+        return false;
+    }
+    let varies = |expr: &Expr| match expr {
+        Expr::Load(it) if it.array != name => {
+            !it.subscripts.is_empty() || body.iter().any(|stmt| stmt.writes(&it.array))
+        }
+        _ => false,
+    };
+    let is_step = |stmt: &Stmt| match stmt {
+        Stmt::Assign { target, value, .. } if target.array == name => {
+            matches!(Reduction::of(target, value), Some((Reduction::Sum, _))) && !value.any(&varies)
+        }
+        _ => false,
+    };
+    let steps = |stmt: &Stmt| matches!(stmt, Stmt::While { .. }) && stmt.blocks().into_iter().flatten().any(is_step);
+    let is_read_first =
+        || references(body).iter().find(|it| it.access.array == name).is_some_and(|first| !first.writes);
+    body.iter().any(|stmt| stmt.any(&steps)) && is_read_first()
 }
 
 /// The scalars in one item of an array, each with its offset in elements.

@@ -7,6 +7,8 @@ mod attributes;
 mod binding;
 mod configuration;
 mod cpp;
+mod edition;
+mod headers;
 mod liveness;
 mod lower;
 mod macros;
@@ -24,6 +26,8 @@ mod unit;
 mod written;
 
 pub use cpp::{CppSite, Probe};
+pub use edition::Edition;
+pub use headers::FileReader;
 pub use openmp::Sharing;
 pub use raise::MAX_MAGNITUDE;
 pub use reading::Reader;
@@ -47,6 +51,8 @@ pub struct Program {
     /// The loops that are left as they are, each with its place and the reason.
     pub notes: Vec<String>,
     pub has_main: bool,
+    /// Pragmas choose its regions.
+    pub has_marks: bool,
     pub(crate) prototypes: prototypes::Prototypes,
 }
 
@@ -59,6 +65,8 @@ pub struct Region {
     pub place: Place,
     /// The bytes of the file that an export replaces.
     pub span: Range<usize>,
+    /// Their start is under an `#if` that their end is not.
+    pub starts_conditionally: bool,
     pub model: Model,
     /// The positions of the model's arguments, those that are variables first and in the order of their declarations.
     pub declared_order: Vec<usize>,
@@ -74,6 +82,33 @@ pub struct Region {
     pub counters: Vec<SpeltCounter>,
     /// The region's own text as a function of its arguments, where it can be lifted out of its function.
     pub original: Option<Original>,
+    pub swaps: Option<Swaps>,
+}
+
+/// Generated code swaps no pointers, so the call in an export does what is left of that.
+#[derive(Clone)]
+pub struct Swaps {
+    /// How many turns the region takes beyond whole cycles.
+    pub phase: Index,
+    /// For each phase from 1: the C of each pointer, and of its new value.
+    pub states: Vec<Vec<(String, String)>>,
+}
+
+/// Where to look for regions.
+#[derive(Clone, Copy)]
+pub struct Choice<'a> {
+    /// The only functions to search, with commas between them.
+    pub function: Option<&'a str>,
+    /// Each of these, if there are any, is a region: the first and the last of the function's outermost loops, from 0.
+    pub loops: &'a [[usize; 2]],
+    pub edition: Edition,
+}
+
+/// The user's file, with what the preprocessor and clang make of it.
+struct Translation {
+    source: source::Source,
+    unit: unit::Unit,
+    tree: crate::syntax::Tree,
 }
 
 /// How the text moves a loop's counter, which in the model goes in steps of 1.
@@ -124,7 +159,7 @@ impl Region {
 }
 
 impl Program {
-    /// Stands for the last loop of a function, in the `loops` of [`Program::parse`].
+    /// Stands for the last loop of a function, in [`Choice::loops`].
     pub const LAST_LOOP: usize = u32::MAX as usize;
 
     /// Refuses a file that is too large, too deeply nested or not text, without running the preprocessor.
@@ -139,28 +174,58 @@ impl Program {
         all.collect::<Vec<_>>().join(" ").split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    /// `bytes` must be valid C. `function` narrows the search for regions to some, with commas between them.
-    /// Each of `loops`, if there are any, is a region instead: the first and the last of its outermost loops, from 0.
+    /// `bytes` must be valid C. Headers are searched if `choice` names a function in one, or if the file itself has
+    /// regions in `main` at most.
     pub fn parse(
         file: &str,
         bytes: Vec<u8>,
-        function: Option<&str>,
-        loops: &[[usize; 2]],
+        choice: Choice,
         preprocess: Preprocessor,
         reader: Reader,
-        read_file: &dyn Fn(&std::path::Path) -> Option<Vec<u8>>,
+        read_file: FileReader,
     ) -> Result<Program> {
-        let source = source::Source::new(file, bytes)?;
-        let mut unit = unit::Unit::new(&source, preprocess)?;
-        unit.written = written::Written::new(&source, &unit, read_file);
-        let tree = reading::read(&unit, reader)?;
-        let mut found = match loops {
-            [] => regions::find(&source, &unit, &tree, function)?,
-            _ => regions::select(&source, &unit, &tree, function.unwrap_or("main"), loops)?,
+        let translate = |source: source::Source| {
+            let mut unit = unit::Unit::new(&source, preprocess)?;
+            unit.written = written::Written::new(&source, &unit, read_file);
+            headers::check_included_once(&source, &unit)?;
+            let tree = reading::read(&unit, reader)?;
+            Ok(Translation { source, unit, tree })
+        };
+        let own = translate(source::Source::new(file, bytes)?)?;
+        let program = Program::of(&own, choice);
+        let outside_main = |program: &Program| program.regions.iter().any(|region| region.function != "main");
+        if choice.edition == Edition::First
+            || program.as_ref().is_ok_and(|it| choice.function.is_some() || outside_main(it))
+        {
+            return program;
+        }
+        let mut whole = own;
+        while let Some(source) =
+            headers::with_next_header(&whole.source, &whole.unit, &whole.tree, choice.function, read_file)?
+        {
+            whole = match translate(source) {
+                Err(_) if program.is_ok() => return program,
+                other => other?,
+            };
+        }
+        if whole.source.headers.is_empty() {
+            return program;
+        }
+        match Program::of(&whole, choice) {
+            Ok(wider) if outside_main(&wider) => Ok(wider),
+            Err(error) if program.is_err() => Err(error),
+            _ => program,
+        }
+    }
+
+    fn of(Translation { source, unit, tree }: &Translation, choice: Choice) -> Result<Program> {
+        let mut found = match choice.loops {
+            [] => regions::find(source, unit, tree, choice)?,
+            _ => regions::select(source, unit, tree, choice)?,
         };
         let has_main = tree.functions.iter().any(|it| it.name == "main" && unit.in_main_file(tree[it.body].span.start));
         // C++ has its functions declared in the user's own headers, with their namespaces and classes.
-        let prototypes = if tree.is_cpp() { Default::default() } else { prototypes::of(&source, &unit, &tree) };
+        let prototypes = if tree.is_cpp() { Default::default() } else { prototypes::of(source, unit, tree) };
         let is_internal = |name: &str| tree.functions.iter().any(|it| it.name == name && it.is_internal);
         for region in found.regions.iter_mut().filter(|region| is_internal(&region.function)) {
             region.file_tag = Some(prototypes.file_tag(&source.bytes));
@@ -168,11 +233,12 @@ impl Program {
         Ok(Program {
             language: tree.language,
             prototypes,
-            source: source.bytes,
-            expanded: unit.text,
+            source: source.bytes.clone(),
+            expanded: unit.text.clone(),
             regions: found.regions,
             notes: found.notes,
             has_main,
+            has_marks: found.has_marks,
         })
     }
 }

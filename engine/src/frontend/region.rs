@@ -1,16 +1,16 @@
 //! Builds one region from a run of statements.
 
-use super::Region;
 use super::binding::{Binding, macro_tests};
 use super::liveness::Liveness;
 use super::lower::{Lowered, Lowering, Obstacle, lower, obstacle};
 use super::openmp;
-use super::raise::{Sizes, delinearize, raise};
+use super::raise::{ASSUME, BLOCK_COUNTER, Sizes, delinearize, raise, reshape, uses_without_rows};
 use super::site::Site;
+use super::{Edition, Region};
 use crate::ir::{Block, Expr, Stmt, for_each_stmt, map_exprs, references, remove_dead_stores, split_off_final_values};
 use crate::math::{Cond, Name, Names};
 use crate::model::{Draft, Model};
-use crate::syntax::Statement;
+use crate::syntax::{CType, Statement};
 use std::collections::BTreeMap;
 
 const MAX_STATEMENTS: usize = 500;
@@ -43,6 +43,8 @@ impl<'a> Site<'a, '_> {
         }
         let mut binding = Binding::new(self, &lowered, &liveness).or_else(|reason| obstacle(start, reason))?;
         let (body, mut sizes) = raise_with_fixed_constants(&lowered, &mut binding);
+        let swaps = binding.swaps(&body).map_err(|()| Obstacle { offset: last.start, reason: None })?;
+        check_assumptions(&body)?;
         if self.is_selected {
             let arrays = binding.arrays.values().filter(|array| array.rank() > 0 && array.is_outside());
             binding.live.extend(arrays.map(|array| array.name.clone()));
@@ -50,10 +52,30 @@ impl<'a> Site<'a, '_> {
         let mut body = remove_dead_stores(&body, binding.live.clone());
         let finals = split_off_final_values(&mut body);
         check_loops_are_visible(&body, start)?;
+        if self.edition > Edition::First && !self.is_selected {
+            reshape(&mut body, &mut sizes, &binding.suggested_sizes());
+            for access in uses_without_rows(&body, &sizes) {
+                let counters = access.affine().into_iter().flatten().flat_map(|subscript| subscript.vars());
+                if run.len() > 1 {
+                    return Err(Obstacle { offset: last.start, reason: None });
+                } else if counters
+                    .into_iter()
+                    .any(|name| name.starts_with(BLOCK_COUNTER) && !sizes.names.contains(&name))
+                {
+                    let cause = format!(
+                        "the size of a block of `{}` says nothing of its rows",
+                        lowered.memory[&access.array].path.text
+                    );
+                    return obstacle(start, format!("{cause}; write it as a product of the loops' sizes"));
+                }
+            }
+        }
         for array in
             binding.arrays.values_mut().filter(|array| array.storage == crate::ir::Storage::Outside && array.rank() > 0)
         {
-            if !delinearize(array, &mut body, &mut sizes) && run.len() > 1 && !self.is_selected {
+            let is_bare = array.rank() == 1 && matches!(lowered.memory[&array.name].path.ty, CType::Pointer { .. });
+            let may_follow_data = is_bare && self.edition > Edition::First && !self.is_selected;
+            if !delinearize(array, &mut body, &mut sizes, may_follow_data) && run.len() > 1 && !self.is_selected {
                 return Err(Obstacle { offset: last.start, reason: None });
             }
         }
@@ -78,6 +100,11 @@ impl<'a> Site<'a, '_> {
         model.unwrapped = Cond::all(sizes.unwrapped);
         let needs_openmp = openmp::confirm(&lowered, &mut model).map_err(apart)?;
         let configuration = super::configuration::of(self, &lowered, tokens.clone(), source_tokens.clone());
+        let static_tests = [
+            binding.item_tests(&model).or_else(|reason| obstacle(start, reason))?,
+            binding.static_tests(&configuration, needs_openmp),
+            binding.swap_tests(),
+        ];
         let span =
             self.source.tokens[source_tokens.start].span.start..self.source.tokens[source_tokens.end - 1].span.end;
         let mut declared_order: Vec<usize> = (0..model.arguments.len()).collect();
@@ -98,7 +125,9 @@ impl<'a> Site<'a, '_> {
             file_tag: None,
             place: self.unit.place(start),
             span,
-            static_tests: binding.static_tests(&configuration, needs_openmp),
+            starts_conditionally: !self.source.is_self_contained(source_tokens.clone()),
+            static_tests: static_tests.concat(),
+            swaps,
             opening_tests: macro_tests(&configuration.at_start),
             original: super::original::lift(self, &lowered, &binding, &model, &sharing, tokens, source_tokens.start),
             sharing,
@@ -124,6 +153,17 @@ fn check_limits(body: &[Stmt], start: usize) -> Lowering<()> {
         return obstacle(start, format!("loops are nested more than {MAX_LOOP_DEPTH} deep; mark the inner ones"));
     }
     Ok(())
+}
+
+/// Refuses the raised `body` if it still has an assumption that the guard cannot test.
+fn check_assumptions(body: &[Stmt]) -> Lowering<()> {
+    let mut first = None;
+    for_each_stmt(body, &mut |stmt| match stmt {
+        Stmt::Call(name, arguments) if name == ASSUME => first = first.or(arguments[1].as_int()),
+        _ => {}
+    });
+    let reason = "these bytes need not be whole elements of one row; write them as a count times `sizeof`";
+    first.map_or(Ok(()), |offset| obstacle(offset as usize, reason))
 }
 
 /// Raises the body with size macros as symbols, except those that are small, name components or keep something from

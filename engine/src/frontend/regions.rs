@@ -1,20 +1,25 @@
 //! Chooses the regions: the marked ones, or else the longest runs of loops that can be modelled.
 
-use super::Region;
+use super::headers::{is_in_header, used_functions};
 use super::liveness::Surroundings;
 use super::lower::Obstacle;
 use super::openmp::Directive;
 use super::reading::unread_functions;
 use super::source::Source;
 use super::unit::Unit;
-use crate::syntax::{Function, FunctionId, Loop, Statement, StatementKind, Tree};
+use super::{Choice, Edition, Region};
+use crate::syntax::{ExpressionKind, Function, FunctionId, Loop, Statement, StatementKind, Tree};
 use crate::{Error, Place, Result};
 use std::ops::Range;
+
+/// How many more loops a refusal explains, where none is left.
+const MOST_OTHER_REASONS: usize = 8;
 
 #[derive(Default)]
 pub struct Found {
     pub regions: Vec<Region>,
     pub notes: Vec<String>,
+    pub has_marks: bool,
 }
 
 struct Walker<'a, 'u> {
@@ -25,13 +30,14 @@ struct Walker<'a, 'u> {
     marks: Vec<Range<usize>>,
     /// The one mark is a choice among the outermost loops.
     is_selection: bool,
+    edition: Edition,
     around: Surroundings,
     regions: Vec<Region>,
     skipped: Vec<Error>,
 }
 
-pub fn find(source: &Source, unit: &Unit, tree: &Tree, only: Option<&str>) -> Result<Found> {
-    let mut walker = Walker::new(source, unit, tree, marks(unit)?);
+pub fn find(source: &Source, unit: &Unit, tree: &Tree, choice: Choice) -> Result<Found> {
+    let (only, mut walker) = (choice.function, Walker::new(source, unit, tree, marks(unit)?, choice.edition));
     for (span, error) in unread_functions(unit, tree) {
         if walker.marks.iter().any(|mark| span.contains(&mark.start)) {
             return Err(error);
@@ -42,21 +48,23 @@ pub fn find(source: &Source, unit: &Unit, tree: &Tree, only: Option<&str>) -> Re
     let names: Vec<&str> = own_functions(unit, tree).map(|function| function.name.as_str()).collect();
     let first_line =
         Place { file: source.file.clone(), line: walker.marks.first().map_or(1, |mark| unit.place(mark.start).line) };
-    let Walker { regions, mut skipped, .. } = walker;
+    let Walker { regions, mut skipped, marks, .. } = walker;
     if regions.is_empty() && !skipped.is_empty() {
-        return Err(skipped.remove(0));
+        let first = skipped.remove(0);
+        let others: String = skipped.iter().take(MOST_OTHER_REASONS).map(|error| format!("\n{error}")).collect();
+        return Err(Error { message: first.message + &others, ..first });
     } else if let Some(name) = only.and_then(|all| all.split(',').find(|name| !names.contains(name))) {
         return Err(Error::unknown("function", name, names).at(first_line));
     } else if regions.is_empty() {
-        let advice = "loops in `main` need `#pragma scop` and `#pragma endscop` around them, or --function main";
-        return Err(Error::refused(format!("there is no counted loop with an effect to tune; {advice}")).at(first_line));
+        return Err(Error::refused("there is no counted loop with an effect to tune").at(first_line));
     }
     let notes = skipped.iter().map(|error| format!("{error} (this loop is left as it is)")).collect();
-    Ok(Found { regions, notes })
+    Ok(Found { regions, notes, has_marks: !marks.is_empty() })
 }
 
-/// A region for each of `choices`, in their order: the first and the last of the outermost loops of `function`.
-pub fn select(source: &Source, unit: &Unit, tree: &Tree, function: &str, choices: &[[usize; 2]]) -> Result<Found> {
+/// A region for each of the `loops` of `choice`, in their order.
+pub fn select(source: &Source, unit: &Unit, tree: &Tree, choice: Choice) -> Result<Found> {
+    let (function, choices) = (choice.function.unwrap_or("main"), choice.loops);
     let Some(definition) = own_functions(unit, tree).find(|it| it.name == function) else {
         let unknown = Error::unknown("function", function, own_functions(unit, tree).map(|it| &it.name));
         return Err(unread_functions(unit, tree).into_iter().next().map_or(unknown, |(_, error)| error));
@@ -77,7 +85,7 @@ pub fn select(source: &Source, unit: &Unit, tree: &Tree, function: &str, choices
         let mut walker = Walker {
             is_selection: true,
             regions: found.regions,
-            ..Walker::new(source, unit, tree, vec![span.clone()])
+            ..Walker::new(source, unit, tree, vec![span.clone()], choice.edition)
         };
         walker.walk(Some(function))?;
         if walker.regions.len() != at + 1 || !walker.skipped.is_empty() {
@@ -140,15 +148,26 @@ fn marks(unit: &Unit) -> Result<Vec<Range<usize>>> {
 }
 
 impl<'a, 'u> Walker<'a, 'u> {
-    fn new(source: &'u Source, unit: &'u Unit, tree: &'a Tree, marks: Vec<Range<usize>>) -> Self {
+    fn new(source: &'u Source, unit: &'u Unit, tree: &'a Tree, marks: Vec<Range<usize>>, edition: Edition) -> Self {
         let (around, regions, skipped) = Default::default();
-        Walker { source, unit, tree, marks, is_selection: false, around, regions, skipped }
+        Walker { source, unit, tree, marks, is_selection: false, edition, around, regions, skipped }
     }
 
     /// Looks for regions in the functions of the file, or in `only` some.
     fn walk(&mut self, only: Option<&str>) -> Result<()> {
-        for (id, Function { name, body, .. }) in numbered_own_functions(self.unit, self.tree) {
-            if !only.map_or(name != "main" || !self.marks.is_empty(), |only| only.split(',').any(|it| it == name)) {
+        let (source, unit, tree) = (self.source, self.unit, self.tree);
+        let used = if source.headers.is_empty() { None } else { Some(used_functions(source, unit, tree)) };
+        let mut functions = numbered_own_functions(unit, tree);
+        if self.puts_main_last() {
+            functions.sort_by_key(|(_, function)| function.name == "main");
+        }
+        for (id, function @ Function { name, body, .. }) in functions {
+            let is_wanted = match (only, &used) {
+                (Some(only), _) => only.split(',').any(|it| it == name),
+                (_, Some(used)) if is_in_header(source, unit, tree, function) => used.contains(name.as_str()),
+                _ => name != "main" || !self.marks.is_empty() || self.edition > Edition::First,
+            };
+            if !is_wanted {
                 continue;
             }
             let body = &self.tree[*body];
@@ -161,6 +180,31 @@ impl<'a, 'u> Walker<'a, 'u> {
             self.tree.leave();
         }
         Ok(())
+    }
+
+    fn puts_main_last(&self) -> bool {
+        self.marks.is_empty() && self.edition > Edition::First
+    }
+
+    /// Whether the walk is in a `main` that serves other functions with regions.
+    fn is_in_driver(&self) -> bool {
+        self.puts_main_last() && self.around.function == "main" && self.regions.iter().any(|it| it.function != "main")
+    }
+
+    /// Whether `piece` calls a function that has a region, at any depth.
+    fn calls_region(&self, piece: &Statement) -> bool {
+        let (mut open, mut seen) = (vec![piece], Vec::new());
+        while let Some(statement) = open.pop() {
+            for expression in self.tree.expressions_in(statement) {
+                if let ExpressionKind::Call { definition: Some(callee), .. } = expression
+                    && !seen.contains(callee)
+                {
+                    seen.push(*callee);
+                    open.push(&self.tree[self.tree[*callee].body]);
+                }
+            }
+        }
+        seen.iter().any(|callee| self.regions.iter().any(|region| region.function == self.tree[*callee].name))
     }
 
     /// Looks for regions among the statements inside `piece`.
@@ -208,6 +252,14 @@ impl<'a, 'u> Walker<'a, 'u> {
 
     /// Makes one region of as much of `pieces` as it can, and recurs on the rest.
     fn run(&mut self, pieces: &[&'a Statement]) -> Result<()> {
+        // The loops that `main` calls are tuned where they stand, and not once more.
+        if self.is_in_driver()
+            && let Some(call) = pieces.iter().position(|piece| self.calls_region(piece))
+        {
+            self.run(&pieces[..call])?;
+            self.descend(pieces[call])?;
+            return self.run(&pieces[call + 1..]);
+        }
         let is_marked = !self.marks.is_empty();
         let belongs = |piece: &&Statement| !piece.is_declaration() && (is_marked || piece.has_loop);
         let (Some(first), Some(last), true) = (
@@ -249,7 +301,11 @@ impl<'a, 'u> Walker<'a, 'u> {
                         error.or(is_loop.then(|| Error::refused(unseen).at(self.unit.place(run[culprit].span.start))));
                     self.run(&run[..culprit])?;
                     let is_news = |error: &Error| !self.skipped.iter().any(|known| known.place == error.place);
-                    self.skipped.extend(error.filter(|error| run[culprit].has_loop && is_news(error)));
+                    // A single loop in such a `main` reads, fills or prints.
+                    let is_nest = run[culprit].bodies().into_iter().any(|body| self.tree[body].has_loop);
+                    let matters =
+                        run[culprit].has_loop && (!self.is_in_driver() || (is_nest && run[culprit].is_loop()));
+                    self.skipped.extend(error.filter(|error| matters && is_news(error)));
                     self.descend(run[culprit])?;
                     self.run(&run[culprit + 1..])?;
                 }
@@ -267,6 +323,7 @@ impl<'a, 'u> Walker<'a, 'u> {
             offset: run[0].span.start,
             around: &self.around,
             is_selected: self.is_selection,
+            edition: self.edition,
         };
         let place = self.unit.place(run[0].span.start);
         crate::isl::stage("modelling the loops", &place, || Ok(site.region(run, self.regions.len(), first_statement)))

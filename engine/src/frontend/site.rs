@@ -18,6 +18,7 @@ pub struct Site<'a, 'u> {
     pub around: &'u Surroundings,
     /// The user has chosen these very loops, so they are kept together, and kept even if nothing reads their arrays.
     pub is_selected: bool,
+    pub edition: super::Edition,
 }
 
 impl Site<'_, '_> {
@@ -36,8 +37,29 @@ impl Site<'_, '_> {
         let is_section = |piece: &Statement| Directive::of(self.unit, piece).iter().any(|it| it.is("section"));
         match run[1..].iter().find(|piece| is_governed || is_section(piece)) {
             Some(piece) => Err(Obstacle { offset: piece.span.start, reason: None }),
-            None => Ok(first..self.unit.tokens_in(run[run.len() - 1].span.clone()).end),
+            None => self.within_edition(first..self.unit.tokens_in(run[run.len() - 1].span.clone()).end),
         }
+    }
+
+    /// The first edition knows no OpenMP but whole parallel loops and `simd`.
+    fn within_edition(&self, tokens: Range<usize>) -> Lowering<Range<usize>> {
+        let mut in_parallel_loop = false;
+        for token in tokens.clone().filter(|_| self.edition == super::Edition::First) {
+            let words = self.unit.pragma(token);
+            match Vec::from_iter(words.iter().map(String::as_str))[..] {
+                ["omp", "parallel", "for", ..] if !words.iter().any(|word| word == "firstprivate") => {
+                    in_parallel_loop = true
+                }
+                ["omp", "simd", ..] => {}
+                ["omp", "atomic" | "critical", ..] if in_parallel_loop => {}
+                ["omp", ..] => {
+                    let reason = "the release that stored this could not tune this pragma; tune the file again";
+                    return obstacle(self.unit.tokens[token].span.start, reason);
+                }
+                _ => {}
+            }
+        }
+        Ok(tokens)
     }
 
     /// The tokens of the user's file that expand to `tokens`, with the pragmas of the first loop.
@@ -64,7 +86,15 @@ impl Site<'_, '_> {
             }
             reach -= 1;
         }
-        if !self.source.is_self_contained(start..end) {
+        let written = (0..tokens.start).rev().take_while(|token| goes_with_region(&self.unit.pragma(*token)));
+        let is_by_macro = written.into_iter().any(|token| self.unit.tokens[token].starts.is_some());
+        if expected > 0 && !is_by_macro {
+            return obstacle(first.span.start, "code under an `#if` stands between this loop and its pragma; move it");
+        }
+        // A loop's pragma often stands under `#ifdef` with other code.
+        let is_wrappable = self.source.is_self_contained(start..end)
+            || (self.edition > super::Edition::First && self.source.leaves_conditionals(start..end));
+        if !is_wrappable {
             let reason = "a #define, an #include or half of an #if stands in this region; move it out";
             return obstacle(last_statement, reason);
         }

@@ -17,6 +17,9 @@ pub struct Source {
     pub file: String,
     pub bytes: Vec<u8>,
     pub tokens: Vec<Token>,
+    /// Those whose text has been put in. If there are any, `places` has the origin of each line.
+    pub headers: Vec<super::headers::Header>,
+    pub places: Vec<Place>,
 }
 
 impl Source {
@@ -45,7 +48,7 @@ impl Source {
                 ));
             }
         }
-        Ok(Source { file: file.to_owned(), bytes, tokens })
+        Ok(Source { file: file.to_owned(), bytes, tokens, headers: Vec::new(), places: Vec::new() })
     }
 
     /// The text with its markers, and with the lines `inserted` at their byte offsets.
@@ -98,14 +101,26 @@ impl Source {
 
     /// The last `#include` before `line`, as it is written.
     pub fn include_before(&self, line: usize) -> Option<String> {
+        self.include_token_before(line).map(|token| self.tokens[token].text(&self.bytes).into_owned())
+    }
+
+    pub fn include_token_before(&self, line: usize) -> Option<usize> {
         let mut earlier = 0..self.tokens.partition_point(|token| token.line < line);
-        let found = earlier.rfind(|token| self.directive(*token).first().is_some_and(|word| word == "include"));
-        found.map(|token| self.tokens[token].text(&self.bytes).into_owned())
+        earlier.rfind(|token| self.directive(*token).first().is_some_and(|word| word == "include"))
     }
 
     /// Whether `tokens` can be wrapped in braces and skipped: every conditional in them is whole, and no other
     /// directive but a pragma is among them.
     pub fn is_self_contained(&self, tokens: Range<usize>) -> bool {
+        self.has_whole_conditionals(tokens, false)
+    }
+
+    /// The same, but that conditionals which begin before `tokens` may end among them.
+    pub fn leaves_conditionals(&self, tokens: Range<usize>) -> bool {
+        self.has_whole_conditionals(tokens, true)
+    }
+
+    fn has_whole_conditionals(&self, tokens: Range<usize>, may_leave: bool) -> bool {
         let mut open = 0;
         for token in tokens {
             match self.directive(token).first().map_or("pragma", String::as_str) {
@@ -113,6 +128,7 @@ impl Source {
                 "if" | "ifdef" | "ifndef" => open += 1,
                 "elif" | "else" if open > 0 => {}
                 "endif" if open > 0 => open -= 1,
+                "elif" | "else" | "endif" if may_leave => {}
                 _ => return false,
             }
         }

@@ -19,8 +19,10 @@ pub struct Unit {
     pub text: String,
     pub tokens: Vec<UnitToken>,
     files: Vec<File>,
-    /// At each return to the user's file, the next token and its line.
-    returns: Vec<(usize, usize)>,
+    /// At each return to the user's file, the next token, its line, and the file that is left.
+    returns: Vec<(usize, usize, usize)>,
+    /// As [`Source::places`].
+    places: Vec<Place>,
     pub macros: Macros,
     pub written: Written,
 }
@@ -98,6 +100,7 @@ impl Unit {
             tokens: Vec::new(),
             files,
             returns: Vec::new(),
+            places: source.places.clone(),
             macros: Macros::default(),
             written: Written::default(),
         };
@@ -113,6 +116,7 @@ impl Unit {
                 reached = number;
             } else if let Some((line, name, flags)) = line_marker(&text) {
                 line_shift = line - token.line as isize - 1;
+                let left = file;
                 // A system macro that expands in the user's file is flagged too, under that file's name.
                 file = unit.files.iter().position(|known| known.name == name).unwrap_or_else(|| {
                     let is_system = flags.contains('3') || name == "<built-in>";
@@ -120,7 +124,7 @@ impl Unit {
                     unit.files.push(File { is_system, is_entered, name });
                     unit.files.len() - 1
                 });
-                unit.returns.extend((file == MAIN_FILE).then_some((unit.tokens.len(), line as usize)));
+                unit.returns.extend((file == MAIN_FILE).then_some((unit.tokens.len(), line as usize, left)));
             } else if token.kind == Kind::Directive && !text.starts_with("#pragma") {
                 let moment = if unit.returns.is_empty() { Moment::Start } else { Moment::At(reached) };
                 unit.macros.record(&text, moment, unit.files[file].is_system);
@@ -176,7 +180,10 @@ impl Unit {
 
     pub fn place(&self, offset: usize) -> Place {
         let token = self.token_at(offset);
-        Place { file: self.files[token.file].name.clone(), line: token.line }
+        match self.places.get(token.line.wrapping_sub(1)) {
+            Some(origin) if token.file == MAIN_FILE => origin.clone(),
+            _ => Place { file: self.files[token.file].name.clone(), line: token.line },
+        }
     }
 
     pub fn in_main_file(&self, offset: usize) -> bool {
@@ -185,8 +192,13 @@ impl Unit {
 
     /// For a token of a header, the line of the user's file after the `#include` that it has come by.
     pub fn including_line(&self, token: usize) -> Option<usize> {
-        let after = self.returns.iter().find(|(next, _)| *next > token);
-        after.filter(|_| self.tokens[token].file != MAIN_FILE).map(|(_, line)| *line)
+        self.inclusion(token).map(|(line, _)| line)
+    }
+
+    /// That line, and the path of the file that the `#include` names.
+    pub fn inclusion(&self, token: usize) -> Option<(usize, &str)> {
+        let (_, line, file) = self.returns.iter().find(|(next, ..)| *next > token)?;
+        (self.tokens[token].file != MAIN_FILE).then(|| (*line, self.files[*file].name.as_str()))
     }
 
     /// The number of a token's file, and its line there.

@@ -15,7 +15,7 @@ mod work;
 
 pub use array::{Array, Arrays, SWIZZLED_BYTES, SWIZZLED_ROW, Storage, VECTOR_BYTES};
 pub use expr::{Access, BinaryOp, Expr, PEEK, UnaryOp};
-pub use math_functions::{PAIR, has_vector_version, is_correctly_rounded, math_signature, may_set_errno};
+pub use math_functions::{PAIR, has_vector_version, is_correctly_rounded, is_rare_math, math_signature, may_set_errno};
 pub use reduction::Reduction;
 pub use references::{Reference, references};
 pub use slice::{arrays_read, is_set_first, remove_dead_stores, slice, split_off_final_values};

@@ -7,6 +7,8 @@ mod footprint;
 mod inspector;
 mod instances;
 mod privatize;
+mod requirements;
+mod same_arrays;
 mod statements;
 mod walk;
 
@@ -14,13 +16,15 @@ pub use dependences::{Dependence, DependenceKind, primed, priming};
 pub use footprint::{Footprint, element_names};
 pub use inspector::Inspector;
 pub use instances::Instances;
+pub use requirements::Requirement;
+pub use same_arrays::SameArrays;
 
 use crate::ir::{Arrays, Block, Reference, Type, references};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Names};
 use crate::recipe::Expansion;
 use serde::{Deserialize, Serialize};
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -58,6 +62,7 @@ pub struct Model {
     dependences: RefCell<BTreeMap<[usize; 2], Rc<[Dependence]>>>,
     solutions: Rc<dependences::Solutions>,
     directions: Rc<directions::Remembered>,
+    same_arrays: OnceCell<Vec<SameArrays>>,
 }
 
 #[derive(Clone)]
@@ -192,6 +197,7 @@ impl Model {
             dependences: RefCell::default(),
             solutions: Default::default(),
             directions: Default::default(),
+            same_arrays: OnceCell::new(),
         };
         for array in model.arrays.values().filter(|array| array.is_outside()) {
             let is_final = model.finals.iter().any(|stmt| stmt.writes(&array.name));

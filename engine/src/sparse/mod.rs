@@ -123,6 +123,7 @@ impl Executor {
             file_tag: region.file_tag.clone(),
             place,
             span,
+            starts_conditionally: region.starts_conditionally,
             model,
             declared_order,
             static_tests,
@@ -131,6 +132,7 @@ impl Executor {
             opening_tests: Vec::new(),
             sharing: region.sharing.clone(),
             original: None,
+            swaps: region.swaps.clone(),
             is_executor: true,
         };
         Ok(Executor { region, storage: storage.clone(), rows, product, fields })

@@ -6,7 +6,7 @@ use crate::output::{Output, write_all};
 use crate::recipe_file;
 use crate::space::{Space, automatic};
 use anyhow::Result;
-use loopsmith_engine::{Action, Cause, Generated, Recipe, Target, refuse};
+use loopsmith_engine::{Action, Cause, Generated, Program, Recipe, Target, refuse};
 use loopsmith_search::Random;
 use rand::SeedableRng;
 use std::path::Path;
@@ -28,6 +28,18 @@ pub fn run(arguments: &Apply) -> Result<()> {
     }
     outputs.extend(arguments.header.iter().map(|path| Output::header(path, code.header.as_bytes())));
     write_all(&outputs)
+}
+
+fn warn_of_hopeless_guards(program: &Program) {
+    for region in &program.regions {
+        if let Some(cause) = region.hopeless_guard() {
+            eprintln!(
+                "warning: {}: at any but the smallest sizes the original loops will run, since {cause}; keep each \
+                 subscript within its row, or mark only the loops inside",
+                region.place
+            );
+        }
+    }
 }
 
 fn asked_target(arguments: &Apply) -> Result<Option<Target>> {
@@ -59,12 +71,21 @@ fn from_file(arguments: &Apply, path: &Path) -> Result<Generated> {
         );
         program = narrowed.load()?;
     }
-    Ok(file.generate(&program, &recipe, generation.machine()?)?)
+    warn_of_hopeless_guards(&program);
+    match (file.generate(&program, &recipe, generation.machine()?), kernel.without_main(&program)) {
+        (Err(error), Some(narrowed)) if file.regions.is_none() => {
+            let generated = file.generate(&narrowed.load()?, &recipe, generation.machine()?).map_err(|_| error)?;
+            eprintln!("note: the recipe does not suit the loops of `main`, which are left as they are");
+            Ok(generated)
+        }
+        (result, _) => Ok(result?),
+    }
 }
 
 fn at_random(arguments: &Apply, seed: u64) -> Result<Generated> {
     let (kernel, generation) = (arguments.source.kernel()?, &arguments.generation);
     let (program, target) = (load(&kernel)?, asked_target(arguments)?.map_or_else(automatic_target, Ok)?);
+    warn_of_hopeless_guards(&program);
     let (root, blank) = (automatic::node(&program, target)?, generation.blank(&kernel, target, generation.arch()?));
     let (mut space, mut random) = (Space::read(&root, &root, target)?, Random::seed_from_u64(seed));
     space.isl = generation.isl_options()?;

@@ -28,7 +28,7 @@ pub fn run(arguments: &Jobs) -> Result<()> {
     if !wait_for(Duration::from_millis(500), || try_lock(&lock)) {
         refuse!("another `tune` is using {}; wait for it, or choose another --out", path.display());
     }
-    JobDirectory::of(&file, Invocation::of_this_process(until, None)?).write(&path)?;
+    JobDirectory::of(&file, Invocation::of_this_process(until, None, Default::default())?).write(&path)?;
     match arguments.placement.is_elsewhere() {
         true => slurm::hand_over(&path, &arguments.placement),
         false => work(arguments, &path, until),

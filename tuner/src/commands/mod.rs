@@ -88,7 +88,9 @@ fn follow(command: &Invocation, path: &Path) -> Result<Cli> {
     std::env::set_current_dir(&command.directory)
         .with_context(|| format!("cannot enter {}, where the command was given", command.directory.display()))?;
     let unreadable = |why| Error::refused(format!("{}: its command cannot be followed: {why}", path.display()));
-    Ok(Cli::try_parse_from(&command.arguments).map_err(unreadable)?)
+    let mut cli = Cli::try_parse_from(&command.arguments).map_err(unreadable)?;
+    cli.search.edition = command.edition;
+    Ok(cli)
 }
 
 fn print_completions(shell: clap_complete::Shell) -> Result<()> {

@@ -14,16 +14,17 @@ use std::time::{Instant, SystemTime};
 
 pub fn run(arguments: &Search) -> Result<()> {
     let (started, scratch, placement) = (Instant::now(), Scratch::new()?, &arguments.placement);
-    let command = || Invocation::of_this_process(arguments.until, Some(&scratch.path));
+    let command =
+        |setup: &Setup| Invocation::of_this_process(arguments.until, Some(&scratch.path), setup.job.kernel.edition);
     if placement.is_elsewhere() {
         let setup = Setup::new(arguments, &scratch, Site::Elsewhere)?;
-        Directory::announce(&setup.path, &setup.identity, command()?)?;
+        Directory::announce(&setup.path, &setup.identity, command(&setup)?)?;
         return slurm::hand_over(&setup.path, placement);
     }
     let gpus = placement.devices.as_ref().map(devices::choose).transpose()?;
     let site = gpus.as_deref().map_or(Ok(Site::Here), |gpus| devices::first_answering(gpus).map(Site::Gpu))?;
     let setup = Setup::new(arguments, &scratch, site)?;
-    let directory = Directory::open(&setup.path, &setup.identity, &setup.environment, command()?)?;
+    let directory = Directory::open(&setup.path, &setup.identity, &setup.environment, command(&setup)?)?;
     match gpus {
         // The directory stays open, which keeps a second command out.
         Some(gpus) => devices::search_on(&gpus, &directory.path),

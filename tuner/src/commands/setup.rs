@@ -16,12 +16,12 @@ use crate::recorded::warm_start;
 use crate::scratch::Scratch;
 use crate::script::is_script;
 use crate::space::{Part, Scripted, Space, automatic};
-use crate::store::{Environment, Tailoring};
+use crate::store::{Environment, Manifest, Tailoring};
 use crate::workload::{add_matrix, sizes};
 use crate::yaml::Node;
 use crate::{host, yaml};
 use anyhow::Result;
-use loopsmith_engine::{Error, Interface, Program, Recipe, Role, Target, Values, refuse};
+use loopsmith_engine::{Edition, Error, Interface, Program, Recipe, Role, Target, Values, refuse};
 use loopsmith_search::{Domain, Earlier, Random};
 use rand::SeedableRng;
 use serde_json::json;
@@ -30,6 +30,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 /// Where the candidates will run.
+#[derive(Clone)]
 pub enum Site {
     Here,
     Gpu(gpu::Description),
@@ -52,8 +53,20 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// A run that is there already keeps the edition by which its regions were chosen.
     pub fn new(arguments: &Search, scratch: &Scratch, site: Site) -> Result<Setup> {
-        let (mut kernel, mut machine) = (arguments.source.kernel()?, arguments.generation.machine()?);
+        let edition_of = |run: &Path| Manifest::command_of(run).map_or(arguments.edition, |command| command.edition);
+        let edition = arguments.out.as_deref().map_or(arguments.edition, edition_of);
+        let setup = Setup::by_edition(arguments, scratch, site.clone(), edition)?;
+        match edition_of(&setup.path) {
+            earlier if earlier < edition => Setup::by_edition(arguments, scratch, site, earlier),
+            _ => Ok(setup),
+        }
+    }
+
+    fn by_edition(arguments: &Search, scratch: &Scratch, site: Site, edition: Edition) -> Result<Setup> {
+        let (mut kernel, mut machine) =
+            (Kernel { edition, ..arguments.source.kernel()? }, arguments.generation.machine()?);
         let script = arguments.space.as_deref().filter(|path| is_script(path));
         let (script, declared) =
             script.map(|path| Scripted::open(path, &mut kernel, &arguments.generation)).transpose()?.unzip();
@@ -61,7 +74,13 @@ impl Setup {
         let (file, is_elsewhere) = (kernel.file.clone(), matches!(site, Site::Elsewhere));
         let by_hand =
             written.as_ref().map_or(Ok(None), |root| hand_kernel(arguments, root, &mut kernel, &scratch.path))?;
-        let program = load(&kernel)?;
+        let mut program = load(&kernel)?;
+        if let Some(narrowed) = kernel.without_main(&program)
+            && is_for_other_functions(arguments, written.as_ref(), &program)
+        {
+            eprintln!("note: the loops of `main` are left as they are, unless --function names it");
+            (program, kernel) = (narrowed.load()?, narrowed);
+        }
         let mut regions = program.interfaces()?;
         by_hand.iter().for_each(|own| regions[0].place = own.place.clone());
         let choice = by_hand.as_ref().map(|own| if own.is_cuda() { TargetChoice::Cuda } else { TargetChoice::Cpu });
@@ -160,6 +179,14 @@ impl Setup {
         let path = arguments.out.clone().unwrap_or(format!("{stem}-{place}-{}.tune", &identity[..8]).into());
         Ok(Setup { job, space, parts, earlier, environment, identity, path })
     }
+}
+
+/// Sizes, a matrix and a written space are taken to be for other functions than `main`, unless the space names a region there.
+fn is_for_other_functions(arguments: &Search, written: Option<&Node>, program: &Program) -> bool {
+    let Some(space) = written.map(|root| root.value().to_string()) else {
+        return !arguments.size.is_empty() || arguments.matrix.is_some();
+    };
+    !program.regions.iter().any(|region| region.function == "main" && space.contains(&format!("\"{}\"", region.name)))
 }
 
 /// The user's space, if there is one. A T1 file may stand in place of the kernel's file, which it names.

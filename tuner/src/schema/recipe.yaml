@@ -19,6 +19,7 @@ properties:
     type: array
     items: {type: string, pattern: "^-([DUI]|std=)."}
   build: {description: "The command that builds the export, for its first comment.", type: string}
+  edition: {description: "By which rules the regions are chosen. Left out beside `regions`, it is the first.", enum: [first, second]}
   regions: {description: A hash of the text of the loops that the recipe was stored for., type: string}
   found_in: {description: The functions that had those loops., type: array, items: {type: string}}
   recipe:

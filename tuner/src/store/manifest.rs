@@ -3,7 +3,7 @@
 use crate::files::{directory_of, inputs, note_input, read_json, write_json};
 use crate::layout::MANIFEST;
 use anyhow::{Context, Result};
-use loopsmith_engine::{Machine, Target, refuse};
+use loopsmith_engine::{Edition, Machine, Target, refuse};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -33,6 +33,8 @@ pub struct Invocation {
     /// The files that it had read by then, among them those that only other files name.
     #[serde(default)]
     inputs: Vec<PathBuf>,
+    #[serde(default = "Edition::first")]
+    pub edition: Edition,
 }
 
 pub type Environment = loopsmith_reports::Environment<Tailoring>;
@@ -46,7 +48,7 @@ pub struct Tailoring {
 }
 
 impl Invocation {
-    pub fn of_this_process(until: Option<SystemTime>, scratch: Option<&Path>) -> Result<Invocation> {
+    pub fn of_this_process(until: Option<SystemTime>, scratch: Option<&Path>, edition: Edition) -> Result<Invocation> {
         let arguments = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
         let directory = std::env::current_dir().context("cannot find the working directory")?;
         let as_text = |path: &PathBuf| PathBuf::from(path.to_string_lossy().into_owned());
@@ -55,6 +57,7 @@ impl Invocation {
             directory: as_text(&directory),
             arguments,
             until,
+            edition,
             inputs: lasting.map(|it| as_text(&it)).collect(),
         })
     }

@@ -9,7 +9,7 @@ use crate::machine::cache_bytes;
 use crate::workload::{Call, Entry, Workload, Workloads, falls_back};
 use anyhow::{Result, anyhow};
 use libloading::Library;
-use loopsmith_engine::Interface;
+use loopsmith_engine::{Interface, Values};
 use loopsmith_reports::{Estimate, Outcome};
 use std::path::Path;
 use std::time::Instant;
@@ -101,8 +101,9 @@ impl<'a> Bench<'a> {
                 }
             }
             if let (Some(full), Some(call)) = (&workloads.full, call) {
-                let first =
-                    subject.check(full, call, request.limit_seconds)?.ok_or_else(|| subject.has_fallen_back())?;
+                let first = subject
+                    .check(full, call, request.limit_seconds)?
+                    .ok_or_else(|| subject.has_fallen_back(&full.sizes))?;
                 let start = Instant::now();
                 let own = if job.check_only { first } else { subject.time(full, call, first, request)? };
                 total.timing_seconds += start.elapsed().as_secs_f64();
@@ -111,7 +112,7 @@ impl<'a> Bench<'a> {
                 total.timing.call_seconds += own.call_seconds;
                 total.region_seconds.insert(interface.name.clone(), own.seconds);
             } else if !is_checked {
-                return Err(subject.has_fallen_back());
+                return Err(subject.has_fallen_back(&workloads.full_sizes));
             }
         }
         Ok((!job.check_only).then_some(total))
@@ -123,7 +124,10 @@ impl<'a> Bench<'a> {
             let (interface, has_data) = (workloads.interface, full.is_some());
             let call = || {
                 let mut call = Call::new(interface, &workloads.for_counting()?, false)?;
-                Ok(call.run(Entry::find(library, interface)?).map(drop).ok_or_else(|| falls_back(interface))?)
+                Ok(call
+                    .run(Entry::find(library, interface)?)
+                    .map(drop)
+                    .ok_or_else(|| falls_back(interface, &workloads.full_sizes))?)
             };
             kernels.extend(
                 emulator::estimate(library, self.job.machine.gpu, device::usages(path)?, has_data, call)?.kernels,
@@ -141,10 +145,10 @@ impl Subject<'_> {
     }
 
     /// An inspector gives up on a matrix that does not suit its format, which is a limit and no fault.
-    fn has_fallen_back(&self) -> Failure {
+    fn has_fallen_back(&self, sizes: &Values) -> Failure {
         Failure::new(
             if self.keeper().is_some() { Outcome::Illegal } else { Outcome::Runtime },
-            falls_back(self.interface),
+            falls_back(self.interface, sizes),
         )
     }
 
@@ -207,7 +211,9 @@ impl Subject<'_> {
             (Instant::now(), Timing { seconds: f64::INFINITY, call_seconds: f64::INFINITY, ..first });
         let enough_seconds = ENOUGH_SECONDS * (FEW_REGIONS / self.job.regions.len() as f64).min(1.0);
         for calls in 1..=MOST_CALLS {
-            let own = self.run(workload, call, request.limit_seconds)?.ok_or_else(|| self.has_fallen_back())?;
+            let own = self
+                .run(workload, call, request.limit_seconds)?
+                .ok_or_else(|| self.has_fallen_back(&workload.sizes))?;
             best = Timing {
                 seconds: best.seconds.min(own.seconds),
                 call_seconds: best.call_seconds.min(own.call_seconds),

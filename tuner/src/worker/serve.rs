@@ -7,7 +7,7 @@ use crate::by_hand::HandKernel;
 use crate::device::gpu;
 use crate::fault::Fault;
 use crate::job::{Job, Processor};
-use crate::workload::{Entry, Workloads, capture, sizes};
+use crate::workload::{Entry, Workloads, capture, guard_failure, sizes};
 use anyhow::{Context, Result};
 use loopsmith_engine::{Cause, Generated, Program, peer_source};
 use loopsmith_reports::Outcome;
@@ -156,7 +156,10 @@ impl<'a> Server<'a> {
                 gpu::kernel_seconds().context("the kernel fails with its default values")?;
             }
             let Some(prepared) = prepared? else {
-                idle.push(region.place.line);
+                match guard_failure(job, region) {
+                    Some(cause) => preparation.notes.push(format!("{}: {cause}", region.place)),
+                    None => idle.push(region.place.line),
+                }
                 continue;
             };
             preparation.sizes.insert(region.name.clone(), prepared.sizes);

@@ -18,6 +18,13 @@ fn directory(job: &Job) -> PathBuf {
     job.scratch.join("captured")
 }
 
+/// For a region of which nothing was captured: that the program did call it, and why no call could run tuned code.
+pub fn guard_failure(job: &Job, region: &Interface) -> Option<String> {
+    let cause = std::fs::read(directory(job).join(format!("{}.refused", region.name))).ok()?;
+    let cause = String::from_utf8_lossy(&cause);
+    Some(format!("none of the program's calls of these loops can run tuned code; in the first, {cause}"))
+}
+
 /// Builds and runs the program. It is stopped early once it has reached every region and used up the job's patience.
 /// Returns a note if it did not end well.
 pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Option<String>> {
@@ -67,7 +74,14 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
         .next_back()
         .map_or(String::new(), |line| format!(" ({line:.200})"));
     if !job.regions.iter().any(is_captured) {
-        return Err(refusal(format!("the program ended with {status}{last_words} before it ran a region on arrays that do not overlap; {HOW_TO_FEED}")).into());
+        let refused = job.regions.iter().find_map(|region| Some((region, guard_failure(job, region)?)));
+        return Err(match refused {
+            Some((region, cause)) => Error::refused(cause).at(region.place.clone()),
+            None => {
+                refusal(format!("the program ended with {status}{last_words} before it ran a region; {HOW_TO_FEED}"))
+            }
+        }
+        .into());
     }
     Ok((!status.success()).then(|| format!("the program ended with {status}{last_words}; {HOW_TO_FEED}")))
 }

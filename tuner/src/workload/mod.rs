@@ -15,7 +15,7 @@ pub mod sizes;
 mod tolerance;
 
 pub use call::{Call, Entry};
-pub use capture::capture;
+pub use capture::{capture, guard_failure};
 pub use experiment::abandoned_experiments;
 pub use matrix_market::add_matrix;
 pub use reference::{Workloads, falls_back, original_fails};

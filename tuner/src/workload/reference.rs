@@ -41,7 +41,7 @@ pub struct Workloads<'a> {
     probe: Option<Probe>,
     /// At the sizes to tune for; absent where the emulator would take too long.
     pub full: Option<Workload>,
-    full_sizes: Values,
+    pub full_sizes: Values,
     /// What random data in small checks should look like.
     ranges: Inputs,
     small: BTreeMap<Values, Option<Workload>>,
@@ -182,7 +182,7 @@ impl<'a> Workloads<'a> {
 
     fn result_of(&self, entry: Entry, workload: &Workload) -> Result<(Call, f64)> {
         let mut call = Call::new(self.interface, workload, false)?;
-        let seconds = call.run(entry).ok_or_else(|| falls_back(self.interface))?;
+        let seconds = call.run(entry).ok_or_else(|| falls_back(self.interface, &workload.sizes))?;
         Ok((call, seconds))
     }
 
@@ -281,7 +281,11 @@ impl<'a> Workloads<'a> {
         let is_given = self.job.capture.is_some()
             || interface.arrays.iter().any(|(name, it)| it.steers.is_some() && asked.contains_key(name));
         let is_busy = interface.arrays.values().any(|array| array.is_output && array.footprint.is_used.holds(sizes));
-        if !is_busy || self.job.by_hand.is_some() || (is_given && !sizes::has_plain_subscripts(interface)) {
+        if !is_busy
+            || interface.unmet_requirement(sizes).is_some()
+            || self.job.by_hand.is_some()
+            || (is_given && !sizes::has_plain_subscripts(interface))
+        {
             return Ok(None);
         }
         let mut random = self.ranges.clone();
@@ -345,8 +349,13 @@ pub fn original_fails(job: &Job, fault: &str) -> Error {
     Error { message, ..Error::internal("") }
 }
 
-pub fn falls_back(interface: &Interface) -> Error {
-    let message = "at these sizes the generated code leaves the work to the original loops, since rows overlap, a counter wraps, memory is short, or a sparse matrix is empty or does not suit its format; check the sizes and the data";
+pub fn falls_back(interface: &Interface, sizes: &Values) -> Error {
+    let otherwise =
+        "a `known` step does not hold, memory is short, or a sparse matrix is empty or does not suit its format";
+    let cause = interface.unmet_requirement(sizes).unwrap_or(otherwise);
+    let message = format!(
+        "at these sizes the generated code leaves the work to the original loops, since {cause}; check the sizes and the data"
+    );
     Error::refused(message).at(interface.place.clone())
 }
 

@@ -147,11 +147,26 @@ pub fn small(interface: &Interface, full: &Values, spans: &Values, most_work: f6
             let grows = is_aligned && has_plain_subscripts(interface) && !interface.needs_declared_extents;
             sizes.entry(extent.name.clone()).and_modify(|length| *length = round_up(*length, grows));
         }
+        if interface.unmet_requirement(&sizes).is_some() {
+            follow_initializers(interface, &mut sizes);
+        }
         if interface.work(&sizes) <= most_work || ceiling <= 4 {
             return sizes;
         }
         ceiling = ceiling.min(last.1).max(0) / 4 * 3;
     }
+}
+
+/// Gives each size that is initialised from others, as by `count = n * m`, the value that follows from theirs.
+fn follow_initializers(interface: &Interface, sizes: &mut Values) {
+    for argument in &interface.arguments {
+        if let Role::Integer { guess: Some(guess), .. } = &argument.role
+            && !guess.is_affine()
+        {
+            sizes.extend(guess.evaluate(sizes).map(|value| (argument.name.clone(), value)));
+        }
+    }
+    interface.derive(sizes);
 }
 
 fn round_up(size: i64, is_aligned: bool) -> i64 {

@@ -24,7 +24,7 @@ pub fn text(region: &Region, assumed: &crate::math::Cond, queue: &Queue, is_alon
     }
     crate::emit::guard::require(&mut out, assumed);
     let has_bounds = |name: &Name| queue.arrays.contains(name) && !inspector.is_some_and(|it| it.arrays.contains(name));
-    print_memory_tests(&mut out, model, &has_bounds);
+    print_memory_tests(&mut out, model, &has_bounds, &[]);
     let spell = |ty: Type| (!ty.is_complex() && !ty.is_half() && ty != Type::Bool).then(|| ty.c_name());
     let (mut parameters, mut locals) = (Vec::new(), String::new());
     for argument in region.declared_order.iter().map(|at| &model.arguments[*at]) {

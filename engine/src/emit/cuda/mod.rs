@@ -93,7 +93,12 @@ impl<'a> File<'a> {
         guard::require(&mut out, &loops.assumed);
         guard::print_arithmetic_test(&mut out, model);
         guard::print_prologue(&mut out, model, true);
-        guard::print_memory_tests(&mut out, model, &|_| true);
+        // The device has a copy of each argument. But to find unsure stores, the host reads arrays while it takes results.
+        let mut references = model.statements.iter().flat_map(|statement| statement.references());
+        let has_unsure_store =
+            references.any(|it| it.writes && !it.is_sure() && model.arrays[&it.access.array].is_outside());
+        let same = if has_unsure_store { &[] } else { super::same_arrays::pairs(region) };
+        guard::print_memory_tests(&mut out, model, &|_| true, same);
         out.line("loopsmith_watch_errno();");
         out.line(format!("const int loopsmith_has_run = {launcher}({});", values.join(", ")));
         out.line("loopsmith_publish_errno();");

@@ -3,7 +3,8 @@
 use super::Binding;
 use crate::frontend::lower::Path;
 use crate::ir::{BinaryOp, Expr};
-use crate::math::Index;
+use crate::math::{Index, Substitution};
+use crate::model::{Argument, Role};
 use crate::syntax::{CType, ExpressionId, ExpressionKind, Meaning, Variable};
 
 /// How many initialisers are followed from one variable to the next.
@@ -19,6 +20,22 @@ impl Binding<'_, '_> {
     pub fn written_extent(&self, level: &CType) -> Option<Index> {
         let CType::Array { extent, .. } = level else { return None };
         extent.value.map(Index::from).or_else(|| self.guess(extent.text?, MAX_DEPTH))
+    }
+
+    /// For each size that was initialised from others which the region also has, that value.
+    pub fn suggested_sizes(&self) -> Substitution {
+        let is_size = |name: &String| {
+            self.arguments
+                .iter()
+                .any(|it| it.name == *name && it.text == *name && matches!(it.role, Role::Integer { .. }))
+        };
+        let suggestion = |argument: &Argument| match &argument.role {
+            Role::Integer { guess: Some(guess), .. } if !guess.is_affine() && guess.vars().iter().all(is_size) => {
+                Some((argument.name.clone(), guess.clone()))
+            }
+            _ => None,
+        };
+        self.arguments.iter().filter_map(suggestion).collect()
     }
 
     /// What a variable was initialised to, in terms of the function's parameters.
@@ -39,6 +56,8 @@ impl Binding<'_, '_> {
         let (tree, operand) = (self.site.tree, |operand: &ExpressionId| self.evaluate(*operand, depth));
         Some(match &tree[expression].kind {
             ExpressionKind::Integer(value, ty) => Expr::Int(*value, *ty),
+            ExpressionKind::OfTypes(value, ty) => Expr::Int(*value, *ty),
+            ExpressionKind::Cast(CType::Scalar(ty, _), inner) if ty.is_integer() => operand(inner)?,
             ExpressionKind::SizeMacro { name, .. } => Expr::index(Index::var(name)),
             ExpressionKind::Enumerator(id) => match tree[*id].meaning {
                 _ if self.lowered.constants.contains_key(&tree[*id].name) => Expr::index(Index::var(&tree[*id].name)),

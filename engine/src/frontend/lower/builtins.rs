@@ -6,7 +6,7 @@ use crate::ir::{BinaryOp, Expr, PAIR, Type};
 use crate::syntax::{Builtin, ExpressionId};
 
 /// A call of the version of `name` that suits the precision of `result`.
-fn call(name: &str, arguments: Vec<Expr>, result: Type) -> Expr {
+pub fn call(name: &str, arguments: Vec<Expr>, result: Type) -> Expr {
     Expr::Call(format!("{name}{}", if result.part() == Type::F32 { "f" } else { "" }), arguments, result)
 }
 

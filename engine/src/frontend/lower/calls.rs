@@ -2,10 +2,11 @@
 
 use super::objects::{Object, Value};
 use super::statements::scoped;
-use super::survey::{assigned_names, may_store};
+use super::survey::{assigned_names, may_store, stepped_pointers};
 use super::{Lowerer, Lowering, Targets};
+use crate::frontend::Edition;
 use crate::frontend::attributes::is_weak;
-use crate::ir::{BinaryOp, Expr, Type, math_signature};
+use crate::ir::{BinaryOp, Expr, Type, is_rare_math, math_signature};
 use crate::syntax::{CType, ExpressionId, Function, FunctionId, Statement, StatementKind, Tree};
 
 const MAX_CALL_DEPTH: usize = 8;
@@ -23,8 +24,16 @@ impl<'a> Lowerer<'a, '_> {
         } else if name.starts_with("__assert") {
             return self.refuse("an `assert` may end the program; remove it, or pass -DNDEBUG");
         }
-        match self.library_call(name.trim_start_matches("__builtin_"), arguments)? {
+        let stem = name.trim_start_matches("__builtin_");
+        if let ("memset" | "memcpy" | "memmove", Ok(arguments)) = (stem, arguments.try_into())
+            && self.edition > Edition::First
+        {
+            return self.block_operation(stem, arguments);
+        }
+        let is_for_long_double = stem.strip_suffix('l').is_some_and(|it| math_signature(it).is_some());
+        match self.library_call(stem, arguments)? {
             Some(number) => Ok(Value::Number(number)),
+            None if is_for_long_double => self.unsupported(&format!("`{name}`, which computes in `long double`,")),
             None => self.refuse(format!(
                 "`{name}` may have side effects; move the call out of the region, or define the function in this file"
             )),
@@ -48,13 +57,18 @@ impl<'a> Lowerer<'a, '_> {
                 let difference = Expr::binary(BinaryOp::Subtract, value.clone(), value);
                 Some(Expr::binary(BinaryOp::Equal, difference, Expr::zero(Type::I32)))
             }
+            _ if is_rare_math(name) && self.edition == Edition::First => None,
+            ("lgamma" | "lgammaf", _) if self.tree.variables.iter().any(|it| it.name == "signgam") => {
+                return self.refuse("`lgamma` sets `signgam`, which this file uses; take the sign from `tgamma`");
+            }
             _ => match math_signature(name).filter(|(parameters, _)| parameters.len() == arguments.len()) {
                 Some((parameters, result)) => {
                     let pairs = arguments.iter().zip(parameters);
                     let arguments = pairs.map(|(argument, ty)| Ok(self.numeric(*argument)?.cast(ty)));
                     Some(Expr::Call(name.to_owned(), arguments.collect::<Lowering<_>>()?, result))
                 }
-                None => None,
+                None if self.edition == Edition::First => None,
+                None => self.math_built_in(name, arguments)?,
             },
         })
     }
@@ -79,7 +93,13 @@ impl<'a> Lowerer<'a, '_> {
         self.tree.leave();
         self.call_depth -= 1;
         (self.targets, self.locals, self.aliases, self.references) = (targets, locals, aliases, references);
-        result
+        result.map_err(|mut obstacle| {
+            // The place is that of the outermost call, so the reason names the innermost function.
+            if let Some(reason) = obstacle.reason.as_mut().filter(|reason| !reason.ends_with("`)")) {
+                *reason += &format!(" (in `{name}`)");
+            }
+            obstacle
+        })
     }
 
     fn run_function(&mut self, function: &'a Function, arguments: Vec<Value<'a>>) -> Lowering<Value<'a>> {
@@ -91,6 +111,7 @@ impl<'a> Lowerer<'a, '_> {
         let assigned = assigned_names(tree, body);
         let formula = only_result(tree, body).filter(|_| assigned.is_empty() && !may_store(tree, body));
         self.assigned.extend(assigned);
+        self.stepped.extend(stepped_pointers(tree, body));
         for (parameter, argument) in parameters.iter().map(|it| &tree[*it]).zip(arguments) {
             self.aliases.remove(&parameter.id);
             match (&parameter.ty, argument) {

@@ -54,7 +54,14 @@ impl<'a> Lowerer<'a, '_> {
         let first = self.block.len();
         self.make_copies(directive, statement, &mut shadowed)?;
         let copies = self.block.split_off(first);
-        let (mut body, ()) = self.nested(|this| this.under(inner, lower, statement))?;
+        // Every thread of a team runs its block, so a loop there may rotate pointers as an outermost one does.
+        let passed = usize::from(matches!(kinds[..], [Kind::Team]));
+        let (mut body, ()) = self.nested(|this| {
+            this.nesting -= passed;
+            let result = this.under(inner, lower, statement);
+            this.nesting += passed;
+            result
+        })?;
         self.offset = offset;
         for (variable, path) in shadowed.into_iter().rev() {
             self.locals.remove(&variable);

@@ -90,8 +90,8 @@ impl<'a> Lowerer<'a, '_> {
                 Ok(Value::Number(number.clone().cast(number.ty().promoted())))
             }
             ExpressionKind::Unary(op, operand) => match self.numeric(*operand)? {
-                number if *op == UnaryOp::Complement && !number.ty().is_integer() => {
-                    self.unsupported("`~` on a complex number")
+                number if *op == UnaryOp::Complement && number.ty().is_complex() => {
+                    Ok(Value::Number(super::library::conjugate(&number)))
                 }
                 number => Ok(Value::Number(Expr::unary(*op, number))),
             },

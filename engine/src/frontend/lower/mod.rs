@@ -8,6 +8,7 @@ mod calls;
 mod constructs;
 mod declarations;
 mod expressions;
+mod library;
 mod names;
 mod objects;
 mod premises;
@@ -16,6 +17,7 @@ mod survey;
 
 pub use objects::Path;
 
+use super::Edition;
 use super::cpp::CppSite;
 use super::openmp::Constructs;
 use super::site::Site;
@@ -23,7 +25,7 @@ use super::unit::Unit;
 use crate::ir::{Access, Block, Expr, Stmt, Type};
 use crate::math::{Name, Names};
 use crate::syntax::{CType, Function, Statement, Tree, VariableId};
-use objects::Pointer;
+use objects::{Carried, Item, Pointer, Rotation};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Why some text cannot be in a region.
@@ -59,6 +61,8 @@ pub struct Lowered<'a> {
     pub moved_pointers: Vec<Path<'a>>,
     /// For each extent in the type of a pointer to an outside array's rows: that level of its type, and of the array's.
     pub restated_extents: Vec<(CType, CType)>,
+    pub rotation: Option<Rotation<'a>>,
+    pub items: Vec<Item>,
     pub inlined: Vec<&'a Function>,
     /// The definitions of the classes and typedefs that its types come from, where no test can name them.
     pub relied_on: Vec<std::ops::Range<usize>>,
@@ -77,7 +81,24 @@ pub struct Constant {
     pub ty: Type,
 }
 
+/// Ways to treat pointers that cost something elsewhere, and are taken up only once the region has failed without them.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Means {
+    rotates: bool,
+    names_items: bool,
+}
+
 struct Lowerer<'a, 'u> {
+    edition: Edition,
+    means: Means,
+    /// The means with which to try again.
+    wanted: Means,
+    /// Set in the body of an outermost loop that may rotate pointers.
+    carried: Option<Carried<'a>>,
+    /// The pointers that are given other values than those of pointer variables.
+    stepped: BTreeSet<String>,
+    /// How many blocks that may or may not run are around the one under construction.
+    nesting: usize,
     unit: &'u Unit,
     tree: &'a Tree,
     /// Where the region starts, in the preprocessed text and as a token of the user's file.
@@ -124,7 +145,22 @@ struct Targets<'a> {
 }
 
 pub fn lower<'a>(site: &Site<'a, '_>, pieces: &[&'a Statement], source_token: usize) -> Lowering<Lowered<'a>> {
+    lower_by(site, pieces, source_token, Means::default())
+}
+
+fn lower_by<'a>(
+    site: &Site<'a, '_>,
+    pieces: &[&'a Statement],
+    source_token: usize,
+    means: Means,
+) -> Lowering<Lowered<'a>> {
     let mut lowerer = Lowerer {
+        edition: site.edition,
+        means,
+        wanted: means,
+        carried: None,
+        stepped: pieces.iter().flat_map(|piece| survey::stepped_pointers(site.tree, piece)).collect(),
+        nesting: 0,
         unit: site.unit,
         tree: site.tree,
         start: site.offset,
@@ -149,7 +185,21 @@ pub fn lower<'a>(site: &Site<'a, '_>, pieces: &[&'a Statement], source_token: us
         counter: 0,
         offset: 0,
     };
-    pieces.iter().try_for_each(|piece| lowerer.piece(piece))?;
+    for piece in pieces {
+        if lowerer.done.rotation.is_some() {
+            return Err(Obstacle { offset: piece.span.start, reason: None });
+        }
+        match lowerer.piece(piece) {
+            Err(_) if lowerer.wanted != means && site.edition > Edition::First => {
+                return lower_by(site, pieces, source_token, lowerer.wanted);
+            }
+            // What follows a rotation in its block does better on its own.
+            Err(_) if lowerer.done.rotation.is_some() && !piece.is_loop() => {
+                return Err(Obstacle { offset: piece.span.start, reason: None });
+            }
+            result => result?,
+        }
+    }
     if let (Some(function), Some(last), true) = (site.tree.outermost_function(), pieces.last(), site.tree.is_cpp()) {
         lowerer.test_premises(site.offset..last.span.end)?;
         lowerer.done.cpp.instance_tests = site.tree[function].cpp.instance_tests.clone();
@@ -208,9 +258,11 @@ impl<'a> Lowerer<'a, '_> {
     /// The statements that `build` adds, as a block of their own that may or may not run.
     fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> Lowering<T>) -> Lowering<(Block, T)> {
         let (outer, known) = (std::mem::take(&mut self.block), self.pointers.clone());
+        self.nesting += 1;
         let result = build(self);
+        self.nesting -= 1;
         for (key, pointer) in &mut self.pointers {
-            if !known.contains_key(key) && pointer.as_ref().is_some_and(|it| it.is_block_scoped) {
+            if !matches!(known.get(key), Some(Some(_))) && pointer.as_ref().is_some_and(|it| it.is_block_scoped) {
                 *pointer = None;
             }
         }

@@ -1,7 +1,13 @@
 //! Lvalues and their addresses, and how they become arrays with subscripts.
 
+mod blocks;
 mod classes;
+mod items;
 mod pointers;
+mod rotation;
+
+pub use items::Item;
+pub use rotation::{Carried, Rotation};
 
 use super::{Lowerer, Lowering, Memory};
 use crate::ir::{Access, BinaryOp, Expr, Stmt, Type};
@@ -246,11 +252,17 @@ impl<'a> Lowerer<'a, '_> {
             Object::Named(path) => return Ok(field_of(path, ".")),
             Object::At(pointer) => pointer,
         };
+        if self.means.names_items
+            && let Some(item) = self.fixed_item(&pointer)
+        {
+            return Ok(field_of(item, "."));
+        }
         // Literally `p->field`, as opposed to `p[0].field`, whose subscript is an `int`.
         if pointer.subscripts == [ZERO] && pointer.base.is_pointer() {
             return Ok(field_of(pointer.base, "->"));
         }
         let (Some(offset), Some(word)) = (offset, word_type(self.tree, pointer.base.ty.leaf()).map(Type::bytes)) else {
+            self.wanted.names_items = true;
             return self.unsupported(&format!("the layout of the structs in `{}`", pointer.base.text));
         };
         let outer = if pointer.word.is_some() { pointer.subscripts.pop() } else { None };
@@ -266,7 +278,9 @@ impl<'a> Lowerer<'a, '_> {
             (_, Object::Named(path)) if path.is_pointer() => Value::Pointer(self.pointer_in(path)?),
             (CType::Array { .. }, Object::Named(path)) => Value::Pointer(Pointer::start_of(path)),
             (CType::Pointer { .. }, Object::At(pointer)) if pointer.word.is_some() => {
-                return self.unsupported("a pointer in an array of structs");
+                self.wanted.names_items = true;
+                let text = &pointer.base.text;
+                return self.unsupported(&format!("a pointer in an item of `{text}` that changes within the loops"));
             }
             (CType::Array { of: to, .. } | CType::Pointer { to, .. }, Object::At(mut pointer)) => {
                 if pointer.viewed_extents.is_empty() {

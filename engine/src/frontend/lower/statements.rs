@@ -1,6 +1,8 @@
 //! Statements.
 
+use super::survey::is_jumped_to;
 use super::{Lowerer, Lowering, Targets};
+use crate::frontend::Edition;
 use crate::frontend::reading::complaint;
 use crate::ir::{BinaryOp, Block, Expr, Stmt, Type};
 use crate::syntax::{ExpressionId, ExpressionKind, Loop, Statement, StatementId, StatementKind};
@@ -77,7 +79,12 @@ impl<'a> Lowerer<'a, '_> {
                 }
                 self.leave(target.map(|(label, _)| label), "a `return`")
             }
-            StatementKind::Label { .. } => self.unsupported("a label"),
+            StatementKind::Label { name, body } => {
+                if self.edition == Edition::First || is_jumped_to(self.unit, tree, name, statement.span.start) {
+                    return self.unsupported(&format!("the label `{name}`, which a `goto` may lead to,"));
+                }
+                self.piece(&tree[*body])
+            }
             StatementKind::Case { .. } => self.unsupported("a `case` that is not directly in its `switch`"),
             StatementKind::Unsupported(what) => self.unsupported(what),
             StatementKind::Unread => self.refuse(complaint(tree, &statement.span)),
@@ -104,10 +111,14 @@ impl<'a> Lowerer<'a, '_> {
         let (tree, body) = (self.tree, &self.tree[body]);
         start.into_iter().try_for_each(|start| self.statement(&tree[start]))?;
         let (origin, on_break, on_continue) = (self.offset, self.number(), self.number());
+        let (may_rotate, test_text) = (self.means.rotates && self.nesting == 0 && self.done.rotation.is_none(), test);
         let (head, test) = self.nested(|this| test.map_or(Ok(Expr::Int(1, Type::I32)), |test| this.numeric(test)))?;
         let inner = Targets { on_break: Some(on_break), on_continue: Some(on_continue), ..self.targets.clone() };
         let outer = std::mem::replace(&mut self.targets, inner);
-        let mut body = scoped(on_continue, self.branch(body)?);
+        let mut body = match may_rotate && test.as_int() != Some(0) {
+            true => self.rotating_body(body, on_continue, test_text)?,
+            false => scoped(on_continue, self.branch(body)?),
+        };
         (self.targets, self.offset) = (outer, origin);
         body.extend(self.nested(|this| step.into_iter().try_for_each(|step| this.effects(step)))?.0);
         let (head, body) = if tests_first { (head, body) } else { ([body, head].concat(), Vec::new()) };

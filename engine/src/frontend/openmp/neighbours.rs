@@ -4,6 +4,7 @@ use super::folds::{Fold, only_folds};
 use super::teams::{arrays_written, check_constructs, check_team};
 use super::{Construct, Directive, Kind, Sharing};
 use crate::frontend::attributes::declaration_has;
+use crate::frontend::binding::goes_on_counting;
 use crate::frontend::liveness::{Liveness, is_dead_after};
 use crate::frontend::lower::{Lowered, Lowering, Memory, obstacle};
 use crate::frontend::site::Site;
@@ -78,7 +79,13 @@ impl<'s, 'a, 'u> Neighbours<'s, 'a, 'u> {
         fn surely_shares_out(block: &[Stmt], lowered: &Lowered) -> bool {
             block.iter().take_while(|stmt| !stmt.escapes()).any(|stmt| match (stmt, lowered.openmp.of(stmt)) {
                 (_, Some(construct)) => matches!(construct.kind, Kind::Loop { .. }),
-                (Stmt::While { body, .. } | Stmt::Scope { body, .. }, _) => surely_shares_out(body, lowered),
+                (Stmt::While { .. } | Stmt::Scope { .. }, _) => {
+                    stmt.blocks().into_iter().any(|body| surely_shares_out(body, lowered))
+                }
+                // The turns of a rotation all have the same constructs.
+                (Stmt::If { test, then, .. }, _) if lowered.rotation.iter().any(|it| test.reads(&it.counter)) => {
+                    surely_shares_out(then, lowered)
+                }
                 _ => false,
             })
         }
@@ -135,7 +142,9 @@ impl<'s, 'a, 'u> Neighbours<'s, 'a, 'u> {
             let is_dead = || path.root.is_some_and(|root| is_dead_after(unit, tree, root, &self.span()));
             let is_set = |stmt: &Stmt| matches!(stmt, Stmt::Assign { target, .. } if target.array == name);
             let ends_alike = !divergent.contains(&name) && body.iter().any(is_set);
-            if written.contains(&name) && !(is_set_first(body, &name) && (ends_alike || is_dead())) {
+            // The call compares the threads' first values of a counter, so all count alike.
+            let counts_alike = !divergent.contains(&name) && goes_on_counting(lowered, body, &name);
+            if written.contains(&name) && !counts_alike && !(is_set_first(body, &name) && (ends_alike || is_dead())) {
                 return super::teams::depends_on_threads(offset, &path.text);
             } else if is_used && *rank > 0 {
                 let cause = format!("each thread that shares this loop has an array `{}` of its own", path.text);

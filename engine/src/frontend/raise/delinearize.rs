@@ -4,55 +4,88 @@
 //! not proven here: the guard tests it for the sizes of each call.
 
 use super::Sizes;
+use super::unknowns::Unknowns;
+use crate::frontend::Edition;
 use crate::ir::{Array, Block, Expr, for_each_access, references};
 use crate::isl::Set;
-use crate::math::{Atom, Cond, Index, Names, Values};
+use crate::math::{Atom, Cond, Index, Names, Values, gcd};
 
 /// A stride, as its sorted factors.
-type Factors = Vec<Index>;
+pub(super) type Factors = Vec<Index>;
 
 /// Splits each dimension of `array` in `body`. Returns false if one stays as it is because that cannot be done.
-pub fn delinearize(array: &mut Array, body: &mut Block, sizes: &mut Sizes) -> bool {
-    let failures = (0..array.rank()).rev().filter(|dimension| !split_dimension(array, *dimension, body, sizes));
+/// If it `may_follow_data`, it has one dimension and no declared extent, and subscripts from data are split too.
+pub fn delinearize(array: &mut Array, body: &mut Block, sizes: &mut Sizes, may_follow_data: bool) -> bool {
+    let mut trial = sizes.clone();
+    if may_follow_data && split_dimension(array, 0, body, &mut trial, true) {
+        *sizes = trial;
+        return true;
+    }
+    let failures = (0..array.rank()).rev().filter(|at| !split_dimension(array, *at, body, sizes, false));
     failures.count() == 0
 }
 
-fn split_dimension(array: &mut Array, dimension: usize, body: &mut Block, sizes: &mut Sizes) -> bool {
+/// One way in which a reference may go, with a subscript for each stride.
+#[derive(Clone)]
+struct Use {
+    when: Cond,
+    split: Vec<Index>,
+}
+
+fn split_dimension(
+    array: &mut Array,
+    dimension: usize,
+    body: &mut Block,
+    sizes: &mut Sizes,
+    follows_data: bool,
+) -> bool {
     let all = references(body);
-    let uses: Vec<_> = all.iter().filter(|reference| reference.access.array == array.name).collect();
-    let flat = |subscripts: &[Expr]| {
-        if let Some(Expr::Index(value, _)) = subscripts.get(dimension) { Some(value.clone()) } else { None }
+    let own: Vec<_> = all.iter().filter(|reference| reference.access.array == array.name).collect();
+    let written: Vec<&Expr> = own.iter().map(|reference| &reference.access.subscripts[dimension]).collect();
+    let mut unknowns = Unknowns::default();
+    let flat = |subscript: &&Expr| match subscript {
+        Expr::Index(value, _) => Some(value.clone()),
+        _ if follows_data && !subscript.reads(&array.name) => Some(unknowns.polynomial(subscript)),
+        _ => None,
     };
-    let subscripts: Vec<Option<Index>> = uses.iter().map(|reference| flat(&reference.access.subscripts)).collect();
-    let mut strides: Vec<Factors> = Vec::new();
-    for subscript in subscripts.iter().flatten() {
-        let Some(terms) = expand(subscript, sizes) else { return false };
-        for (factors, multiple) in terms {
-            if !factors.is_empty() && !is_fixed(&multiple, sizes) && !strides.contains(&factors) {
+    let subscripts: Vec<Option<Index>> = written.iter().map(flat).collect();
+    if subscripts.iter().flatten().all(Index::is_affine) {
+        return true;
+    }
+    let Some(subscripts) = subscripts.into_iter().collect::<Option<Vec<Index>>>() else { return false };
+    let (mut strides, mut cases): (Vec<Factors>, Vec<(Cond, Index)>) = Default::default();
+    for (reference, subscript) in own.iter().zip(&subscripts) {
+        let Some(found) = strides_of(subscript, sizes) else { return false };
+        for (factors, _) in found {
+            if !strides.contains(&factors) {
                 strides.push(factors);
             }
         }
+        cases.extend(cases_of(subscript, reference.when.clone()));
     }
-    if subscripts.iter().flatten().all(Index::is_affine) {
-        return true;
+    if cases.len() > subscripts.len() && sizes.edition == Edition::First {
+        return false;
     }
     strides.sort_by_key(|factors| std::cmp::Reverse(factors.len()));
     strides.push(Vec::new());
 
     let bounding: Names = all.iter().flat_map(|reference| reference.when.vars()).collect();
     let sample = sample_sizes(sizes, &bounding);
-    let mut splits: Vec<(Index, Vec<Index>)> = Vec::new();
-    for (reference, subscript) in uses.iter().zip(subscripts) {
-        let split = subscript.as_ref().and_then(|it| split(it, &strides, sizes));
-        let (Some(subscript), Some(mut split)) = (subscript, split) else { return false };
+    let mut uses = Vec::new();
+    for (when, subscript) in cases {
+        let Some(mut split) = split(&subscript, &strides, sizes) else { return false };
         carry_named_strides(&mut split, &strides, &bounding);
-        let runs_across_rows = !carry(&mut split, &strides, &reference.when, &sample);
-        if runs_across_rows && sizes.derived.iter().any(|(name, _)| reference.when.mentions(name)) {
+        if !unknowns.are_positions(&split, sizes) {
             return false;
         }
-        splits.push((subscript, split));
+        uses.push(Use { when, split });
     }
-    if strides.len() > 1 && splits.iter().all(|(_, split)| split.last() == Some(&0.into())) {
+    let crossing = fit_into_rows(&mut uses, &mut strides, &sample);
+    let has_blocks = own.iter().any(|reference| reference.writes) && set_blocks_apart(&mut uses, &mut strides, sizes);
+    if !has_blocks && crossing.iter().any(|when| sizes.derived.iter().any(|(name, _)| when.mentions(name))) {
+        return false;
+    }
+    if strides.len() > 1 && uses.iter().all(|it| it.split.last() == Some(&0.into())) {
         strides.pop();
     }
     let outer = array.strides.remove(dimension);
@@ -60,15 +93,114 @@ fn split_dimension(array: &mut Array, dimension: usize, body: &mut Block, sizes:
         dimension..dimension,
         strides.iter().map(|factors| Index::product(factors.iter().cloned().chain([outer.clone()]))),
     );
+    let mut parts = uses.into_iter().map(|it| it.split);
+    let splits: Vec<Vec<Index>> = subscripts.iter().map(|subscript| rejoined(subscript, &mut parts)).collect();
     for_each_access(body, &mut |access| {
-        let own = splits
-            .iter()
-            .find(|(subscript, _)| access.array == array.name && flat(&access.subscripts).as_ref() == Some(subscript));
-        if let Some((_, split)) = own {
-            access.subscripts.splice(dimension..=dimension, split[..strides.len()].iter().cloned().map(Expr::index));
+        let own = written.iter().position(|it| access.subscripts.get(dimension) == Some(it));
+        if let (Some(at), true) = (own, access.array == array.name) {
+            let split = splits[at][..strides.len()].iter();
+            access.subscripts.splice(dimension..=dimension, split.map(|value| unknowns.subscript(value)));
         }
     });
     true
+}
+
+/// The strides along which counters move in `subscript`, each with the constant that its steps are multiples of.
+pub(super) fn strides_of(subscript: &Index, sizes: &Sizes) -> Option<Vec<(Factors, i64)>> {
+    let mut strides = Vec::new();
+    for (_, case) in cases_of(subscript, Cond::TRUE) {
+        let moving =
+            expand(&case, sizes)?.into_iter().filter(|(factors, by)| !factors.is_empty() && !is_fixed(by, sizes));
+        strides.extend(moving.map(|(factors, multiple)| (factors, multiple.content())));
+    }
+    Some(strides)
+}
+
+/// The test and the two values of a subscript such as `y == 0 ? at : at - width`, where `at` is not affine.
+fn choice_in(subscript: &Index) -> Option<(Cond, Index, Index)> {
+    subscript.terms().iter().find_map(|(atom, coefficient)| {
+        let Atom::Select(test, then, otherwise) = atom else { return None };
+        let with = |arm: &Index| subscript.clone() + (arm.clone() - atom.clone()) * *coefficient;
+        (!then.is_affine() || !otherwise.is_affine()).then(|| ((**test).clone(), with(then), with(otherwise)))
+    })
+}
+
+/// The values without such a choice that `subscript` has where `when` holds, each with where it has it.
+fn cases_of(subscript: &Index, when: Cond) -> Vec<(Cond, Index)> {
+    match choice_in(subscript) {
+        Some((test, then, otherwise)) => {
+            [cases_of(&then, when.clone() & test.clone()), cases_of(&otherwise, when & !test)].concat()
+        }
+        None => vec![(when, subscript.clone())],
+    }
+}
+
+/// The split of `subscript`, from those of its cases.
+fn rejoined(subscript: &Index, cases: &mut dyn Iterator<Item = Vec<Index>>) -> Vec<Index> {
+    let Some((test, then, otherwise)) = choice_in(subscript) else { return cases.next().unwrap_or_default() };
+    let pairs = rejoined(&then, cases).into_iter().zip(rejoined(&otherwise, cases));
+    pairs.map(|(then, otherwise)| Index::select(test.clone(), then, otherwise)).collect()
+}
+
+/// Carries between subscripts, and lets each stride take the constant that all steps along it share, as the 3 in
+/// `(y * w + x) * 3 + c`. Returns where the uses happen that still run across rows.
+fn fit_into_rows(uses: &mut Vec<Use>, strides: &mut [Factors], sample: &Values) -> Vec<Cond> {
+    let carry_all = |uses: &mut [Use], strides: &[Factors]| {
+        let crossing = |it: &mut Use| (!carry(&mut it.split, strides, &it.when, sample)).then(|| it.when.clone());
+        uses.iter_mut().filter_map(crossing).collect::<Vec<Cond>>()
+    };
+    let mut scaled = uses.clone();
+    let crossing = carry_all(uses, strides);
+    if crossing.is_empty() {
+        scaled.clone_from(uses);
+    }
+    let mut has_scale = false;
+    for at in 0..strides.len() - 1 {
+        let scale = scaled.iter().fold(0, |all, it| gcd(all, gcd(it.split[at].content(), it.split[at].constant())));
+        if scale > 1 {
+            scaled.iter_mut().for_each(|it| it.split[at] = it.split[at].floor_div(scale));
+            strides[at].push(scale.into());
+            has_scale = true;
+        }
+    }
+    if !has_scale {
+        return crossing;
+    }
+    *uses = scaled;
+    carry_all(uses, strides)
+}
+
+/// In `a[h * size + i]` and `a[h * size + width + i]`, `i` alone fills a row, so `width` can only lead to another block.
+/// Gives each such size a dimension of its own, and returns whether there was any.
+fn set_blocks_apart(uses: &mut [Use], strides: &mut Vec<Factors>, sizes: &Sizes) -> bool {
+    let rank = strides.len();
+    for size in &sizes.names {
+        let last = strides.len() - 1;
+        let Some(steps) = uses.iter().map(|it| it.split[last].coefficient(size)).collect::<Option<Vec<i64>>>() else {
+            continue;
+        };
+        let fills = |stride: &Factors| {
+            let end = Index::product(stride.iter().cloned()) - 1;
+            let fills_row = |(own, step): (&Use, &i64)| {
+                let (rest, domain) = (own.split[last].clone() - Index::var(size) * *step, Set::new(&own.when));
+                domain.implies(&Cond::between(0, rest.clone(), end.clone()))
+                    && !domain.and(&(Cond::equal(rest, end.clone()) & Cond::less(1, end.clone()))).is_empty()
+            };
+            end.is_affine()
+                && !end.mentions(size)
+                && uses.iter().zip(&steps).filter(|(_, step)| **step != 0).all(fills_row)
+        };
+        if steps.iter().any(|step| *step != steps[0])
+            && let Some(at) = strides[..last].iter().position(fills)
+        {
+            for (own, step) in uses.iter_mut().zip(steps) {
+                own.split[last] = own.split[last].clone() - Index::var(size) * step;
+                own.split.insert(at, step.into());
+            }
+            strides.insert(at, vec![Index::var(size)]);
+        }
+    }
+    strides.len() > rank
 }
 
 fn is_fixed(value: &Index, sizes: &Sizes) -> bool {
@@ -102,7 +234,7 @@ fn expand(value: &Index, sizes: &Sizes) -> Option<Vec<(Factors, Index)>> {
 }
 
 /// The factors of `product` that are left after dividing by `stride`, if it divides.
-fn divide(product: &Factors, stride: &Factors) -> Option<Factors> {
+pub(super) fn divide(product: &Factors, stride: &Factors) -> Option<Factors> {
     stride.iter().try_fold(product.clone(), |mut rest, factor| {
         rest.remove(rest.iter().position(|it| it == factor)?);
         Some(rest)
@@ -146,13 +278,24 @@ fn sample_sizes(sizes: &Sizes, bounding: &Names) -> Values {
     values
 }
 
+/// The part of `domain` that bears on the counters in `value`.
+pub(super) fn around(domain: &Cond, value: &Index, sizes: &Names) -> Cond {
+    let (mut counters, mut rest, mut kept) = (&value.vars() - sizes, domain.clone().conjuncts(), Vec::new());
+    while let Some(at) = rest.iter().position(|part| !part.vars().is_disjoint(&counters)) {
+        counters.extend(&rest[at].vars() - sizes);
+        kept.push(rest.remove(at));
+    }
+    Cond::all(kept)
+}
+
 /// Moves whole rows from inner subscripts to outer ones, as in `a[i * n + j + n]`, judging by the sizes `sample`.
 /// Returns whether all inner subscripts then stay within their rows.
 fn carry(split: &mut [Index], strides: &[Factors], domain: &Cond, sample: &Values) -> bool {
     let at_sample = |value: &Index| value.map_vars(&|name| sample.get(name).map(|value| (*value).into()));
-    let domain = Set::new(&domain.map(&mut |value| at_sample(value)));
-    let mut fits = true;
+    let (mut fits, sizes) = (true, sample.keys().cloned().collect());
     for inner in (1..split.len()).rev() {
+        // Other loops may not run at all at the sample.
+        let domain = Set::new(&around(domain, &split[inner], &sizes).map(&mut |value| at_sample(value)));
         let Some(row) = divide(&strides[inner - 1], &strides[inner]).map(Index::product) else { continue };
         let (Some(length @ 1..), Some((low, high))) =
             (row.evaluate(sample), domain.constant_range(&at_sample(&split[inner])))

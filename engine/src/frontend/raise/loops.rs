@@ -1,6 +1,7 @@
 //! Turns a `while` whose test follows affine counters into a counted loop.
 
 use super::Raiser;
+use crate::frontend::Edition;
 use crate::ir::{Access, BinaryOp, Block, Expr, For, LoopKind, Stmt, Type, for_each_stmt, substitute};
 use crate::math::{Cond, Index, Name, Substitution, fresh_name};
 
@@ -19,8 +20,23 @@ impl Counter {
 
 impl Raiser<'_> {
     pub(super) fn counted_loop(&mut self, whole: &Stmt) -> Option<Block> {
+        let raised = self.counted_loop_with(whole, 0);
+        match whole {
+            // The test of a `do` loop is also the test before each iteration but the first.
+            Stmt::While { head, test, body, origin }
+                if raised.is_none() && body.is_empty() && self.sizes.edition > Edition::First =>
+            {
+                let (head, test, body) = (Vec::new(), test.clone(), head.clone());
+                self.counted_loop_with(&Stmt::While { head, test, body, origin: *origin }, 1)
+            }
+            _ => raised,
+        }
+    }
+
+    /// The first `untested` iterations run whatever the test says.
+    fn counted_loop_with(&mut self, whole: &Stmt, untested: i64) -> Option<Block> {
         let (values, assumptions) = (self.values.clone(), self.sizes.assumptions.len());
-        let raised = self.try_counted_loop(whole);
+        let raised = self.try_counted_loop(whole, untested);
         if raised.is_none() {
             self.values = values;
             self.sizes.assumptions.truncate(assumptions);
@@ -28,7 +44,7 @@ impl Raiser<'_> {
         raised
     }
 
-    fn try_counted_loop(&mut self, whole: &Stmt) -> Option<Block> {
+    fn try_counted_loop(&mut self, whole: &Stmt, untested: i64) -> Option<Block> {
         let Stmt::While { head, test, body, origin } = whole else { return None };
         let mut counters: Vec<Counter> = head.iter().chain(body).filter_map(|stmt| self.counter(stmt, whole)).collect();
         let nested = self.nested_counters(whole, &counters);
@@ -47,13 +63,16 @@ impl Raiser<'_> {
 
         self.forget_written_by(whole);
         self.counters.push(var.clone());
-        let strided = self.strided_bound(leader, head, test, &var);
+        let strided = if untested == 0 { self.strided_bound(leader, head, test, &var) } else { None };
         for counter in &counters {
             self.values.insert(counter.variable.array.clone(), counter.after(&(at.clone() - lower.clone())));
         }
         let is_strided = strided.is_some();
         let bounded = strided.map(|upper| (Vec::new(), upper)).or_else(|| {
-            self.assuming(Cond::at_most(lower.clone(), at.clone()), |this| this.bound(head, test, &var, &lower))
+            let first = lower.clone() + untested;
+            let (head, upper) =
+                self.assuming(Cond::at_most(first.clone(), at.clone()), |this| this.bound(head, test, &var, &first))?;
+            Some((head, if untested == 0 { upper } else { Index::greatest([first - 1, upper]) }))
         });
         let raised = bounded.map(|(head, upper)| {
             let at_exit = self.values.clone();

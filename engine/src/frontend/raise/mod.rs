@@ -6,19 +6,27 @@
 mod affine;
 mod delinearize;
 mod loops;
+mod reshape;
+mod unknowns;
 
 pub use affine::{MAX_MAGNITUDE, in_range};
 pub use delinearize::delinearize;
+pub use reshape::{BLOCK_COUNTER, reshape, uses_without_rows};
 
+use super::Edition;
 use crate::ir::{Access, BinaryOp, Block, Expr, Stmt, Type, UnaryOp};
 use crate::math::{Cond, Index, Name, Names};
 use std::collections::BTreeMap;
+
+/// The [`Stmt::Call`] of a test that must hold there, and its origin. It goes if the guard can see to that.
+pub const ASSUME: &str = "loopsmith_assume";
 
 const MAX_SUBSTITUTED_NODES: usize = 200;
 
 /// What holds for the sizes of a region, and what its model takes for granted.
 #[derive(Clone, Default)]
 pub struct Sizes {
+    pub edition: Edition,
     /// The integers that do not change in the region.
     pub names: Names,
     /// What their types say.
@@ -108,6 +116,11 @@ impl Raiser<'_> {
                 self.values.remove(name);
                 vec![stmt.clone()]
             }
+            Stmt::Call(name, arguments) if name == ASSUME => {
+                let test = self.substituted(&arguments[0]);
+                let assumed = self.attempt(|this| this.condition(&test).map(|test| this.pending.push(test)));
+                if assumed.is_some() { Vec::new() } else { vec![stmt.clone()] }
+            }
             _ => vec![stmt.clone()],
         }
     }
@@ -122,7 +135,15 @@ impl Raiser<'_> {
     }
 
     fn choice(&mut self, test: &Expr, then: &[Stmt], otherwise: &[Stmt]) -> Block {
-        let test = self.test(test);
+        let (test, has_loop) = (self.substituted(test), |stmt: &Stmt| stmt.any(&|it| matches!(it, Stmt::While { .. })));
+        let is_on_values = self.sizes.edition > Edition::First
+            && !self.counters.iter().any(|counter| test.mentions(counter))
+            && !then.iter().chain(otherwise).any(has_loop);
+        let test = if is_on_values && self.may_wrap(&test) {
+            self.with_affine_parts(test)
+        } else {
+            self.with_affine_tests(test)
+        };
         if let Some(truth) = test.as_int() {
             return self.block(if truth != 0 { then } else { otherwise });
         }
@@ -194,6 +215,17 @@ impl Raiser<'_> {
         }
     }
 
+    /// Whether `test` converts a size that may be negative to an unsigned type. Where it decides only values, it had
+    /// better stay as it is than have the guard rule that out.
+    fn may_wrap(&self, test: &Expr) -> bool {
+        test.any(&|expr| match expr {
+            Expr::Cast(inner, ty) if ty.is_unsigned() && !inner.ty().is_unsigned() => {
+                inner.as_affine().and_then(Index::as_var).is_some_and(|name| self.sizes.names.contains(name))
+            }
+            _ => false,
+        })
+    }
+
     fn assuming<T>(&mut self, test: Cond, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.domain.clone();
         self.domain = outer.clone() & test;
@@ -206,7 +238,8 @@ impl Raiser<'_> {
     fn with_affine_parts(&mut self, mut expr: Expr) -> Expr {
         match expr {
             Expr::Select(test, then, otherwise) => {
-                let test = self.with_affine_tests(*test);
+                let is_on_values = !self.counters.iter().any(|counter| test.mentions(counter)) && self.may_wrap(&test);
+                let test = if is_on_values { self.with_affine_parts(*test) } else { self.with_affine_tests(*test) };
                 let then = self.assuming(implied_by(&test, true), |this| this.with_affine_parts(*then));
                 let otherwise = self.assuming(implied_by(&test, false), |this| this.with_affine_parts(*otherwise));
                 return Expr::select(test, then, otherwise);

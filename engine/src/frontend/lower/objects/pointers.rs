@@ -49,7 +49,7 @@ impl<'a> Lowerer<'a, '_> {
             }
         }
         let mut pointer = Pointer::start_of(path.clone());
-        if path.is_plain() && self.assigned.contains(&path.text) {
+        if path.is_plain() && self.moves(&path) {
             std::mem::swap(&mut self.block, &mut self.prologue);
             let offset = self.snapshot(&format!("{}_at", path.text), ZERO);
             std::mem::swap(&mut self.block, &mut self.prologue);
@@ -59,11 +59,22 @@ impl<'a> Lowerer<'a, '_> {
         Ok(pointer)
     }
 
+    /// Whether the subscripts in the value of the pointer `path` have to be variables.
+    fn moves(&self, path: &Path) -> bool {
+        if self.means.rotates { &self.stepped } else { &self.assigned }.contains(&path.text)
+    }
+
     /// A pointer variable stays in one array, so its value is a variable for each subscript.
     pub(super) fn point(&mut self, path: &Path<'a>, mut pointer: Pointer<'a>) -> Lowering<()> {
-        let moves = self.assigned.contains(&path.text);
-        if !path.ty.inner().is_some_and(|to| same_shape(to, &pointer.to)) || (path.root.is_some() && !path.is_plain()) {
-            return self.unsupported(&format!("this assignment to the pointer `{}`", path.text));
+        let (moves, is_known) = (self.moves(path), matches!(self.pointers.get(&path.key), Some(Some(_))));
+        let is_in_turn = self.carried.is_some() && path.root.is_some() && pointer.subscripts == [ZERO];
+        if !path.ty.inner().is_some_and(|to| same_shape(to, &pointer.to)) {
+            return self.unsupported(&format!("pointing `{}` at elements of another type", path.text));
+        } else if self.means.rotates && !moves && (is_known || is_in_turn) {
+            return self.repoint(path, pointer);
+        } else if path.root.is_some() && !path.is_plain() {
+            self.wanted.rotates = true;
+            return self.unsupported(&format!("an assignment to the pointer `{}`, which is a field,", path.text));
         } else if path.root.is_some() {
             self.done.moved_pointers.push(path.clone());
         }
@@ -78,12 +89,14 @@ impl<'a> Lowerer<'a, '_> {
                 || known.viewed_extents != pointer.viewed_extents
                 || known.subscripts.len() != pointer.subscripts.len()
             {
+                self.wanted.rotates = true;
                 return self.unsupported(&format!("pointing `{}` at another array", path.text));
             }
             for (variable, value) in known.subscripts.into_iter().zip(pointer.subscripts) {
                 match variable {
-                    Expr::Load(variable) if Expr::Load(variable.clone()) != value => self.assign(variable, value),
-                    _ => {}
+                    _ if variable == value => {}
+                    Expr::Load(variable) => self.assign(variable, value),
+                    _ => return self.unsupported(&format!("moving `{}` here", path.text)),
                 }
             }
             return Ok(());
@@ -119,7 +132,7 @@ impl<'a> Lowerer<'a, '_> {
 }
 
 /// Whether a pointer to one type may stand for a pointer to the other, with the same subscripts.
-fn same_shape(left: &CType, right: &CType) -> bool {
+pub fn same_shape(left: &CType, right: &CType) -> bool {
     match (left, right) {
         (CType::Scalar(left, _), CType::Scalar(right, _)) => left == right,
         (CType::Struct(left), CType::Struct(right)) => left == right,
