@@ -114,6 +114,11 @@ fn the_original_may_write_its_scratch_arrays() {
 }
 
 #[test]
+fn the_original_has_its_team_and_its_table_of_sizes() {
+    assert!(!notes_of("team_with_sizes.c --size points=300 --size points[1]=200").contains(TRANSLATED));
+}
+
+#[test]
 fn the_original_has_the_arrays_that_are_private_to_its_threads() {
     assert!(!notes_of("private_arrays.c --size n=300").contains(TRANSLATED));
 }

@@ -64,6 +64,11 @@ void unmoved(int n, int at, double a[n][n]) {
   for (int i = 0; i < n; i++) a[i][8] = at;
 }
 
+void walking(int n, const double from[], double a[n][n]) {
+#pragma omp parallel for firstprivate(from)
+  for (int i = 0; i < n; i++) a[i][16] = *from++;
+}
+
 static double kept;
 #pragma omp threadprivate(kept)
 void persistent(int n, double a[n][n]) {
@@ -106,6 +111,7 @@ int main(void) {
   double (*a)[n] = DOUBLES(n * n);
   carried(n, a), partial_sums(n, a), other_operator(n, a), once_for_each_thread(n, a), chunks(n, a);
   left_behind(n, a), unmoved(n, 3, a), persistent(n, a), hidden_global(n, a), sections(n, a);
+  walking(n, DOUBLES(n), a);
 #pragma omp parallel
   stamp(n, a, omp_get_thread_num());
 }

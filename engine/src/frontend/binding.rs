@@ -223,9 +223,10 @@ impl<'a, 'u> Binding<'a, 'u> {
         }
     }
 
-    /// Whether a read of an array's element has become an argument of its own.
-    pub fn reads_sizes_from_arrays(&self) -> bool {
-        self.inputs.iter().any(|(read, _)| !read.subscripts.is_empty())
+    /// The elements of `array` that have become arguments of their own, each with its subscript.
+    pub fn sizes_in_array(&self, array: &str) -> Vec<(i128, &Expr)> {
+        let own = self.inputs.iter().filter(|(read, _)| read.array == array);
+        own.filter_map(|(read, value)| Some((read.subscripts.first()?.as_int()?, value))).collect()
     }
 
     /// `body`, with each read of an argument replaced by that argument.

@@ -43,7 +43,6 @@ pub fn lift(
         || has_dead_stores
         || !arrays::restated_extents_agree(lowered, binding, model)
         || uses_fields
-        || binding.reads_sizes_from_arrays()
         || tokens.clone().any(names_local_type)
     {
         return None;
@@ -62,7 +61,11 @@ pub fn lift(
             .iter()
             .find(|(_, it)| it.path.root.is_some() && it.path.text == path.text)
             .map(|(name, _)| name);
-        if matches!(path.ty, CType::Array { .. }) && !path.is_pointer() {
+        if let Some(name) = name.filter(|name| !binding.sizes_in_array(name).is_empty()) {
+            let (length, values) = arrays::table_of_sizes(binding, model, name)?;
+            before += &format!("  {} {own_name}[{length}] = {{{values}}};\n", leaf_spelling(site.tree, path)?);
+            continue;
+        } else if matches!(path.ty, CType::Array { .. }) && !path.is_pointer() {
             if name.is_none() {
                 let brackets = arrays::brackets(site, lowered, model, path, at)?;
                 own_arrays += &format!("  {} {}{brackets};\n", leaf_spelling(site.tree, path)?, own_name);

@@ -209,9 +209,13 @@ impl<'a> Lowerer<'a, '_> {
         }
         let assigned = assigned_names(self.tree, statement);
         for (_, variable) in self.listed(directive, "firstprivate", statement)? {
-            let is_number_or_pointer = matches!(variable.ty, CType::Scalar(..) | CType::Pointer { .. });
-            let first = self.variable(variable)?;
-            if is_number_or_pointer && assigned.contains(&variable.name) && !keeps_last(variable) {
+            let (is_pointer, first) = (Path::outside(variable).is_pointer(), self.variable(variable)?);
+            if !assigned.contains(&variable.name) {
+                continue;
+            } else if is_pointer && keeps_last(variable) {
+                return self
+                    .unsupported(&format!("moving `{}`, which is `firstprivate` and `lastprivate`,", variable.name));
+            } else if is_pointer || (matches!(variable.ty, CType::Scalar(..)) && !keeps_last(variable)) {
                 let copy = self.copy(variable, statement, shadowed)?;
                 self.store(&copy, first)?;
                 self.done.openmp.needs_openmp = true;

@@ -5,8 +5,11 @@ use crate::frontend::lower::{Lowered, Path};
 use crate::frontend::openmp::Directive;
 use crate::frontend::site::Site;
 use crate::model::{Model, Role};
+use crate::names;
 use crate::syntax::{CType, Meaning};
 use std::ops::Range;
+
+const MOST_SIZES_IN_TABLE: usize = 64;
 
 /// The brackets of an array's declaration, for one that the text needs and no argument holds, such as one that is
 /// private to each thread. `None` if they name what the lifted text does not have. `at` is a token of the user's file
@@ -35,6 +38,20 @@ pub fn brackets(site: &Site, lowered: &Lowered, model: &Model, path: &Path, at: 
     }
     let levels = path.ty.levels();
     (pairs == levels.len() && levels.iter().all(|level| matches!(level, CType::Array { .. }))).then_some(text)
+}
+
+/// The length and the initializer of a stand-in for the array `name`, if the text reads nothing but sizes from it.
+pub fn table_of_sizes(binding: &Binding, model: &Model, name: &str) -> Option<(usize, String)> {
+    if model.footprints.get(name).is_some_and(|footprint| !footprint.is_used.is_false()) {
+        return None;
+    }
+    let mut values = Vec::new();
+    for (at, value) in binding.sizes_in_array(name) {
+        let at = usize::try_from(at).ok().filter(|at| *at < MOST_SIZES_IN_TABLE)?;
+        values.resize(values.len().max(at + 1), "0".to_owned());
+        values[at] = format!("({}){}", value.ty().c_name(), names::integer(value.as_affine()?.as_var()?));
+    }
+    Some((values.len(), values.join(", ")))
 }
 
 /// Whether OpenMP gives each thread a copy of the array `name`. Of a pointer it would copy only the pointer.
