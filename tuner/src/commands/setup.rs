@@ -112,7 +112,7 @@ impl Setup {
         } else {
             given_sizes(arguments, &space, &regions)?
         };
-        // A timed run on the CPU takes whichever of its first builds ends first.
+        // A timed run on the CPU takes whichever of its first builds ends first, unless the original is slow.
         if (target == Target::Cuda || arguments.check_only) && std::ptr::eq(root, &automatic) {
             let work = |region: &Interface| Some(region.work(&sizes::full(region, &space.known).ok()?));
             let instances: Vec<f64> = regions.iter().filter_map(work).collect();

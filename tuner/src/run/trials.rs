@@ -25,6 +25,10 @@ const LAST_CALL: Duration = Duration::from_secs(10);
 /// How often the clock is read while a build is awaited.
 const POLL: Duration = Duration::from_millis(50);
 
+/// An original that takes longer may leave time for only one trial. That must be the first guess, and not whichever
+/// candidate is built first.
+const SLOW_SECONDS: f64 = 0.25;
+
 /// For each builder, how many points are ordered ahead where no result can change them.
 const ORDERS_AHEAD: usize = 6;
 
@@ -54,6 +58,7 @@ impl Run<'_> {
         // A strategy that learns gets each result as soon as it can. Otherwise trials keep the order of their points.
         let learns = self.proposals.learns() && self.job.faults.is_empty();
         let in_order = !learns || self.job.check_only;
+        let is_slow = self.preparation.original_seconds.is_none_or(|seconds| seconds > SLOW_SECONDS);
         let is_on_gpu = self.job.processor == Processor::Gpu;
         let ahead = if learns {
             self.builds.builders() + usize::from(is_on_gpu)
@@ -76,7 +81,8 @@ impl Run<'_> {
             }
             interrupt::check()?;
             if self.builds.outstanding() > 0 {
-                self.builds.take(in_order, POLL)?.map_or(Ok(()), |built| self.try_out(built))?;
+                let awaits_first_guess = is_slow && self.standings.trials == 0;
+                self.builds.take(in_order || awaits_first_guess, POLL)?.map_or(Ok(()), |built| self.try_out(built))?;
             } else if self.claims_of_others.is_empty() || closing_since.is_some_and(|it| it.elapsed() > LAST_CALL) {
                 return Ok(());
             } else {
