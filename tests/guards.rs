@@ -109,6 +109,15 @@ fn the_very_same_array_runs_tuned_unless_a_new_value_is_read() {
 }
 
 #[test]
+fn the_very_same_table_of_rows_runs_tuned_if_each_element_is_read_where_it_is_written() {
+    let functions = "void f(int n, double **from, double **to) {
+        for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) to[i][j] = from[i][j] + j; }";
+    let calls = "double *rows[] = {DOUBLES(3), DOUBLES(3), DOUBLES(3)}, *twice[] = {rows[0], rows[0], rows[1]};
+        f(3, rows, rows); f(3, twice, twice); f(2, rows, rows + 1);";
+    assert_eq!(traced(functions, calls), [1, 2]);
+}
+
+#[test]
 fn a_pointer_in_a_fixed_item_is_read_only_if_the_loops_would() {
     let functions = "struct zone { int kind; double *values; }; struct world { struct zone *zones; };
         void f(struct world *w, int z, int n) { for (int i = 0; i < n; i++) w->zones[z + 1].values[i] *= w->zones[z + 1].kind; }

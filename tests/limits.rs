@@ -8,6 +8,16 @@ fn under_a_memory_cap(folder: &Folder, arguments: &str) -> (Option<i32>, String,
 }
 
 #[test]
+fn nests_that_are_too_long_together_are_regions_of_their_own() {
+    let nest = |name: &str| {
+        format!("  for (int i = 0; i < n; i++) {{\n{}    {name}[i] = 1;\n  }}\n", "    t = i;\n".repeat(300))
+    };
+    let source = format!("void f(int n, double *a, double *b) {{\n  int t;\n{}{}}}\n", nest("a"), nest("b"));
+    let report = Folder::with(&[("f.c", &source)]).run("tune inspect f.c");
+    assert!(report.contains("R0: f at f.c:3") && report.contains("R1: f at f.c:306"), "{report}");
+}
+
+#[test]
 fn a_matrix_that_is_too_large_for_the_memory_is_refused_at_its_sizes() {
     for sizes in ["2000000000 2000000000 1", "2000000000 1 1", "1 2000000000 1", "200000000 1 1"] {
         let matrix = format!("%%MatrixMarket matrix coordinate real general\n{sizes}\n1 1 1\n");

@@ -14,7 +14,7 @@ fn with_plan() -> Folder {
 fn ordinary_constructs_are_tuned_whole_and_keep_their_threads() {
     let folder = with_plan();
     let report: Value = serde_json::from_str(&folder.run(&format!("tune inspect {WHOLE} --json"))).unwrap();
-    assert_eq!((report["regions"].as_array().unwrap().len(), &report["notes"]), (10, &Value::Array(Vec::new())));
+    assert_eq!((report["regions"].as_array().unwrap().len(), &report["notes"]), (11, &Value::Array(Vec::new())));
     let wanted = folder.observe(WHOLE, "").0;
     for recipe in ["--random 1", "--recipe plan.yaml"] {
         folder.run(&format!("tune apply {WHOLE} {recipe} --target cpu -o out.c"));

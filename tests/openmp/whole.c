@@ -94,6 +94,20 @@ int flags(int n, const double a[n][n]) {
   return 2 * any + all;
 }
 
+double swapping(int n, double *now, double *next) {
+#pragma omp parallel
+  for (int t = 0; t < 3; t++) {
+#pragma omp for
+    for (int i = 0; i < n * n; i++) next[i] = 0.5 * now[n * n - 1 - i] + t;
+#pragma omp single
+    {
+      double *const old = now;
+      now = next, next = old;
+    }
+  }
+  return n ? now[0] : 0;
+}
+
 static double dot;
 static void step(int n, double a[n][n], double rate) {
   int i, j;
@@ -110,9 +124,9 @@ void with_helper(int n, double a[n][n]) {
   for (int t = 0; t < 3; t++) step(n, a, 0.125);
 }
 
-int sweep(int n, double a[n][n]) {
+int sweep(const int *last, int n, double a[n][n]) {
   int i, j;
-  for (i = 1; i < n; i++) {
+  for (i = *last; i > 0; i--) {
 #pragma omp for
     for (j = 0; j < n; j++) a[i][j] += 0.5 * a[i - 1][j];
   }
@@ -123,7 +137,7 @@ int sweep(int n, double a[n][n]) {
 int main(void) {
   FOR_SIZES(n) {
     double (*a)[n] = DOUBLES(n * n);
-    int ends = 0;
+    int ends = 0, last = n - 1;
     around(n, a, DOUBLES(n * n));
     two_phases(n, a, DOUBLES(1));
     OBSERVE(clauses(n, 0.25, DOUBLES(n * n)));
@@ -131,12 +145,13 @@ int main(void) {
     OBSERVE(by_hand(n, DOUBLES(n * n), DOUBLES(1)));
     histogram(n, INTS(n * n, 9), INTS(11, 4));
     OBSERVE(flags(n, DOUBLES(n * n)));
+    OBSERVE(swapping(n, DOUBLES(n * n), DOUBLES(n * n)));
     with_helper(n, a);
     step(n, a, 0.5);
 #pragma omp parallel reduction(+ : ends)
     {
       step(n, a, 0.25);
-      ends += sweep(n, a);
+      ends += sweep(&last, n, a);
     }
     OBSERVE(ends), OBSERVE(dot);
   }

@@ -151,7 +151,8 @@ fn print_overlap_test(out: &mut Printer, model: &Model, has_bounds: &dyn Fn(&Nam
         let (array, footprint) = (&model.arrays[&argument.name], &model.footprints[&argument.name]);
         if has_rows(argument) {
             let elements = model.footprint_elements(&array.name);
-            print_for_each_row(out, array, footprint, &elements, &|out, row| {
+            let footprint = Footprint { is_used: span_of(model, &array.name, same).0, ..footprint.clone() };
+            print_for_each_row(out, array, &footprint, &elements, &|out, row| {
                 add(out, &row.pointer, row.first.clone(), row.last.clone(), array.element.bytes())
             });
         } else {

@@ -4,6 +4,7 @@ use super::extents::touched_span;
 use super::parameters::{address, pointer_type};
 use super::printer::Printer;
 use crate::frontend::Region;
+use crate::ir::Storage;
 use crate::math::{Cond, Index};
 use crate::model::{Footprint, Model, SameArrays};
 use crate::names;
@@ -40,7 +41,10 @@ pub fn print_flag(out: &mut Printer, model: &Model, pair: &SameArrays) {
             written.strides.iter().zip(&read.strides).map(|(own, theirs)| Cond::equal(own.clone(), theirs.clone())),
         )
         & model.has_distinct_elements(written, &Footprint { lower, upper, ..own.clone() });
-    if pair.needs_copy {
+    if written.storage == Storage::RowPointers {
+        // The test for overlap looks at each row.
+        test = Cond::TRUE;
+    } else if pair.needs_copy {
         let elements = Index::product(theirs.widths());
         test = test & Cond::less(theirs.last.clone() - theirs.first.clone(), elements * LEAST_DENSITY);
     }

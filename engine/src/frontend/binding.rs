@@ -4,6 +4,7 @@ mod call_site;
 mod guesses;
 mod static_tests;
 
+use super::Edition;
 use super::liveness::Liveness;
 use super::lower::{Lowered, Memory};
 use super::raise::{Sizes, in_range};
@@ -172,7 +173,7 @@ impl<'a, 'u> Binding<'a, 'u> {
         Array { strides: Array::dense(&extents).0, ..Array::new(name, memory.element, storage) }
     }
 
-    /// A fixed element such as `dims[1]` in the test of a loop, or `*lda` in a subscript, is a size like any other.
+    /// A fixed element such as `dims[1]` in the start or the test of a loop, or `*lda` in a subscript, is a size like any other.
     fn pass_sizes_from_memory(&mut self) {
         let mut reads: Vec<Access> = Vec::new();
         for_each_stmt(&self.lowered.body, &mut |stmt| {
@@ -193,6 +194,9 @@ impl<'a, 'u> Binding<'a, 'u> {
                 });
             }
         });
+        if self.site.edition > Edition::First {
+            reads.extend(reads_in_starts(&self.lowered.body));
+        }
         for read in reads {
             let ([only], Some(array)) = (&read.subscripts[..], self.arrays.get(&read.array)) else { continue };
             let is_input = array.is_outside() && !self.lowered.body.iter().any(|stmt| stmt.writes(&read.array));
@@ -351,6 +355,19 @@ pub fn goes_on_counting(lowered: &Lowered, body: &[Stmt], name: &str) -> bool {
     let is_read_first =
         || references(body).iter().find(|it| it.access.array == name).is_some_and(|first| !first.writes);
     body.iter().any(|stmt| stmt.any(&steps)) && is_read_first()
+}
+
+/// What `block` reads for the first values of its loops' counters.
+fn reads_in_starts(block: &[Stmt]) -> Vec<Access> {
+    let mut reads = Vec::from_iter(block.iter().flat_map(Stmt::blocks).flat_map(|inner| reads_in_starts(inner)));
+    for pair in block.windows(2) {
+        if let [start @ Stmt::Assign { target, .. }, Stmt::While { test, .. }] = pair
+            && test.reads(&target.array)
+        {
+            reads.extend(references(std::slice::from_ref(start)).into_iter().map(|it| it.access));
+        }
+    }
+    reads
 }
 
 /// The scalars in one item of an array, each with its offset in elements.

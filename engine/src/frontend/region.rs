@@ -31,7 +31,7 @@ impl<'a> Site<'a, '_> {
             _ => obstacle,
         };
         let sharing = openmp::resolve(self, &mut lowered, &tokens).map_err(apart)?;
-        check_limits(&lowered.body, start)?;
+        check_limits(&lowered.body, start).map_err(|it| if self.edition > Edition::First { apart(it) } else { it })?;
         let liveness = Liveness { unit: self.unit, around: self.around, region: self.unit.span_of(&tokens) };
         if let Some(path) =
             lowered.moved_pointers.iter().find(|path| liveness.repeats() || liveness.is_read_later(path))

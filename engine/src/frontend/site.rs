@@ -44,7 +44,9 @@ impl Site<'_, '_> {
     /// The first edition knows no OpenMP but whole parallel loops and `simd`.
     fn within_edition(&self, tokens: Range<usize>) -> Lowering<Range<usize>> {
         let mut in_parallel_loop = false;
-        for token in tokens.clone().filter(|_| self.edition == super::Edition::First) {
+        let left_outside = Directive::before(self.unit, tokens.start).into_iter().rev();
+        let first = left_outside.take_while(|it| !it.is("barrier")).last().map_or(tokens.start, |it| it.token);
+        for token in (first..tokens.end).filter(|_| self.edition == super::Edition::First) {
             let words = self.unit.pragma(token);
             match Vec::from_iter(words.iter().map(String::as_str))[..] {
                 ["omp", "parallel", "for", ..] if !words.iter().any(|word| word == "firstprivate") => {

@@ -30,7 +30,9 @@ impl Model {
             let mut all = Vec::new();
             for (written, own) in candidates().filter(|(array, _)| self.writes(&array.name)) {
                 for (read, theirs) in candidates().filter(|(array, _)| !self.writes(&array.name)) {
-                    let is_alike = written.element == read.element && written.rank() == read.rank();
+                    let is_alike = written.element == read.element
+                        && written.rank() == read.rank()
+                        && written.storage == read.storage;
                     if is_alike && !(own.is_own_object && theirs.is_own_object) {
                         all.extend(self.as_same(&written.name, &read.name));
                     }
@@ -44,7 +46,7 @@ impl Model {
     fn plain_contents(&self, array: &Array) -> Option<&Contents> {
         let Role::Array(contents) = &self.argument(&array.name)?.role else { return None };
         let is_privatized = self.arrays.values().any(|other| other.origin == array.name && other.name != array.name);
-        let is_plain = array.storage == Storage::Outside && array.rank() > 0 && array.limits.is_empty();
+        let is_plain = array.is_outside() && array.rank() > 0 && array.limits.is_empty();
         let is_open = contents.is_reachable && !contents.is_restrict && self.overhang(&array.name) == 0;
         (is_plain && is_open && !is_privatized && self.inspector.is_none()).then_some(contents)
     }
@@ -65,6 +67,11 @@ impl Model {
         }
         let needs_copy =
             self.arrays[read].element.is_complex() || pairs().any(|(write, read)| self.may_precede(read, write));
+        // Rows are not copied, and only those that are written are tested for overlap.
+        let is_covered = || self.footprint_elements(read).is_subset(&self.footprint_elements(written));
+        if self.arrays[read].storage == Storage::RowPointers && (needs_copy || !is_covered()) {
+            return None;
+        }
         // A copy must not reach where tests on data keep the original from reading.
         if needs_copy && !reads.iter().all(|(_, read)| read.is_sure()) {
             return None;

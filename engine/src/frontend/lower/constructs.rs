@@ -69,6 +69,9 @@ impl<'a> Lowerer<'a, '_> {
         }
         self.check_uses(directive, statement, &body, calls)?;
         self.check_linear(directive, statement, &body)?;
+        let swaps =
+            if matches!(kinds[..], [Kind::Once { .. }]) { self.take_shared_swaps(&mut body) } else { Vec::new() };
+        self.done.openmp.swaps_once |= !swaps.is_empty();
 
         // The copies belong to the team, so they stand inside its mark and outside any other.
         let (mut kinds, mut reductions) = (kinds.into_iter().rev().peekable(), reductions);
@@ -79,7 +82,7 @@ impl<'a> Lowerer<'a, '_> {
         if let Some(team) = kinds.next() {
             body = vec![self.mark(team, reductions, body)];
         }
-        self.block.extend(body);
+        self.block.extend(body.into_iter().chain(swaps));
         Ok(())
     }
 

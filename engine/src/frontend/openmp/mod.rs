@@ -44,6 +44,8 @@ pub struct Constructs {
     pub pragmas: BTreeSet<usize>,
     /// In a build that ignores the pragmas, the region would mean something else.
     pub needs_openmp: bool,
+    /// One thread swaps pointers for its team.
+    pub swaps_once: bool,
     /// The variables from outside that each thread of the caller's team has its own of.
     pub private_to_callers: Vec<String>,
 }

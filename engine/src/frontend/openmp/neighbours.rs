@@ -56,6 +56,10 @@ impl<'s, 'a, 'u> Neighbours<'s, 'a, 'u> {
     /// Checks all constructs of the region, and finds what its call has to do.
     pub fn sharing(&self, lowered: &mut Lowered<'a>) -> Lowering<Sharing> {
         let is_team_work = self.is_team_work(lowered)?;
+        if is_team_work && lowered.openmp.swaps_once {
+            // Each thread that makes the call does what is left of the swaps.
+            return obstacle(self.site.offset, "one thread swaps pointers here; tune the `parallel` around it too");
+        }
         let has_team = is_team_work || lowered.openmp.by_label.values().any(|it| matches!(it.kind, Kind::Team));
         let mut variables = lowered.named.values().filter_map(|path| path.root);
         if let Some(Variable { name, .. }) = variables.find(|it| has_team && self.is_thread_local(it)) {

@@ -70,6 +70,12 @@ impl<'a> Lowerer<'a, '_> {
         Ok(())
     }
 
+    /// Takes the swaps out of the `body` of a `single`, if they are of pointers from outside, which its team shares.
+    pub fn take_shared_swaps(&self, body: &mut Block) -> Block {
+        let are_shared = self.carried.iter().flatten().all(|(path, _)| path.root.is_some());
+        body.extract_if(.., |stmt| are_shared && is_repointing(stmt)).collect()
+    }
+
     /// The body of an outermost loop, whose `continue` has the given label.
     pub fn rotating_body(&mut self, body: &'a Statement, label: usize, test: Option<ExpressionId>) -> Lowering<Block> {
         let (origin, mut bodies, mut states) = (self.offset, Vec::new(), Vec::new());
