@@ -44,6 +44,12 @@ fn each_instance_of_a_template_runs_its_own_code_or_the_original() {
 }
 
 #[test]
+fn a_time_loop_that_swaps_vectors_is_one_region() {
+    // Vectors of different sizes fall back, and so does a reference to a pointer or a vector that is swapped.
+    assert_eq!(counts("swaps", "g++", [""]), [[7, 3]]);
+}
+
+#[test]
 fn explicit_instances_are_regions() {
     let source = "namespace blas {\n\
         template <class T, int Step> T *add(int n, T *x) { for (int i = 0; i < n; i++) x[i] += Step; return x; }\n\
@@ -90,8 +96,8 @@ fn a_search_takes_its_inputs_from_main_and_exports_cpp() {
         struct Rod {\n  std::vector<double> heat = std::vector<double>(5000), next = heat;\n  \
         void step() { for (std::size_t i = 1; i + 1 < heat.size(); i++) next[i] = heat[i - 1] + heat[i + 1]; }\n};\n\
         int main() { Rod rod; draw_all(rod.heat); rod.step(); scale(5000, rod.next.data(), 2); show_all(rod.next); }\n";
-    let folder = Folder::with(&[("rod.cpp", source)]);
-    assert!(folder.check("rod.cpp -Itests/cpp --target cpu --trials 1") > 0);
+    let folder = Folder::with(&[("rod.cpp", source), ("only.c", "int new;\n")]);
+    assert!(folder.check("rod.cpp only.c -Itests/cpp --target cpu --trials 1") > 0);
     // Only the member function is compared with a translation.
     assert!(folder.read("checked/summary.json").contains("rod.cpp:7: these loops cannot be compiled apart"));
     assert_eq!(folder.run("tune export checked --format cpp"), folder.read("checked/best.cpp"));

@@ -66,12 +66,15 @@ pub fn call(program: &Program, region: &Region, function: &str) -> String {
 /// The statements that leave swapped pointers as the original does. The call has returned 1 more than their phase.
 fn remaining_swaps(region: &Region) -> String {
     let mut text = String::new();
-    for (state, result) in region.swaps.iter().flat_map(|swaps| &swaps.states).zip(2..) {
+    for ((state, exchanges), result) in
+        region.swaps.iter().flat_map(|swaps| swaps.states.iter().zip(&swaps.exchanges)).zip(2..)
+    {
         let (mut reads, mut writes) = (String::new(), String::new());
         for (at, (pointer, value)) in state.iter().enumerate() {
             reads += &format!("__typeof__({pointer}) loopsmith_{at} = {value}; ");
             writes += &format!("{pointer} = loopsmith_{at}; ");
         }
+        writes.extend(exchanges.iter().map(|(one, other)| format!("{one}.swap({other}); ")));
         text += &format!("\n  if (loopsmith_done == {result}) {{ {reads}{writes}}}");
     }
     text

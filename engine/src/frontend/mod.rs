@@ -92,6 +92,8 @@ pub struct Swaps {
     pub phase: Index,
     /// For each phase from 1: the C of each pointer, and of its new value.
     pub states: Vec<Vec<(String, String)>>,
+    /// For each phase from 1: the containers to swap after that, in order.
+    pub exchanges: Vec<Vec<(String, String)>>,
 }
 
 /// Where to look for regions.

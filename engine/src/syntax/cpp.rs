@@ -72,6 +72,8 @@ pub enum Builtin {
     Length,
     /// Gives a field its first value, which may be a list.
     Initialize,
+    /// Swaps the memory of two vectors, or of two unique pointers.
+    Exchange,
     Min(Type),
     Max(Type),
     Clamp(Type),

@@ -4,11 +4,12 @@ use super::confinement::{STATIC_FLAGS, spawn_confined};
 use super::memory::{self, POISON};
 use super::{ArrayData, Shape, Workload};
 use crate::job::Job;
-use crate::kernel::compile;
+use crate::kernel::{Kernel, compile};
 use anyhow::{Context, Result};
+use loopsmith_engine::syntax::Language;
 use loopsmith_engine::{Error, Interface, Program, Role, Values};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,24 @@ pub fn guard_failure(job: &Job, region: &Interface) -> Option<String> {
     Some(format!("none of the program's calls of these loops can run tuned code; in the first, {cause}"))
 }
 
+/// Builds the program with `source` in place of the kernel's file.
+fn build(kernel: &Kernel, source: &Path, binary: &Path) -> Result<()> {
+    const FLAGS: [&str; 4] = ["-O2", "-march=native", "-fopenmp", "-w"];
+    let (mut files, mut for_c) = (kernel.more_files.clone(), kernel.clone());
+    for_c.flags.retain(|flag| !flag.starts_with("-std="));
+    for (at, file) in files.iter_mut().enumerate() {
+        // A compiler of C++ would take a C file for C++.
+        if kernel.language() == Language::Cpp && file.extension().is_some_and(|it| it == "c") {
+            let object = binary.with_extension(format!("{at}.o"));
+            compile(for_c.compiler(&FLAGS).args(["-c", "-x", "c"]).arg(&file).arg("-o").arg(&object))?;
+            *file = object;
+        }
+    }
+    let mut link = kernel.compiler(&FLAGS);
+    link.arg(source).args(files).arg("-o").arg(binary).args(&kernel.libraries).args(kernel.system_libraries());
+    compile(&mut link).map(drop)
+}
+
 /// Builds and runs the program. It is stopped early once it has reached every region and used up the job's patience.
 /// Returns a note if it did not end well.
 pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Option<String>> {
@@ -38,17 +57,8 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
     };
     std::fs::create_dir_all(directory(job))?;
     std::fs::write(&source, program.capture_source()?)?;
-    let mut build = kernel.compiler(&["-O2", "-march=native", "-fopenmp", "-w"]);
-    compile(
-        build
-            .arg(&source)
-            .args(&kernel.more_files)
-            .arg("-o")
-            .arg(&binary)
-            .args(&kernel.libraries)
-            .args(kernel.system_libraries()),
-    )
-    .map_err(|error| refusal(format!("the program, whose `main` gives the inputs, does not build: {error:#}")))?;
+    build(&kernel, &source, &binary)
+        .map_err(|error| refusal(format!("the program, whose `main` gives the inputs, does not build: {error:#}")))?;
     let errors = job.scratch.join("capturing.stderr");
     let mut command = Command::new(&binary);
     let input = job.stdin.as_ref().map(std::fs::File::open).transpose()?.map_or(Stdio::null(), Stdio::from);

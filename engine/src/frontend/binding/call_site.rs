@@ -11,7 +11,14 @@ use crate::model::Model;
 
 impl Binding<'_, '_> {
     fn is_in_item(&self, item: &str, array: &str) -> bool {
-        self.lowered.memory.get(array).is_some_and(|memory| memory.path.text.starts_with(item))
+        // In C++, a base or a private field has its object inside its text.
+        let is_inner = |text: &str| {
+            ["(", ")"].iter().any(|before| text.contains(&format!("{before}{item}"))) && self.site.tree.is_cpp()
+        };
+        self.lowered
+            .memory
+            .get(array)
+            .is_some_and(|memory| memory.path.text.starts_with(item) || is_inner(&memory.path.text))
     }
 
     /// Whether the original reads or writes a part of `item` whatever the sizes are.
@@ -73,8 +80,13 @@ impl Binding<'_, '_> {
         for (own, _) in states {
             for other in self.lowered.memory.values().map(|memory| &memory.path).filter(is_pointer) {
                 let is_field = |path: &Path| !path.is_plain();
-                if own.through != other.through && is_field(own) && is_field(other) {
-                    tests.push(format!("(const void *)&{} != (const void *)&{}", own.text, other.text));
+                let has_reference = [own, other].iter().any(|path| path.root.is_some_and(|root| root.cpp.is_reference));
+                let may_be_one = (own.through != other.through && is_field(own) && is_field(other))
+                    || (has_reference && own.text != other.text);
+                if may_be_one {
+                    let [own, other] =
+                        [own, other].map(|path| self.lowered.containers.get(&path.text).unwrap_or(&path.text));
+                    tests.push(format!("(const void *)&{own} != (const void *)&{other}"));
                 }
             }
         }
@@ -90,10 +102,30 @@ impl Binding<'_, '_> {
             return Err(());
         };
         let spelt = |state: &Vec<(Path, Path)>| {
-            Vec::from_iter(state.iter().map(|(own, to)| (own.text.clone(), to.text.clone())))
+            let pointers = state.iter().filter(|(own, _)| !own.is_value);
+            Vec::from_iter(pointers.map(|(own, to)| (own.text.clone(), to.text.clone())))
         };
+        let exchanges = Vec::from_iter(rotation.states.iter().map(|state| self.exchanges(state)));
+        // A swapped vector may be a row of a vector of vectors, whose row pointers would not follow it.
+        if exchanges.iter().any(|all| !all.is_empty()) && !self.lowered.cpp.declarations.is_empty() {
+            return Err(());
+        }
         let period = rotation.states.len() as i64 + 1;
         let phase = turns.clone() - turns.floor_div(period) * period;
-        Ok(Some(Swaps { phase, states: rotation.states.iter().map(spelt).collect() }))
+        Ok(Some(Swaps { phase, states: rotation.states.iter().map(spelt).collect(), exchanges }))
+    }
+
+    /// The swaps that give each container of `state` the memory that it is to have.
+    fn exchanges(&self, state: &[(Path, Path)]) -> Vec<(String, String)> {
+        let wanted = Vec::from_iter(state.iter().filter(|(own, _)| own.is_value));
+        let container = |at: usize| self.lowered.containers[&wanted[at].0.text].clone();
+        let (mut held, mut exchanges) = (Vec::from_iter(wanted.iter().map(|(own, _)| &own.text)), Vec::new());
+        for (at, (_, to)) in wanted.iter().enumerate() {
+            if let Some(other) = (at + 1..held.len()).find(|other| *held[*other] == to.text) {
+                held.swap(at, other);
+                exchanges.push((container(at), container(other)));
+            }
+        }
+        exchanges
     }
 }

@@ -36,6 +36,10 @@ impl<'a> Lowerer<'a, '_> {
                 let field = self.object(operands[0])?;
                 return self.initialize(&field, operands[1]).map(|()| Value::Nothing);
             }
+            Builtin::Exchange => {
+                let pair = [self.object(operands[0])?, self.object(operands[1])?];
+                return self.exchange(pair).map(|()| Value::Nothing);
+            }
             Builtin::Min(ty) | Builtin::Max(ty) => {
                 let choose = if matches!(builtin, Builtin::Min(_)) { min } else { max };
                 let Some(chosen) = self.operands(operands, ty)?.into_iter().reduce(choose) else {

@@ -7,7 +7,7 @@ use super::{Lowerer, Lowering, Targets};
 use crate::frontend::Edition;
 use crate::frontend::attributes::is_weak;
 use crate::ir::{BinaryOp, Expr, Type, is_rare_math, math_signature};
-use crate::syntax::{CType, ExpressionId, Function, FunctionId, Statement, StatementKind, Tree};
+use crate::syntax::{CType, ExpressionId, ExpressionKind, Function, FunctionId, Statement, StatementKind, Tree};
 
 const MAX_CALL_DEPTH: usize = 8;
 const MAX_INLINED_CALLS: usize = 2000;
@@ -83,7 +83,15 @@ impl<'a> Lowerer<'a, '_> {
         if !self.done.inlined.iter().any(|known| std::ptr::eq(*known, function)) && is_weak(self.unit, function) {
             return self.refuse(format!("`{name}` is weak, so another file may replace it; move the call out"));
         }
-        let arguments = arguments.iter().map(|argument| self.value(*argument)).collect::<Lowering<Vec<_>>>()?;
+        let tree = self.tree;
+        let only_reads = !may_store(tree, &tree[function.body]) && matches!(function.result, CType::Scalar(..));
+        let pass = |argument: &ExpressionId| match &tree[*argument].kind {
+            ExpressionKind::Reference(ty, operand) if only_reads => {
+                self.reference(ty, *operand, true).map(Value::Pointer)
+            }
+            _ => self.value(*argument),
+        };
+        let arguments = arguments.iter().map(pass).collect::<Lowering<Vec<_>>>()?;
         self.done.inlined.push(function);
         let targets = std::mem::take(&mut self.targets);
         let (locals, aliases, references) = (self.locals.clone(), self.aliases.clone(), self.references.clone());

@@ -136,7 +136,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.initialize(&object, *list)?;
                 Ok(Value::Object(object))
             }
-            ExpressionKind::Reference(ty, operand) => self.reference(ty, *operand).map(Value::Pointer),
+            ExpressionKind::Reference(ty, operand) => self.reference(ty, *operand, false).map(Value::Pointer),
             ExpressionKind::Builtin(builtin, operands) => self.builtin(*builtin, operands),
             ExpressionKind::Block(body) => self.block_value(&tree[*body]),
             ExpressionKind::List(_) => self.unsupported("a list in braces in the place of a value"),

@@ -67,6 +67,8 @@ pub struct Lowered<'a> {
     /// The definitions of the classes and typedefs that its types come from, where no test can name them.
     pub relied_on: Vec<std::ops::Range<usize>>,
     pub cpp: CppSite,
+    /// By the text of the pointer to its elements, the text of each vector, span and unique pointer from outside.
+    pub containers: BTreeMap<String, String>,
     /// C tests that the types which it asks about have not changed.
     pub tests: Vec<String>,
     /// Its text would not mean the same in another function that declares `named` and `constants`.

@@ -2,7 +2,7 @@
 
 use crate::frontend::unit::Unit;
 use crate::ir::math_signature;
-use crate::syntax::{ExpressionId, ExpressionKind, Statement, Tree};
+use crate::syntax::{Builtin, ExpressionId, ExpressionKind, Statement, Tree};
 use std::collections::BTreeSet;
 
 /// The variables that it assigns to, or takes the address of.
@@ -58,6 +58,7 @@ pub fn is_jumped_to(unit: &Unit, tree: &Tree, name: &str, offset: usize) -> bool
 pub fn may_store(tree: &Tree, statement: &Statement) -> bool {
     tree.expressions_in(statement).any(|expression| match expression {
         ExpressionKind::Assign { .. } | ExpressionKind::Step { .. } => true,
+        ExpressionKind::Builtin(builtin, _) => matches!(builtin, Builtin::Initialize | Builtin::Exchange),
         ExpressionKind::Call { name, .. } => math_signature(name).is_none(),
         _ => false,
     })

@@ -37,7 +37,8 @@ fn hides_object(tree: &Tree, expression: ExpressionId) -> bool {
 
 impl<'a> Lowerer<'a, '_> {
     /// The address that a reference to `ty` is given for `operand`. It does not follow later changes to subscripts.
-    pub fn reference(&mut self, ty: &CType, operand: ExpressionId) -> Lowering<Pointer<'a>> {
+    /// `may_copy` says that nothing is stored while the reference lasts.
+    pub fn reference(&mut self, ty: &CType, operand: ExpressionId, may_copy: bool) -> Lowering<Pointer<'a>> {
         let value = self.expression(operand)?;
         let object = match (ty, &value) {
             (CType::Struct(base), Value::Object(object)) => self.as_class(object.clone(), *base)?,
@@ -48,7 +49,7 @@ impl<'a> Lowerer<'a, '_> {
                 object.clone()
             }
             (CType::Array { .. } | CType::Unsupported(_), Value::Object(object)) => object.clone(),
-            (_, Value::Number(_) | Value::Pointer(_)) if hides_object(self.tree, operand) => {
+            (_, Value::Number(_) | Value::Pointer(_)) if !may_copy && hides_object(self.tree, operand) => {
                 return self.unsupported("a reference to the result of `?:`, `std::min`, `std::max` or an assignment");
             }
             _ => {
@@ -63,11 +64,18 @@ impl<'a> Lowerer<'a, '_> {
     /// `object`, or its base of the class `wanted`.
     fn as_class(&mut self, object: Object<'a>, wanted: RecordId) -> Lowering<Object<'a>> {
         let CType::Struct(own) = *object.ty() else { return Ok(object) };
+        // A fixed item gets its name now, since the reference would keep its subscript in a variable.
+        if let (Object::At(pointer), true) = (&object, self.means.names_items)
+            && let Some(item) = self.fixed_item(pointer)
+        {
+            return self.as_class(Object::Named(item), wanted);
+        }
         self.test_instance(&object)?;
         if own == wanted {
             return Ok(object);
         }
         let (Some(whole), Some(base)) = (self.spelt_outside(&object), &self.tree[wanted].spelling) else {
+            self.wanted.names_items = true;
             return self.unsupported("the base class of an element of an array, or a base that is local or private,");
         };
         self.done.tests.push(format!("loopsmith_has_base<{base}, __typeof__({})>::ls_value", whole.text));
@@ -116,6 +124,7 @@ impl<'a> Lowerer<'a, '_> {
                     ..base.clone()
                 }
             }
+            Object::At(pointer) if self.means.names_items => self.fixed_item(pointer)?,
             Object::At(_) => return None,
         };
         path.root.map(|_| path)
@@ -150,6 +159,8 @@ impl<'a> Lowerer<'a, '_> {
             path.is_value = true;
             if is_elements && path.ty.inner().is_some_and(|row| row_type(tree, row).is_some()) {
                 return self.table_of_rows(&whole, path).map(Object::Named);
+            } else if is_elements {
+                self.done.containers.insert(path.text.clone(), whole.text);
             }
         } else if field.cpp.is_private && self.own_class() != Some(record) {
             path.text = self.private_field(&whole, record, field)?;
@@ -230,6 +241,26 @@ impl<'a> Lowerer<'a, '_> {
             CType::Array { .. } | CType::Pointer { .. } => Ok(object),
             _ => self.unsupported("a class that derives from a container, or a `std::span` of another class,"),
         }
+    }
+
+    /// Swaps the pointers of two containers. Their sizes must be the same, and so stay as they are.
+    pub fn exchange(&mut self, pair: [Object<'a>; 2]) -> Lowering<()> {
+        let (mut pointers, mut sizes) = (Vec::new(), Vec::new());
+        for container in pair {
+            let has_size = row_type(self.tree, container.ty()).is_some();
+            let pointer = self.sequence(container)?;
+            let (Object::Named(path), true) =
+                (&pointer, self.done.containers.contains_key(&pointer.clone().address().base.text))
+            else {
+                return self.unsupported("a swap of vectors of vectors, or of their rows,");
+            };
+            self.done.tests.extend(path.through.iter().map(|pointer| format!("loopsmith_is_set({pointer})")));
+            sizes.extend(has_size.then(|| format!("{}.size()", self.done.containers[&path.text])));
+            pointers.push((self.load(Value::Object(pointer.clone()))?, pointer));
+        }
+        self.done.tests.extend(sizes.into_iter().reduce(|one, other| format!("{one} == {other}")));
+        self.store(&pointers[0].1, pointers[1].0.clone())?;
+        self.store(&pointers[1].1, pointers[0].0.clone())
     }
 
     /// The number of elements in an array or a container.

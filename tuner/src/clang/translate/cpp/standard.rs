@@ -43,6 +43,10 @@ pub fn container(class: Cursor) -> Option<Container> {
     }
 }
 
+fn owns_memory(class: Cursor) -> bool {
+    matches!(container(class), Some(Container::Vector | Container::UniquePointer))
+}
+
 fn arithmetic_type(cursor: Cursor) -> Result<Type, String> {
     match complex_type(cursor.ty()) {
         Some(CType::Scalar(ty, _)) => Ok(ty),
@@ -156,6 +160,9 @@ impl<'p> Translator<'p> {
             _ if !is_standard => None,
             (Some(object), Some(_)) => self.container_call(call, function, object, arguments),
             _ if full_name.starts_with("std::numeric_limits::") => Some(self.evaluated(call)),
+            _ if full_name == "std::swap" && arguments[0].ty().canonical().declaration().is_some_and(owns_memory) => {
+                Some(Ok(ExpressionKind::Builtin(Builtin::Exchange, self.written_arguments(arguments))))
+            }
             _ if full_name == "std::swap" && self.plain_type(arguments[0].ty()).is_ok() => {
                 Some(self.swap(call, arguments))
             }
@@ -282,6 +289,9 @@ impl<'p> Translator<'p> {
                 let start = first(self, object);
                 let start = self.binary_at(call, BinaryOp::Add, start, *skipped);
                 Ok(self.span(call, start, *count))
+            }
+            ("swap", [other]) if owns_memory(function.parent()?) => {
+                Ok(ExpressionKind::Builtin(Builtin::Exchange, vec![object, *other]))
             }
             ("at", _) => Err(format!("`{}`, which may throw an exception,", full_name(function))),
             _ => return None,
