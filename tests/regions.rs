@@ -13,11 +13,11 @@ fn regions(folder: &Folder, arguments: &str) -> Vec<String> {
 }
 
 const WITH_MAIN: &str = "void twice(int n, double *a);\nstatic double a[99];\nint main(void) {\n  \
-    for (int i = 1; i < 99; i++) a[i] = a[i - 1] + 1;\n  for (int turn = 0; turn < 3; turn++) twice(99, a);\n}\n\
+    for (int i = 1; i < 99; i++) a[i] = a[i - 1] + 1;\n  for (int turn = 0; turn < 3; turn++) twice(99, a);\n  double sum = 0; for (int i = 0; i < 99; i++) sum += a[i]; return sum; }\n\
     void twice(int n, double *a) { for (int i = 0; i < n; i++) a[i] *= 2; }\n";
 
 #[test]
-fn the_loops_of_main_come_last_but_for_those_that_call_a_region() {
+fn the_loops_of_main_come_last_but_for_those_that_call_a_region_or_sum_up() {
     let folder = Folder::with(&[("f.c", WITH_MAIN), ("recipe.yaml", "recipe: [parallel: i]")]);
     assert_eq!(regions(&folder, "f.c"), ["twice f.c:7", "main f.c:4"]);
     folder.fails("tune apply f.c --recipe recipe.yaml -o out.c", 0, &["does not suit the loops of `main`"]);

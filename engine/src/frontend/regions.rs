@@ -111,6 +111,15 @@ fn numbered_own_functions<'a>(unit: &Unit, tree: &'a Tree) -> Vec<(FunctionId, &
     all
 }
 
+fn turns_arrays_into_arrays(region: &Region) -> bool {
+    let model = &region.model;
+    let all = model.statements.iter().flat_map(|statement| statement.references());
+    let in_arrays = Vec::from_iter(
+        all.filter(|it| !it.access.subscripts.is_empty() && model.arrays[&it.access.array].is_outside()),
+    );
+    in_arrays.iter().any(|it| it.writes) && in_arrays.iter().any(|it| !it.writes)
+}
+
 /// The spans of the loops in `statement` that are in no other.
 fn outermost_loops(tree: &Tree, statement: &Statement) -> Vec<Range<usize>> {
     match statement.kind {
@@ -191,6 +200,11 @@ impl<'a, 'u> Walker<'a, 'u> {
         self.puts_main_last() && self.around.function == "main" && self.regions.iter().any(|it| it.function != "main")
     }
 
+    /// Whether the walk is in a `main` whose own file has the kernels, so that its loops may only make and sum up data.
+    fn is_beside_kernels(&self) -> bool {
+        self.is_in_driver() && self.regions.iter().any(|it| it.function != "main" && it.place.file == self.source.file)
+    }
+
     /// Whether `piece` calls a function that has a region, at any depth.
     fn calls_region(&self, piece: &Statement) -> bool {
         let (mut open, mut seen) = (vec![piece], Vec::new());
@@ -259,6 +273,8 @@ impl<'a, 'u> Walker<'a, 'u> {
             self.run(&pieces[..call])?;
             self.descend(pieces[call])?;
             return self.run(&pieces[call + 1..]);
+        } else if self.is_beside_kernels() && pieces.len() > 1 {
+            return pieces.iter().try_for_each(|piece| self.run(&[piece]));
         }
         let is_marked = !self.marks.is_empty();
         let belongs = |piece: &&Statement| !piece.is_declaration() && (is_marked || piece.has_loop);
@@ -282,6 +298,7 @@ impl<'a, 'u> Walker<'a, 'u> {
                 let reason = "another instance of this template has other regions here, so this one is not tuned";
                 self.skipped.push(Error::refused(reason).at(region.place));
             }
+            Ok(region) if self.is_beside_kernels() && !turns_arrays_into_arrays(&region) => {}
             Ok(region) => self.regions.push(region),
             Err(Obstacle { offset, reason }) => {
                 let culprit = run.iter().rposition(|piece| piece.span.start <= offset).unwrap_or(0);
