@@ -38,7 +38,8 @@ fn ordinary_constructs_are_tuned_whole_and_keep_their_threads() {
 #[test]
 fn the_tuner_checks_work_that_a_team_shares_against_the_original_on_a_team() {
     for target in ["cpu", "cuda"] {
-        let arguments = format!("{WHOLE} --function two_phases,sweep,histogram --target {target} --trials 2");
+        let arguments =
+            format!("{WHOLE} --function two_phases,with_helper,sweep,histogram --target {target} --trials 2");
         assert!(Folder::with(&[]).check(&arguments) > 0);
     }
 }
@@ -68,6 +69,7 @@ fn loops_whose_result_depends_on_the_threads_are_left_to_them() {
         ":7: what the private `count` holds",
         ":13: `sum` is used otherwise than its `reduction` says",
         ":26: each thread changes `visits`",
+        "each thread changes `entries`",
         "`at` is `linear`, but the loop does not move it by 2",
         "each thread keeps a `kept` of its own",
     ] {

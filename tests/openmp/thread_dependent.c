@@ -69,6 +69,16 @@ void walking(int n, const double from[], double a[n][n]) {
   for (int i = 0; i < n; i++) a[i][16] = *from++;
 }
 
+int entries;
+void counted(int n, double a[n][n]) {
+#pragma omp parallel
+  {
+#pragma omp for
+    for (int i = 0; i < n; i++) a[i][17] += 1;
+    entries++;
+  }
+}
+
 static double kept;
 #pragma omp threadprivate(kept)
 void persistent(int n, double a[n][n]) {

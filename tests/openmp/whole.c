@@ -120,8 +120,9 @@ static void step(int n, double a[n][n], double rate) {
 }
 
 void with_helper(int n, double a[n][n]) {
+  static int calls;
 #pragma omp parallel
-  for (int t = 0; t < 3; t++) step(n, a, 0.125);
+  for (int t = 0; t < 3; t++) step(n, a, 0.125), calls++;
 }
 
 int sweep(const int *last, int n, double a[n][n]) {

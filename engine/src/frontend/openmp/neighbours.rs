@@ -3,6 +3,7 @@
 use super::folds::{Fold, only_folds};
 use super::teams::{arrays_written, check_constructs, check_team};
 use super::{Construct, Directive, Kind, Sharing};
+use crate::frontend::Edition;
 use crate::frontend::attributes::declaration_has;
 use crate::frontend::binding::goes_on_counting;
 use crate::frontend::liveness::{Liveness, is_dead_after};
@@ -69,12 +70,37 @@ impl<'s, 'a, 'u> Neighbours<'s, 'a, 'u> {
         let mut sharing = Sharing { is_team_work, ..Sharing::default() };
         self.find_exclusion(lowered, &mut sharing)?;
         let mut body = std::mem::take(&mut lowered.body);
+        if has_team && self.site.edition > Edition::First {
+            self.drop_idle_counts(&mut body, lowered);
+        }
         check_constructs(&mut body, lowered)?;
         if is_team_work {
             sharing.broadcast = self.check_callers_team(&mut body, lowered)?;
         }
         lowered.body = body;
         Ok(sharing)
+    }
+
+    /// Leaves out the `static` scalars of the function that nothing ever looks at, such as a count of calls. Each thread
+    /// may be changing one, which would otherwise make the result depend on their number.
+    fn drop_idle_counts(&self, body: &mut Vec<Stmt>, lowered: &mut Lowered) {
+        let (unit, function) = (self.site.unit, &self.site.around.body);
+        let is_only_here = |variable: &Variable| {
+            let elsewhere = unit.tokens_in(function.clone()).filter(|at| !self.tokens.contains(at));
+            variable.offset.is_some_and(|offset| function.contains(&offset))
+                && declaration_has(unit, variable, &["static"])
+                && elsewhere.filter(|at| unit.spelling(*at) == variable.name).count() == 1
+        };
+        let reduced: Names =
+            lowered.openmp.by_label.values().flat_map(|it| &it.reductions).map(|(name, _)| name.clone()).collect();
+        lowered.memory.retain(|name, Memory { path, rank, .. }| {
+            let is_candidate = *rank == 0 && path.is_plain() && path.root.is_some_and(is_only_here);
+            if !is_candidate || reduced.contains(name) || !only_folds(body, name, Fold::Sum) {
+                return true;
+            }
+            remove_stores(body, name);
+            false
+        });
     }
 
     /// Whether the region shares out work among the threads of its caller.
@@ -201,6 +227,11 @@ impl<'s, 'a, 'u> Neighbours<'s, 'a, 'u> {
         }
         Ok(())
     }
+}
+
+fn remove_stores(block: &mut Vec<Stmt>, name: &str) {
+    block.retain(|stmt| !matches!(stmt, Stmt::Assign { target, .. } if target.array == name));
+    block.iter_mut().flat_map(Stmt::blocks_mut).for_each(|inner| remove_stores(inner, name));
 }
 
 /// Whether a loop around `exclusive` goes on for as long as what that sets or reads says so.

@@ -75,8 +75,9 @@ pub fn check_team(
 ) -> Lowering<Names> {
     let mut uses = BTreeMap::new();
     references(body).into_iter().for_each(|it| *uses.entry(it.access.array).or_default() += 1);
-    let (private, (partial, initialized, divergent)) = (outside | &declared_in(body), Default::default());
-    let mut team = Team { lowered, offset, outside, private, reduced, uses, partial, initialized, divergent };
+    let (private, (partial, initialized, read_by_all, divergent)) = (outside | &declared_in(body), Default::default());
+    let mut team =
+        Team { lowered, offset, outside, private, reduced, uses, partial, initialized, read_by_all, divergent };
     team.survey(body);
     team.separate_iterations(body)?;
     team.check_replicated(body, false)?;
@@ -96,6 +97,8 @@ struct Team<'t, 'a> {
     partial: BTreeMap<Name, Fold>,
     /// The variables that are written outside the shared-out loops.
     initialized: Names,
+    /// The variables that replicated code reads.
+    read_by_all: Names,
     /// For each shared-out loop, the private variables that differ by thread after it.
     divergent: BTreeMap<usize, Names>,
 }
@@ -122,7 +125,7 @@ impl Team<'_, '_> {
         &(&arrays_written(block) & &self.private) - &declared_in(block)
     }
 
-    /// Finds `partial` and `initialized`.
+    /// Finds `partial`, `initialized` and `read_by_all`.
     fn survey(&mut self, block: &[Stmt]) {
         for stmt in block {
             match (stmt, self.kind(stmt)) {
@@ -134,9 +137,17 @@ impl Team<'_, '_> {
                         }
                     }
                 }
-                (_, Some(Kind::Team)) => self.initialized.extend(arrays_written(std::slice::from_ref(stmt))),
-                (Stmt::Assign { target, .. }, _) => drop(self.initialized.insert(target.array.clone())),
-                _ => stmt.blocks().into_iter().for_each(|inner| self.survey(inner)),
+                (_, Some(Kind::Team | Kind::Once { .. })) => {
+                    self.initialized.extend(arrays_written(std::slice::from_ref(stmt)))
+                }
+                _ => {
+                    if let Stmt::Assign { target, .. } = stmt {
+                        self.initialized.insert(target.array.clone());
+                    }
+                    let is_read = |name: &&Name| stmt.exprs().iter().any(|expr| expr.reads(name));
+                    self.read_by_all.extend(self.uses.keys().filter(is_read).cloned());
+                    stmt.blocks().into_iter().for_each(|inner| self.survey(inner));
+                }
             }
         }
     }
@@ -211,8 +222,11 @@ impl Team<'_, '_> {
                 (Stmt::Assign { target, value, .. }, _) => {
                     misused(&|name, fold| !stmt.reads(name) && (target.array != *name || fold.may_start_from(value)))?;
                     let name = &target.array;
-                    // Threads that race on a scalar, as on a count of calls, may all store what the first does.
-                    let may_race = target.subscripts.is_empty() && !is_exclusive && !self.reduced.contains(name);
+                    // All threads may store the same number, if it cannot follow from what another has stored.
+                    let may_race = target.subscripts.is_empty()
+                        && !is_exclusive
+                        && !self.reduced.contains(name)
+                        && !self.read_by_all.contains(name);
                     if !self.private.contains(name) && !may_race {
                         let variable = &self.lowered.memory[name].path.text;
                         let cause = format!("each thread changes `{variable}` here, so their number may matter");
