@@ -77,7 +77,7 @@ same_numbers() {
       if (split(wanted[++seen], own) != NF) bad = "line " seen " has another length"
       for (at = 2; at <= NF; at++) {
         slack = ($1 == "d" ? 1e-10 : $1 == "f" ? 1e-4 : 0) * (1 + size(own[at]))
-        if ($at != own[at] && ($at ~ /n/ || size($at - own[at]) > slack)) bad = "line " seen " has " $at ", not " own[at]
+        if (($at "") != (own[at] "") && (($at own[at]) ~ /n/ || size($at - own[at]) > slack)) bad = "line " seen " has " $at ", not " own[at]
       }
     }
     END { if (seen != lines) bad = seen " lines, not " lines; if (bad) print bad; exit bad != "" }' "$1" "$2"
