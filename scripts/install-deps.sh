@@ -11,7 +11,7 @@ export PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 packages=(gcc g++ clang libc6-dev make xz-utils autoconf automake libtool)
 case $purpose in
   build) ;;
-  test) packages+=(libomp-dev cmake python3-pip slurmctld slurmd slurm-client munge) ;;
+  test) packages+=(libomp-dev libc++-dev libc++abi-dev cmake python3-pip slurmctld slurmd slurm-client munge) ;;
   benchmark) packages+=(libopenblas-dev) ;;
   *) echo "usage: $0 build|test|benchmark" >&2 && exit 2 ;;
 esac

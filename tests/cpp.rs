@@ -7,7 +7,7 @@ const PLAN: (&str, &str) = ("plan.yaml", "recipe: [plan: {}]");
 
 /// What a program prints, and how often it ran tuned code and fell back. Its build must raise no warning.
 fn observe(folder: &Folder, compiler: &str, source: &str, flags: &str) -> (Vec<String>, [usize; 2]) {
-    let trace = "'-DLOOPSMITH_TRACE(tuned)=__builtin_puts(tuned ? \"tuned\" : \"fallback\")'";
+    let trace = "'-DLOOPSMITH_TRACE(tuned)=__builtin_printf(tuned ? \"tuned\\n\" : \"fallback\\n\")'";
     let strict = "-Wall -Wextra -Werror -Wno-unknown-pragmas";
     folder.run(&format!("{compiler} {FLAGS} {strict} {trace} {flags} {source} -o program"));
     observations(&folder.run("./program"))
@@ -35,6 +35,16 @@ fn references_and_constants_keep_their_meaning_in_any_build() {
 fn containers_and_classes_are_reached_through_their_accessors() {
     // One call has rows of different lengths, and the type of a private field is a macro.
     assert_eq!(counts("containers", "g++", ["-fsanitize=address", "-DINDEX=long"]), [[4, 1], [2, 3]]);
+}
+
+#[test]
+fn an_export_is_right_with_the_other_standard_library() {
+    let (folder, source) = (Folder::with(&[PLAN]), "tests/cpp/containers.cpp");
+    folder.run(&format!("tune apply {source} --recipe plan.yaml --cflags=-std=c++20 -o out.cpp"));
+    let [(wanted, _), (got, [tuned, _])] =
+        [source, "out.cpp"].map(|file| observe(&folder, "clang++", file, "-stdlib=libc++"));
+    assert_same(&wanted, &got, "with libc++");
+    assert_eq!(tuned, 4);
 }
 
 #[test]

@@ -18,6 +18,17 @@ pub fn prelude(program: &Program) -> String {
     include_str!("cpp.h").to_owned() + &prototypes.collect::<String>()
 }
 
+/// `calls`, which may name the public array inside a `std::array`, so that they compile with libstdc++ and with libc++.
+pub fn for_either_library(calls: &str) -> String {
+    let renamings = [("_M_elems", "_LIBCPP_VERSION", "__elems_"), ("__elems_", "__GLIBCXX__", "_M_elems")];
+    match renamings.into_iter().find(|(own, ..)| calls.contains(own)) {
+        Some((own, library, theirs)) => {
+            format!("#ifdef {library}\n#define {own} {theirs}\n#endif\n{calls}#undef {own}\n")
+        }
+        None => calls.to_owned(),
+    }
+}
+
 /// For after the user's text. An explicit instantiation may name private members, and defines the friend that tells.
 pub fn answers(program: &Program) -> String {
     let answer = |(name, probe): (&String, &Probe)| {

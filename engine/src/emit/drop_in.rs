@@ -32,7 +32,7 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
             Language::C => format!("const int {}\n", done(instances[0])),
             Language::Cpp => {
                 let each = instances.iter().map(|region| cpp::in_instance(&region.cpp, &done(region)));
-                format!("int loopsmith_done = 0;\n{}", each.collect::<String>())
+                format!("int loopsmith_done = 0;\n{}", cpp::for_either_library(&each.collect::<String>()))
             }
         };
         format!(
