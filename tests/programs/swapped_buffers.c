@@ -35,6 +35,16 @@ void in_fields(int steps, Grid *grid) {
   }
 }
 
+void by_parity(int steps, int n, double *a, double *b) {
+  int t = 0;
+  while (t < steps) {
+    const double *from = t % 2 ? b : a;
+    double *to = t % 2 ? a : b, *other = a[0] > 0 ? a : b;
+    for (int i = 1; i < n; i++) to[i] = 0.5 * from[i - 1] + other[0];
+    t++;
+  }
+}
+
 void in_a_team(int steps, int n, double *a, double *b) {
 #pragma omp parallel
   {
@@ -68,6 +78,7 @@ int main(void) {
     const double first = two(steps, n, DOUBLES(n + 1), DOUBLES(n + 1))[0];
     const double sum = three(steps + n / 45 * 2, n, DOUBLES(n), DOUBLES(n), DOUBLES(n));
     in_fields(steps, &grid);
+    by_parity(steps, n, DOUBLES(n + 1), DOUBLES(n + 1));
     in_a_team(steps, n, DOUBLES(n), DOUBLES(n));
     double *in = DOUBLES(n + 1), *out = DOUBLES(n + 1), *last = DOUBLES(1);
 #pragma omp parallel num_threads(3)

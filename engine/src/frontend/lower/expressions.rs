@@ -27,7 +27,7 @@ impl<'a> Lowerer<'a, '_> {
     fn arm(&mut self, expression: ExpressionId) -> Lowering<Expr> {
         match self.value(expression)? {
             Value::Number(number) => Ok(number),
-            _ => self.unsupported("a choice between pointers or structs"),
+            _ => self.unsupported("a choice between structs, or between pointers other than where one is declared,"),
         }
     }
 
@@ -120,6 +120,9 @@ impl<'a> Lowerer<'a, '_> {
                 self.update(target, *op, value)
             }
             ExpressionKind::Comma(first, second) => self.expression(*first).and_then(|_| self.expression(*second)),
+            ExpressionKind::Conditional { .. } if self.chosen_arms.contains_key(&expression) => {
+                self.expression(self.chosen_arms[&expression])
+            }
             ExpressionKind::Conditional { test, then, otherwise } => {
                 let test = if then.is_some() { self.numeric(*test)? } else { self.arm(*test)? };
                 let then = self.nested(|this| then.map_or(Ok(test.clone()), |then| this.arm(then)))?;

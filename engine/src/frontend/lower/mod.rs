@@ -24,7 +24,7 @@ use super::site::Site;
 use super::unit::Unit;
 use crate::ir::{Access, Block, Expr, Stmt, Type};
 use crate::math::{Name, Names};
-use crate::syntax::{CType, Function, Statement, Tree, VariableId};
+use crate::syntax::{CType, ExpressionId, Function, Statement, Tree, VariableId};
 use objects::{Carried, Item, Pointer, Rotation};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -101,6 +101,8 @@ struct Lowerer<'a, 'u> {
     stepped: BTreeSet<String>,
     /// How many blocks that may or may not run are around the one under construction.
     nesting: usize,
+    /// For each `?:` between pointers that the block under construction has decided, its arm.
+    chosen_arms: BTreeMap<ExpressionId, ExpressionId>,
     unit: &'u Unit,
     tree: &'a Tree,
     /// Where the region starts, in the preprocessed text and as a token of the user's file.
@@ -163,6 +165,7 @@ fn lower_by<'a>(
         carried: None,
         stepped: pieces.iter().flat_map(|piece| survey::stepped_pointers(site.tree, piece)).collect(),
         nesting: 0,
+        chosen_arms: BTreeMap::new(),
         unit: site.unit,
         tree: site.tree,
         start: site.offset,

@@ -1,6 +1,7 @@
 //! Lvalues and their addresses, and how they become arrays with subscripts.
 
 mod blocks;
+mod choices;
 mod classes;
 mod items;
 mod pointers;

@@ -51,7 +51,7 @@ impl<'a> Lowerer<'a, '_> {
         match &statement.kind {
             StatementKind::Empty => Ok(()),
             StatementKind::Block(items) => {
-                items.iter().try_for_each(|item| self.piece(&tree[*item]))?;
+                self.items(items)?;
                 self.trailing_directives(statement)
             }
             StatementKind::Declaration(variables) => variables.iter().try_for_each(|it| self.declare(&tree[*it])),

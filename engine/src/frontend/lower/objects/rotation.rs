@@ -31,7 +31,7 @@ fn is_repointing(stmt: &Stmt) -> bool {
 }
 
 /// Takes from `bodies` the statements that all of them begin with, or end with. A counter's step is then one statement.
-fn take_common(bodies: &mut [Block], from_end: bool) -> Block {
+pub(super) fn take_common(bodies: &mut [Block], from_end: bool) -> Block {
     let at = |body: &Block| if from_end { body.len().saturating_sub(1) } else { 0 };
     let mut common = Vec::new();
     while let Some(stmt @ Stmt::Assign { .. }) = bodies[0].get(at(&bodies[0])).cloned()
