@@ -138,3 +138,16 @@ fn a_long_sum_that_cancels_may_be_reordered_where_a_translation_stands_for_the_o
     assert_eq!(folder.check("f.c --space space.yaml --target cpu"), 1);
     assert!(folder.summary("checked")["notes"].to_string().contains(TRANSLATED));
 }
+
+#[test]
+fn a_translation_that_stands_for_the_original_has_its_threads() {
+    let source = "struct grid { int n; double *u; };\ndouble relax(struct grid *g) {\n  double total = 0;\n\
+        #pragma omp parallel for reduction(+: total)\n  for (int i = 0; i < g->n; i++) total += g->u[i] *= 0.5;\n  return total;\n}\n";
+    let compiler = "#!/bin/sh\nfor word; do case $word in *.c) cat \"$word\" >>compiled;; esac; done\nexec cc \"$@\"\n";
+    let space = "sizes: {g.n: 9000}\nrecipe: [unroll: {i: 2}]";
+    let folder = Folder::with(&[("f.c", source), ("space.yaml", space), ("noting-cc", compiler)]);
+    folder.run("chmod +x noting-cc");
+    assert_eq!(folder.check("f.c --space space.yaml --target cpu --cc ./noting-cc"), 1);
+    assert!(folder.summary("checked")["notes"].to_string().contains(TRANSLATED));
+    assert!(folder.read("compiled").contains("#pragma omp parallel num_threads(loopsmith_threads_for("));
+}

@@ -112,3 +112,16 @@ fn lanes_that_pass_values_to_a_later_statement_are_not_declared_independent() {
     folder.run("tune apply f.c --recipe recipe.yaml -o out.c");
     assert!(!folder.read("out.c").contains("#pragma omp simd"));
 }
+
+#[test]
+fn many_rows_are_found_apart_in_any_order_and_one_shared_row_falls_back() {
+    let source = "void add(int n, double **a, double **b) {\n  for (int i = 0; i < n; i++)\n    \
+        for (int j = 0; j < n; j++) a[i][j] += b[i][j];\n}\n#include \"../observe.h\"\nint main(void) {\n  \
+        double *all = DOUBLES(3200), *a[40], *b[40];\n  for (int layout = 0; layout < 5; layout++) {\n    \
+        for (int i = 0; i < 40; i++) a[i] = all + (layout == 1 ? 80 : 40) * i, b[i] = a[i] + (layout == 1 ? 40 : 1600);\n    \
+        if (layout == 2) a[3] = a[9], a[9] = all + 120;\n    if (layout == 3) b[0] = a[39];\n    \
+        if (layout == 4) a[21] = a[20] + 39;\n    add(40, a, b);\n  }\n}\n";
+    let folder = Folder::with(&[("rows.c", source), ("recipe.yaml", "recipe: [permute: [j, i]]")]);
+    folder.run("tune apply rows.c --function add --recipe recipe.yaml -I tests/steps -o out.c");
+    assert_eq!(folder.observe("out.c", ""), (folder.observe("rows.c", "").0, [3, 2]));
+}

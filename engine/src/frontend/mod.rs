@@ -76,6 +76,8 @@ pub struct Region {
     pub opening_tests: Vec<String>,
     pub cpp: CppSite,
     pub sharing: Sharing,
+    /// Steps that put threads on the loops which the text shares out with OpenMP.
+    pub own_threading: Vec<crate::recipe::Step>,
     /// It stands in for the region of this name, on the arrays that an inspector has built.
     pub is_executor: bool,
     /// Its counted loops, in the order of the text.

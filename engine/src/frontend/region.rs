@@ -114,6 +114,7 @@ impl<'a> Site<'a, '_> {
         });
         Ok(Region {
             declared_order,
+            own_threading: sharing.steps(&model, |origin| Some(sizes.counters.get(&origin)?.0.clone())),
             is_executor: false,
             counters: sizes
                 .counters

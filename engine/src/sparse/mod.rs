@@ -131,6 +131,7 @@ impl Executor {
             counters,
             opening_tests: Vec::new(),
             sharing: region.sharing.clone(),
+            own_threading: Vec::new(),
             original: None,
             swaps: region.swaps.clone(),
             is_executor: true,

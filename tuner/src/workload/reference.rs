@@ -67,6 +67,23 @@ fn variant_source(job: &Job, program: &Program, steps: Vec<Step>) -> Result<Stri
     Ok(program.generate(&recipe, job.machine)?.code.harness)
 }
 
+/// The region's translation with threads on the loops that its text shares out, as far as that is legal. Against a
+/// sequential one, a candidate could win that is slower than the user's own OpenMP.
+fn threaded_translation(job: &Job, program: &Program, region: usize) -> Option<String> {
+    let text = |steps: Vec<Step>| {
+        let recipe = Recipe { target: Target::Cpu, exact: job.blank.exact, steps, ..Recipe::default() };
+        Some(program.generate(&recipe, job.machine).ok()?.code.harness)
+    };
+    let mut steps = program.regions[region].own_threading.clone();
+    if steps.is_empty() {
+        return None;
+    }
+    text(steps.clone()).or_else(|| {
+        steps.retain(|step| text(vec![step.clone()]).is_some());
+        text(steps)
+    })
+}
+
 fn has_tolerances(job: &Job, interface: &Interface) -> bool {
     !job.blank.exact || (job.processor == Processor::Gpu && interface.calls_inexact_math())
 }
@@ -135,7 +152,11 @@ impl<'a> Workloads<'a> {
             Some(Ok(())) => {}
             Some(Err(error)) if job.by_hand.is_some() => return Err(error),
             _ => {
-                compile(job, interface, ORIGINAL, &variant_source(job, program, Vec::new())?, true)?;
+                let sequential = variant_source(job, program, Vec::new())?;
+                match threaded_translation(job, program, region) {
+                    Some(text) => compile_with_probe(job, interface, ORIGINAL, [&text, &sequential], job.blank.exact)?,
+                    None => compile(job, interface, ORIGINAL, &sequential, true)?,
+                }
                 prepared.is_translated = true;
             }
         }

@@ -14,9 +14,10 @@ pub use folds::Fold;
 
 use super::lower::{Lowered, Lowering, Memory, obstacle};
 use super::site::Site;
-use crate::ir::{Access, Block, Stmt, Type};
+use crate::ir::{Access, Block, Stmt, Type, for_each_stmt};
 use crate::math::{Name, Names, fresh_name};
 use crate::model::Model;
+use crate::recipe::{Action, Step};
 use crate::syntax::CType;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -32,6 +33,27 @@ pub struct Sharing {
     pub lock: Option<String>,
     /// The arrays that it only adds to, and that other threads may be adding to atomically.
     pub atomic_sums: Names,
+    /// For each loop that the text shares out, its origin, and those of the assignments in it.
+    pub(super) loops: Vec<(usize, BTreeSet<usize>)>,
+}
+
+impl Sharing {
+    /// Steps that put threads on the loops that have them in the text. `counter` names the loop at an origin.
+    pub(super) fn steps(&self, model: &Model, counter: impl Fn(usize) -> Option<Name>) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for (origin, assignments) in &self.loops {
+            let Some(name) = counter(*origin) else { continue };
+            let is_inside = |stmt: &Stmt| matches!(stmt, Stmt::Assign { origin, .. } if assignments.contains(origin));
+            let inside = model.statements.iter().filter(|statement| {
+                statement.counters.contains(&name) && statement.body.iter().any(|stmt| stmt.any(&is_inside))
+            });
+            let within: Vec<Name> = inside.map(|statement| statement.name.clone()).collect();
+            if !within.is_empty() {
+                steps.push(Step { action: Action::Parallel { r#loop: name, dynamic: false }, within });
+            }
+        }
+        steps
+    }
 }
 
 /// What lowering has found of OpenMP.
@@ -112,10 +134,27 @@ pub fn resolve<'a>(site: &Site<'a, '_>, lowered: &mut Lowered<'a>, tokens: &Rang
     if lowered.openmp.by_label.is_empty() {
         return Ok(Sharing::default());
     }
-    let sharing = neighbours.sharing(lowered)?;
+    let sharing = Sharing { loops: shared_loops(lowered), ..neighbours.sharing(lowered)? };
     let body = std::mem::take(&mut lowered.body);
     lowered.body = flatten(body, lowered);
     Ok(sharing)
+}
+
+fn shared_loops(lowered: &Lowered) -> Vec<(usize, BTreeSet<usize>)> {
+    let mut loops = Vec::new();
+    for_each_stmt(&lowered.body, &mut |stmt| {
+        if !matches!(lowered.openmp.of(stmt), Some(Construct { kind: Kind::Loop { .. }, .. })) {
+            return;
+        }
+        let (mut outermost, mut assignments) = (None, BTreeSet::new());
+        for_each_stmt(std::slice::from_ref(stmt), &mut |inner| match inner {
+            Stmt::While { origin, .. } => outermost = outermost.or(Some(*origin)),
+            Stmt::Assign { origin, .. } => drop(assignments.insert(*origin)),
+            _ => {}
+        });
+        loops.extend(outermost.map(|origin| (origin, assignments)));
+    });
+    loops
 }
 
 fn flatten(block: Block, lowered: &mut Lowered) -> Block {
