@@ -125,3 +125,17 @@ fn many_rows_are_found_apart_in_any_order_and_one_shared_row_falls_back() {
     folder.run("tune apply rows.c --function add --recipe recipe.yaml -I tests/steps -o out.c");
     assert_eq!(folder.observe("out.c", ""), (folder.observe("rows.c", "").0, [3, 2]));
 }
+
+#[test]
+fn a_build_as_c89_runs_the_original_and_loops_on_one_line_add_no_warning() {
+    let source = "#include <stdio.h>\nstatic void f(int n, double *a) { int i; for (i = 0; i < n; i++) a[i] = i; for (i = 0; i < n; i++) a[i] *= 2; }\n\
+        int main(void) { double a[9]; f(9, a); printf(\"%g\\n\", a[8]); return 0; }\n";
+    let folder = Folder::with(&[("f.c", source), ("recipe.yaml", "recipe: [plan: {}]")]);
+    folder.run("tune apply f.c --recipe recipe.yaml --target cpu -o out.c");
+    for (standard, wanted) in [("-ansi", "0 16\n"), ("-std=gnu89", "0 16\n"), ("-std=c99", "1 16\n")] {
+        let trace = "'-DLOOPSMITH_TRACE(tuned)=printf(\"%d \", tuned)'";
+        folder.run(&format!("gcc {standard} -fopenmp -Wall -Wextra -Werror {trace} out.c -o program"));
+        assert_eq!(folder.run("./program"), wanted);
+    }
+    folder.fails("tune f.c --cflags=-std=gnu89 --target cpu", 2, &["tuned code needs C99", "-std=gnu99"]);
+}

@@ -302,4 +302,12 @@ impl Kernel {
         )
         .map(drop)
     }
+
+    /// Why tuned code could not run in a build with these flags, if they ask for C89.
+    pub fn complaint_about_standard(&self) -> Option<String> {
+        let standard = self.flags.iter().rfind(|flag| flag.starts_with("-std=") || *flag == "-ansi")?;
+        let is_c89 = ["-ansi", "89", "90", ":199409"].iter().any(|end| standard.ends_with(end));
+        let remedy = "use -std=gnu99, with -fgnu89-inline or -fpermissive if the file needs them";
+        is_c89.then(|| format!("tuned code needs C99, and under {standard} your own loops would run; {remedy}"))
+    }
 }

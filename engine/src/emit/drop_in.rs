@@ -43,7 +43,27 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
     let own_keeps = executors.iter().flatten().map(|it| &it.region).filter(|region| region.file_tag.is_some());
     let keep = |it: &Region| format!("LOOPSMITH_UNUSED static void {}(int);\n", keep_point(&it.function, &it.name));
     header.extend(own_keeps.map(|region| cpp::with_c_linkage(program.language, &keep(region))));
-    splice(program, &header, &|region| signature(region, &entrance(region)), &opening, "\n  } }", functions)
+    let functions = match program.language {
+        Language::C => unless_c89(program, executors, functions),
+        Language::Cpp => functions.to_owned(),
+    };
+    splice(program, &header, &|region| signature(region, &entrance(region)), &opening, "\n  } }", &functions)
+}
+
+/// `functions` are C99. A build as C89 gets stand-ins for them, which leave every call to the original loops.
+fn unless_c89(program: &Program, executors: &[Option<Rc<Executor>>], functions: &str) -> String {
+    let mut stand_ins = String::new();
+    for region in &program.regions {
+        stand_ins += &format!("{} {{ return 0; }}\n", signature(region, &entrance(region)));
+    }
+    for executor in executors.iter().flatten() {
+        let keep = keep_point(&executor.region.function, &executor.region.name);
+        stand_ins += &format!("void {keep}(int);\nvoid {keep}(int ls_1keeps) {{}}\n");
+    }
+    format!(
+        "#if defined __cplusplus || __STDC_VERSION__ + 0 >= 199901L\n{functions}#else\n#pragma GCC diagnostic push\n\
+         #pragma GCC diagnostic ignored \"-Wunused-parameter\"\n{stand_ins}#pragma GCC diagnostic pop\n#endif\n"
+    )
 }
 
 /// A C expression that calls `function` with the region's arguments if its types and macros are as analysed, else 0.
@@ -121,10 +141,14 @@ pub fn splice(
             opening += "#define LOOPSMITH_IS_OPEN\n";
             closing = format!("\n#ifdef LOOPSMITH_IS_OPEN\n#undef LOOPSMITH_IS_OPEN{closing}\n#endif\n");
         }
-        out.extend(own(&opening));
-        // The first line of the region keeps its indentation.
+        // The region keeps its indentation, or its place after other text. gcc would call a change misleading.
         let line_start = source[..region.span.start].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-        out.extend(source[line_start..region.span.start].iter().take_while(|byte| byte.is_ascii_whitespace()));
+        let before = &source[line_start..region.span.start];
+        if before.iter().all(u8::is_ascii_whitespace) {
+            out.extend(own(&opening).iter().chain(before));
+        } else {
+            out.extend(own(&opening.strip_suffix("{\n").map_or(opening.clone(), |start| format!("{start}{{ "))));
+        }
         out.extend(&source[region.span.clone()]);
         out.extend(own(&closing));
         copied = region.span.end;

@@ -72,6 +72,9 @@ fn from_file(arguments: &Apply, path: &Path) -> Result<Generated> {
         program = narrowed.load()?;
     }
     warn_of_hopeless_guards(&program);
+    if let Some(complaint) = kernel.complaint_about_standard() {
+        eprintln!("warning: {complaint}");
+    }
     match (file.generate(&program, &recipe, generation.machine()?), kernel.without_main(&program)) {
         (Err(error), Some(narrowed)) if file.regions.is_none() => {
             let generated = file.generate(&narrowed.load()?, &recipe, generation.machine()?).map_err(|_| error)?;

@@ -74,6 +74,9 @@ impl Setup {
         let (file, is_elsewhere) = (kernel.file.clone(), matches!(site, Site::Elsewhere));
         let by_hand =
             written.as_ref().map_or(Ok(None), |root| hand_kernel(arguments, root, &mut kernel, &scratch.path))?;
+        if let Some(complaint) = kernel.complaint_about_standard().filter(|_| by_hand.is_none()) {
+            refuse!("{complaint}");
+        }
         let mut program = load(&kernel)?;
         if let Some(narrowed) = kernel.without_main(&program)
             && is_for_other_functions(arguments, written.as_ref(), &program)
