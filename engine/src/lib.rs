@@ -26,7 +26,7 @@ mod steps;
 pub mod syntax;
 mod transform;
 
-pub use emit::{Code, CudaCode, KEEP_UNCHECKED, entry_point, keep_point, original_source, peer_source};
+pub use emit::{Code, CudaCode, CudaKernel, KEEP_UNCHECKED, entry_point, keep_point, original_source, peer_source};
 pub use emit::{SHAKE_SEED, SHAKE_ULPS, shaken_math};
 pub use error::{Cause, Error, Place, Result};
 pub use frontend::{Choice, Edition, FileReader, MAX_BYTES, Preprocessor, Program, Reader, Region};

@@ -21,9 +21,9 @@ pub enum Fault {
 impl Fault {
     pub fn plant(self, code: &mut Code) {
         let is_cuda = code.cuda.is_some();
-        let (text, function) = match &mut code.cuda {
-            Some(cuda) => (&mut cuda.kernels, "__global__ void"),
-            None => (&mut code.harness, "_loops(int"),
+        let (texts, function): (Vec<&mut String>, _) = match &mut code.cuda {
+            Some(cuda) => (cuda.kernels.iter_mut().map(|kernel| &mut kernel.text).collect(), "__global__ void"),
+            None => (vec![&mut code.harness], "_loops(int"),
         };
         let statement = match self {
             // ptxas would remove a loop on a volatile local variable.
@@ -34,15 +34,21 @@ impl Fault {
             Fault::Compile => "this is not C;",
             Fault::FirstBarrier | Fault::LastBarrier => {
                 let dropped = usize::from(matches!(self, Fault::LastBarrier));
-                let parts = text.split_inclusive("__syncthreads();").enumerate();
-                *text = parts
-                    .map(|(at, part)| if at % 2 == dropped { part.trim_end_matches("__syncthreads();") } else { part })
-                    .collect();
+                texts.into_iter().for_each(|text| drop_every_other_barrier(text, dropped));
                 return;
             }
         };
+        let Some(text) = texts.into_iter().next() else { return };
         if let Some(body) = text.find(function).and_then(|start| Some(start + text[start..].find('{')? + 1)) {
             text.insert_str(body, statement);
         }
     }
+}
+
+/// `first` is the position of the first that is dropped: 0 or 1.
+fn drop_every_other_barrier(text: &mut String, first: usize) {
+    let parts = text.split_inclusive("__syncthreads();").enumerate();
+    *text = parts
+        .map(|(at, part)| if at % 2 == first { part.trim_end_matches("__syncthreads();") } else { part })
+        .collect();
 }

@@ -44,14 +44,32 @@ pub struct Code {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CudaCode {
-    /// Device code that needs no header.
-    pub kernels: String,
+    /// Device code that needs no header, and that each kernel needs before it.
+    pub prelude: String,
+    pub kernels: Vec<CudaKernel>,
     /// The launchers, in C++, against the calls of `runtime.h`.
     pub host: String,
-    /// Both, bound to the CUDA runtime: the file to ship.
+    /// All of it, bound to the CUDA runtime: the file to ship.
     pub export: String,
     /// The kernels have instructions that only sm_90a has, and slower stand-ins for any other architecture.
     pub needs_90a: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CudaKernel {
+    pub name: String,
+    pub text: String,
+}
+
+impl CudaCode {
+    /// Device code that has these `kernels`, and compiles by itself.
+    pub fn text_of<'a>(&self, kernels: impl IntoIterator<Item = &'a CudaKernel>) -> String {
+        kernels.into_iter().fold(self.prelude.clone(), |text, kernel| text + &kernel.text)
+    }
+
+    pub fn device_text(&self) -> String {
+        self.text_of(&self.kernels)
+    }
 }
 
 /// The name of the harness's entry point for the region `name`.

@@ -2,7 +2,7 @@
 
 use super::{Access, Argument, HandKernel, Kind, Launch, Setting, evaluate};
 use crate::expression::Expression;
-use loopsmith_engine::{Code, CudaCode, Generated, Result, entry_point, refuse};
+use loopsmith_engine::{Code, CudaCode, CudaKernel, Generated, Result, entry_point, refuse};
 use serde_json::{Map, Value};
 
 const MAX_GRID: [f64; 3] = [i32::MAX as f64, 65535.0, 65535.0];
@@ -135,9 +135,11 @@ impl Writer<'_> {
         let linkage = if head.trim_end().ends_with("\"C\"") { "" } else { "extern \"C\" " };
         let shape =
             format!("/* Launch as {name}<<<dim3({gx}, {gy}, {gz}), dim3({bx}, {by}, {bz}), {shared_bytes}>>>. */\n");
+        let text = self.unit(&format!("{head}{linkage}{tail}")) + &self.kernel.cuda_assertions();
         let cuda = CudaCode {
             needs_90a: false,
-            kernels: self.unit(&format!("{head}{linkage}{tail}")) + &self.kernel.cuda_assertions(),
+            prelude: String::new(),
+            kernels: vec![CudaKernel { name: name.clone(), text }],
             host,
             export: shape + &self.macros() + source,
         };

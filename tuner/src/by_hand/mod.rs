@@ -175,11 +175,11 @@ impl HandKernel {
         library: &Path,
         is_reference: bool,
     ) -> anyhow::Result<()> {
-        let (text, unit) =
-            (code.cuda.as_ref().map_or(&code.harness, |cuda| &cuda.kernels), library.with_extension(UNIT));
-        std::fs::write(&unit, text)?;
+        let text = code.cuda.as_ref().map_or_else(|| code.harness.clone(), |cuda| cuda.device_text());
+        let unit = library.with_extension(UNIT);
+        std::fs::write(&unit, &text)?;
         self.check_macros(toolchain, arch, &unit)?;
-        if is_reference && !self.is_cuda() { self.check_c_signature(toolchain, text, &unit) } else { Ok(()) }
+        if is_reference && !self.is_cuda() { self.check_c_signature(toolchain, &text, &unit) } else { Ok(()) }
     }
 
     /// The C compiler, set to read the kernel as it does for a trial. The user's macros are in the text.

@@ -2,6 +2,7 @@
 //!
 //! An error can spoil the context for good, so a worker that has seen one is replaced.
 
+use super::build::Module;
 use super::calls::{Calls, Launch};
 use super::nvrtc::Version;
 use anyhow::{Result, anyhow, bail};
@@ -13,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_int, c_long, c_void};
-use std::path::Path;
 use std::ptr::null_mut;
 
 /// Twice the L2 cache of current GPUs.
@@ -30,7 +30,8 @@ pub struct Description {
 }
 
 struct Session {
-    module: sys::CUmodule,
+    /// Each with the names of its kernels.
+    modules: Vec<(sys::CUmodule, Vec<String>)>,
     functions: HashMap<CString, sys::CUfunction>,
     /// Recorded before the first launch of a call, and after its last.
     events: [sys::CUevent; 2],
@@ -100,27 +101,23 @@ pub fn describe() -> Result<Description> {
     Ok(Description { name: cuda::device::get_name(device)?, arch: format!("sm_{}", limits.capability), limits, driver })
 }
 
-/// Makes `library` run on the GPU, with the kernels in `cubin` in place of those loaded before.
-pub fn bind(library: &Library, cubin: &Path, flushes_cache: bool) -> Result<()> {
-    load(cubin, flushes_cache)?;
+/// Makes `library` run on the GPU, with the kernels of `modules` in place of those loaded before.
+pub fn bind(library: &Library, modules: &[Module], flushes_cache: bool) -> Result<()> {
+    load(modules, flushes_cache)?;
     Calls { allocate, release, copy, launch, record, replay, wait }.bind(library)
 }
 
-pub(super) fn load(cubin: &Path, flushes_cache: bool) -> Result<()> {
-    let image = std::fs::read(cubin)?;
+pub(super) fn load(modules: &[Module], flushes_cache: bool) -> Result<()> {
     SESSION.with_borrow_mut(|slot| unsafe {
         let session = match slot {
-            Some(session) => {
-                cuda::module::unload(session.module)?;
-                session
-            }
+            Some(session) => session,
             None => {
                 cuda::ctx::set_current(cuda::primary_ctx::retain(first_device()?)?)?;
                 let event = || cuda::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);
                 let (events, flush) =
                     ([event()?, event()?], flushes_cache.then(|| cuda::malloc_sync(FLUSH_BYTES)).transpose()?);
                 slot.insert(Session {
-                    module: null_mut(),
+                    modules: Vec::new(),
                     functions: HashMap::new(),
                     events,
                     has_launched: false,
@@ -132,7 +129,13 @@ pub(super) fn load(cubin: &Path, flushes_cache: bool) -> Result<()> {
             }
         };
         session.functions.clear();
-        session.module = cuda::module::load_data(image.as_ptr().cast())?;
+        for (loaded, _) in session.modules.drain(..) {
+            cuda::module::unload(loaded)?;
+        }
+        for module in modules {
+            let image = std::fs::read(module.cubin())?;
+            session.modules.push((cuda::module::load_data(image.as_ptr().cast())?, module.kernels.clone()));
+        }
         Ok(())
     })
 }
@@ -170,6 +173,13 @@ pub fn kernel_seconds() -> Result<f64> {
 }
 
 impl Session {
+    fn module_with(&self, kernel: &CStr) -> Result<sys::CUmodule, DriverError> {
+        match self.modules.iter().find(|(_, names)| names.iter().any(|name| name.as_bytes() == kernel.to_bytes())) {
+            Some((module, _)) => Ok(*module),
+            None => Err(DriverError(sys::CUresult::CUDA_ERROR_NOT_FOUND)),
+        }
+    }
+
     fn free_unless_timing(&mut self) -> Result<(), DriverError> {
         let released = if self.has_launched { Vec::new() } else { std::mem::take(&mut self.released) };
         released.into_iter().try_for_each(|memory| unsafe { cuda::free_sync(memory) })
@@ -251,7 +261,7 @@ extern "C" fn launch(launch: &Launch) -> c_int {
     let run = |session: &mut Session| unsafe {
         let (name, [gx, gy, gz], [bx, by, bz]) = (CStr::from_ptr(launch.name), launch.grid, launch.block);
         if !session.functions.contains_key(name) {
-            let function = cuda::module::get_function(session.module, name.to_owned())?;
+            let function = cuda::module::get_function(session.module_with(name)?, name.to_owned())?;
             let most_shared = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             sys::cuFuncSetAttribute(function, most_shared, launch.shared_bytes as c_int).result()?;
             session.functions.insert(name.to_owned(), function);

@@ -1,5 +1,6 @@
 //! Measures the peak rates of arithmetic and of reading, on the CPU or a GPU, in a worker.
 
+use super::build::Module;
 use super::gpu;
 use crate::job::{Job, Processor};
 use crate::kernel::{compile, optimization_flags};
@@ -62,10 +63,11 @@ impl Probe {
 
     fn on_gpu(self, job: &Job, file: &Path, on_start: impl FnOnce()) -> Result<f64> {
         let numbers = [("CHAINS", CHAINS), ("STEPS", STEPS), ("LOADS", LOADS), ("THREADS", THREADS)];
-        let (source, cubin) = (self.source(&numbers, include_str!("roofline.cu")), file.with_extension("cubin"));
-        std::fs::write(&cubin, job.nvrtc()?.compile(&source)?.cubin)?;
+        let source = self.source(&numbers, include_str!("roofline.cu"));
+        let module = Module { source: file.to_owned(), kernels: vec!["compute".to_owned(), "read_all".to_owned()] };
+        std::fs::write(module.cubin(), job.nvrtc()?.compile(&source)?.cubin)?;
         std::fs::write(file, source)?;
-        gpu::load(&cubin, false)?;
+        gpu::load(&[module], false)?;
         on_start();
         let chunk_bytes = 16 * LOADS * THREADS;
         let (kernel, work_of_block, chunks) = match self {

@@ -9,7 +9,7 @@ const RESIDENT_REGISTERS: f64 = 65536.0;
 
 /// Adds to the `facts` that the compiler has given. The name of a fact about one region starts with that of the region and a dot.
 pub fn of(job: &Job, generated: &Generated, sizes: &BTreeMap<String, Values>, mut facts: Facts) -> Facts {
-    let device_code = generated.code.cuda.as_ref().map_or(0, |cuda| cuda.kernels.len());
+    let device_code = generated.code.cuda.as_ref().map_or(0, |cuda| cuda.device_text().len());
     facts.insert("code_bytes".to_owned(), (generated.code.harness.len() + device_code) as f64);
     let threads = generated.recipe.steps.iter().filter_map(|step| match &step.action {
         Action::Map(mapping) => Some(mapping.block.values().product::<i64>()),

@@ -58,7 +58,7 @@ fn runtime(error: anyhow::Error) -> Failure {
 /// Makes the launchers in `library`, which was loaded from `path`, use the job's processor.
 pub fn bind(job: &Job, library: &Library, path: &Path) -> Result<()> {
     match job.processor {
-        Processor::Gpu => gpu::bind(library, &path.with_extension("cubin"), job.cache == Cache::Cold),
+        Processor::Gpu => gpu::bind(library, &device::modules(path)?, job.cache == Cache::Cold),
         Processor::Emulator => emulator::bind(library),
         Processor::Cpu => Ok(()),
     }

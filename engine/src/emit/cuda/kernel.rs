@@ -5,6 +5,7 @@
 
 use super::magnitudes::fits_32_bits;
 use super::symbol;
+use crate::emit::CudaKernel;
 use crate::emit::parameters::{address, parameter_list, pointer_type};
 use crate::emit::printer::{Device, Dialect, Printer};
 use crate::frontend::Region;
@@ -29,7 +30,7 @@ pub struct Kernels<'a> {
     pub arrays: &'a Arrays,
     recipe: &'a Recipe,
     gpu: Gpu,
-    pub text: String,
+    pub printed: Vec<CudaKernel>,
     count: usize,
     pub has_warpgroups: bool,
     /// What some kernel takes: arrays in global memory, and arrays by value.
@@ -48,8 +49,8 @@ struct Launch<'a> {
 
 impl<'a> Kernels<'a> {
     pub fn new(region: &'a Region, loops: &'a Loops, arrays: &'a Arrays, recipe: &'a Recipe, gpu: Gpu) -> Self {
-        let (text, on_device, by_value) = Default::default();
-        Kernels { region, loops, arrays, recipe, gpu, text, count: 0, has_warpgroups: false, on_device, by_value }
+        let (printed, on_device, by_value) = Default::default();
+        Kernels { region, loops, arrays, recipe, gpu, printed, count: 0, has_warpgroups: false, on_device, by_value }
     }
 
     /// The room for each array in constant memory.
@@ -204,10 +205,11 @@ impl<'a> Kernels<'a> {
         }
         let (parameters, addresses): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
         let (parameters, resident) = (parameter_list(parameters.into_iter()), resident.unwrap_or(1));
-        self.text += &format!(
+        let text = format!(
             "\nextern \"C\" __global__ void __launch_bounds__({threads}, {resident}) {name}({parameters}) {{\n{prologue}{}}}\n",
             device.text
         );
+        self.printed.push(CudaKernel { name: name.to_owned(), text });
         let clamped = |(count, most): (&Index, i64)| host.index(&Index::least([count.clone(), most.into()]));
         let grid = launch.grid.iter().zip(MAX_BLOCKS).map(clamped).collect::<Vec<_>>().join(", ");
         let ended = |all: Vec<String>| parameter_list(all.into_iter().chain(["0".to_owned()]));

@@ -12,7 +12,7 @@ use super::guard;
 use super::parameters::{address, parameter_list};
 use super::printer::{Dialect, Printer};
 use super::support::{INDEX_ARITHMETIC, SPANS};
-use super::{CudaCode, comment_text, stem};
+use super::{CudaCode, CudaKernel, comment_text, stem};
 use crate::frontend::{Program, Region};
 use crate::ir::Storage;
 use crate::lowering::Loops;
@@ -39,7 +39,7 @@ pub struct File<'a> {
     program: &'a Program,
     recipe: &'a Recipe,
     gpu: Gpu,
-    kernels: String,
+    kernels: Vec<CudaKernel>,
     host: String,
     entries: String,
     has_warpgroups: bool,
@@ -62,7 +62,7 @@ impl<'a> File<'a> {
         }
         let mut kernels = Kernels::new(region, loops, &arrays, self.recipe, self.gpu);
         let queue = host::queue(&mut kernels)?;
-        self.kernels += &kernels.text;
+        self.kernels.append(&mut kernels.printed);
         self.has_warpgroups |= kernels.has_warpgroups;
 
         let sizes =
@@ -109,21 +109,23 @@ impl<'a> File<'a> {
     pub fn finish(self) -> CudaCode {
         let only_if = |is_needed: bool, text: &'static str| if is_needed { text } else { "" };
         let has_graphs = self.host.contains("loopsmith_repeat");
-        let kernels = [
+        let has_complex_numbers =
+            self.kernels.iter().any(|it| it.text.contains("loopsmith_complex") || it.text.contains(crate::ir::PAIR));
+        let prelude = [
             "#define LOOPSMITH_INLINE static __host__ __device__ inline\n",
             INDEX_ARITHMETIC,
             only_if(self.recipe.exact, "#define LOOPSMITH_EXACT\n"),
             include_str!("ptx.h"),
             include_str!("device.h"),
-            only_if(
-                self.kernels.contains("loopsmith_complex") || self.kernels.contains(crate::ir::PAIR),
-                include_str!("complex.h"),
-            ),
+            only_if(has_complex_numbers, include_str!("complex.h")),
             only_if(self.has_warpgroups, include_str!("warpgroups.h")),
-            only_if(has_graphs, ADVANCE),
-            &self.kernels,
         ]
         .concat();
+        let mut kernels = self.kernels;
+        if has_graphs {
+            kernels.insert(0, CudaKernel { name: "loopsmith_advance".to_owned(), text: ADVANCE.to_owned() });
+        }
+        let definitions: String = kernels.iter().map(|kernel| kernel.text.as_str()).collect();
         let host = [include_str!("mover.h"), only_if(has_graphs, include_str!("graphs.h")), &self.host].concat();
         // Several exports may be linked into one program.
         let own_advance = self.program.regions.iter().take(usize::from(has_graphs));
@@ -132,7 +134,7 @@ impl<'a> File<'a> {
         let needs_90a = self.has_warpgroups && self.gpu.has_warpgroups();
         let arch = if needs_90a { "-gencode=arch=compute_90a,code=sm_90a " } else { "-arch=sm_90 " };
         let export = format!(
-            "/* Kernels and launchers by Loopsmith. Build with:\n   {} */\n{}{own_advance}\n{kernels}{host}\n{SPANS}{}",
+            "/* Kernels and launchers by Loopsmith. Build with:\n   {} */\n{}{own_advance}\n{prelude}{definitions}{host}\n{SPANS}{}",
             comment_text(&self.recipe.build.replace("-arch=sm_90 ", arch)),
             include_str!("runtime.h"),
             self.entries
@@ -140,6 +142,6 @@ impl<'a> File<'a> {
         let host = format!(
             "#ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline\n{INDEX_ARITHMETIC}#endif\n{host}"
         );
-        CudaCode { kernels, host, export, needs_90a }
+        CudaCode { prelude, kernels, host, export, needs_90a }
     }
 }

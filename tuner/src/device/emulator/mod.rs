@@ -15,15 +15,13 @@ use blocks::{Block, WARP};
 use counts::Tally;
 use estimate::Survey;
 use libloading::Library;
-use loopsmith_engine::Gpu;
+use loopsmith_engine::{CudaKernel, Gpu};
 use loopsmith_reports::Estimate;
 use memory::{Kind, Memory};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_int, c_long, c_uint, c_void};
 use std::path::Path;
-
-pub const TWINS: &str = include_str!("twins.h");
 
 /// It mirrors `loopsmith_hook_table` in twins.h.
 #[repr(C)]
@@ -54,6 +52,30 @@ struct Emulator {
 }
 
 thread_local!(static EMULATOR: RefCell<Option<Emulator>> = const { RefCell::new(None) });
+
+/// C++ for the device code `text`, with two functions for each of its `kernels`: one runs a thread, and one gives the
+/// sizes of the arguments.
+pub fn module_source(text: &str, kernels: &[String]) -> String {
+    let mut source = format!("{}{text}\n", include_str!("twins.h"));
+    for name in kernels {
+        source += &format!(
+            "extern \"C\" void loopsmith_run_{name}(void **loopsmith_values) {{ twin_run({name}, loopsmith_values); }}\n\
+             extern \"C\" const long *loopsmith_sizes_{name}() {{ return twin_sizes({name}); }}\n"
+        );
+    }
+    source
+}
+
+/// What goes before calls.h, for the launchers to find those functions.
+pub fn declarations(kernels: &[CudaKernel]) -> String {
+    let mut text = "#define LOOPSMITH_TWIN(kernel) loopsmith_run_##kernel, loopsmith_sizes_##kernel()\n".to_owned();
+    for CudaKernel { name, .. } in kernels {
+        text += &format!(
+            "extern \"C\" void loopsmith_run_{name}(void **);\nextern \"C\" const long *loopsmith_sizes_{name}();\n"
+        );
+    }
+    text
+}
 
 /// `work` must not run a kernel, whose hooks come here again.
 fn with<T>(work: impl FnOnce(&mut Emulator) -> T) -> T {

@@ -29,7 +29,8 @@ struct loopsmith_hook_table {
 extern "C" {
 extern char __start_loopsmith_shared[] __attribute__((visibility("hidden")));
 extern char __stop_loopsmith_shared[] __attribute__((visibility("hidden")));
-loopsmith_hook_table loopsmith_hooks = {{}, {}, {}, {}, __start_loopsmith_shared, __stop_loopsmith_shared};
+// Weak, like the hooks below, so that all modules of a library share one.
+__attribute__((weak)) loopsmith_hook_table loopsmith_hooks = {{}, {}, {}, {}, __start_loopsmith_shared, __stop_loopsmith_shared};
 }
 __attribute__((used, section("loopsmith_shared"))) static char loopsmith_shared_exists;
 #define threadIdx loopsmith_hooks.thread
@@ -40,7 +41,7 @@ __attribute__((used, section("loopsmith_shared"))) static char loopsmith_shared_
 
 enum { twin_read, twin_write, twin_atomic, twin_peek };
 #define TOUCH(address, bytes, kind) loopsmith_hooks.touch(address, bytes, kind, __builtin_return_address(0))
-#define HOOK extern "C" AT_CALL_SITE __attribute__((visibility("hidden"))) void
+#define HOOK extern "C" AT_CALL_SITE __attribute__((weak, visibility("hidden"))) void
 #define HOOKS(bytes)                                                       \
   HOOK __tsan_read##bytes(void *at) { TOUCH(at, bytes, twin_read); }       \
   HOOK __tsan_write##bytes(void *at) { TOUCH(at, bytes, twin_write); }     \
