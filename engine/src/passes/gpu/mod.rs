@@ -4,6 +4,7 @@ mod alignment;
 mod atomics;
 mod barriers;
 mod cooperative;
+mod named_registers;
 mod pipeline;
 mod tensor_cores;
 mod warpgroups;
@@ -95,6 +96,7 @@ impl Version {
         unroll_where(body, &|each| !branches(&each.body));
         self.widen_accesses(body, &Cond::TRUE);
         atomics::call_atomics(body);
+        self.name_registers(body);
         barriers::remove_needless(body);
         if self.block.options.warpgroups {
             warpgroups::fence_barriers(body);
