@@ -43,15 +43,11 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
     let own_keeps = executors.iter().flatten().map(|it| &it.region).filter(|region| region.file_tag.is_some());
     let keep = |it: &Region| format!("LOOPSMITH_UNUSED static void {}(int);\n", keep_point(&it.function, &it.name));
     header.extend(own_keeps.map(|region| cpp::with_c_linkage(program.language, &keep(region))));
-    let functions = match program.language {
-        Language::C => unless_c89(program, executors, functions),
-        Language::Cpp => functions.to_owned(),
-    };
-    splice(program, &header, &|region| signature(region, &entrance(region)), &opening, "\n  } }", &functions)
+    splice(program, &header, &|region| signature(region, &entrance(region)), &opening, "\n  } }", functions)
 }
 
-/// `functions` are C99. A build as C89 gets stand-ins for them, which leave every call to the original loops.
-fn unless_c89(program: &Program, executors: &[Option<Rc<Executor>>], functions: &str) -> String {
+/// Functions that leave every call to the original loops.
+pub fn stand_ins(program: &Program, executors: &[Option<Rc<Executor>>]) -> String {
     let mut stand_ins = String::new();
     for region in &program.regions {
         stand_ins += &format!("{} {{ return 0; }}\n", signature(region, &entrance(region)));
@@ -60,10 +56,7 @@ fn unless_c89(program: &Program, executors: &[Option<Rc<Executor>>], functions: 
         let keep = keep_point(&executor.region.function, &executor.region.name);
         stand_ins += &format!("void {keep}(int);\nvoid {keep}(int ls_1keeps) {{}}\n");
     }
-    format!(
-        "#if defined __cplusplus || __STDC_VERSION__ + 0 >= 199901L\n{functions}#else\n#pragma GCC diagnostic push\n\
-         #pragma GCC diagnostic ignored \"-Wunused-parameter\"\n{stand_ins}#pragma GCC diagnostic pop\n#endif\n"
-    )
+    stand_ins
 }
 
 /// A C expression that calls `function` with the region's arguments if its types and macros are as analysed, else 0.

@@ -120,6 +120,7 @@ pub fn capture_source(program: &Program) -> Vec<u8> {
     let functions: String = program.regions.iter().map(|region| capture_function(region, &name(region))).collect();
     let functions = with_support(
         &cpp::with_c_linkage(program.language, &format!("{}{functions}", include_str!("capture.h"))),
+        "",
         false,
     );
     let record = |region: &&Region| {

@@ -136,7 +136,8 @@ pub fn emit(
         functions.extend(executor.iter().map(|executor| sparse::functions(written, executor)));
         functions += &sharing::functions(written);
     }
-    let helpers = support::with_support(&cpp::with_c_linkage(program.language, &functions), recipe.exact);
+    let stand_ins = drop_in::stand_ins(program, executors);
+    let helpers = support::with_support(&cpp::with_c_linkage(program.language, &functions), &stand_ins, recipe.exact);
     let header = header::text(program, recipe, executors, &device.prototypes);
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
     // A GPU's times are those of its kernels, on the arrays that the tuner has put there.

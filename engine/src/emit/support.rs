@@ -31,8 +31,9 @@ const PRAGMA_WORDS: [&str; 20] = [
     "unroll",
 ];
 
-/// `functions` with what they call, and with the warnings off that only machine-made code would raise.
-pub fn with_support(functions: &str, exact: bool) -> String {
+/// `functions` with what they call, and with the warnings off that only machine-made code would raise. They are
+/// C99, so a build as C89 gets `stand_ins` in their place.
+pub fn with_support(functions: &str, stand_ins: &str, exact: bool) -> String {
     let quiet = [
         "unused-variable",
         "unused-parameter",
@@ -76,8 +77,9 @@ pub fn with_support(functions: &str, exact: bool) -> String {
         "#ifdef __clang__\n#pragma clang fp contract(off)\n#else\n#pragma GCC optimize(\"fp-contract=off\")\n#endif\n";
     format!(
         "#pragma GCC diagnostic push\n{hide}{}#ifdef __clang__\n{}#else\n{}#endif\n{}\
+         #if defined __cplusplus || defined __STDC_VERSION__ && __STDC_VERSION__ >= 199901L\n\
          #ifndef LOOPSMITH_INLINE\n#define LOOPSMITH_INLINE static inline __attribute__((__unused__))\n{INDEX_ARITHMETIC}\n{}\n{}{SPANS}#endif\n\
-         {}{functions}{restore}#pragma GCC diagnostic pop\n",
+         {}{functions}#else\n{stand_ins}#endif\n{restore}#pragma GCC diagnostic pop\n",
         ignore(&quiet),
         ignore(&clang_only),
         ignore(&gcc_only),

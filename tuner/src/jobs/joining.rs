@@ -11,7 +11,7 @@ const DEVICE_ENTRY_START: &str = "extern \"C\" cudaError_t ";
 
 const DISTANCE: &str = "
 /* The factor by which a size differs from one that was tuned for. */
-static inline __attribute__((__unused__)) double loopsmith_apart(long ls_size, long ls_tuned) {
+static __inline__ __attribute__((__unused__)) double loopsmith_apart(long ls_size, long ls_tuned) {
   const double ls_a = (double)(ls_size > 1 ? ls_size : 1), ls_b = (double)(ls_tuned > 1 ? ls_tuned : 1);
   return ls_a > ls_b ? ls_a / ls_b : ls_b / ls_a;
 }
