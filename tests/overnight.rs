@@ -262,6 +262,16 @@ fn a_stored_run_and_its_recipe_open_and_the_run_goes_on() {
     assert!(table.starts_with(&folder.run(&format!("tune export {sample} --format csv"))));
     assert_eq!((table.lines().count(), distinct(&folder.trials("run"))), (7, 6));
 
+    // Its trials are exported although this release generates other code, but only for the loops that they ran on.
+    adopted["command"]["directory"] = json!(folder.path(""));
+    folder.write("run/run.json", adopted.to_string());
+    let recipe = folder.read(&format!("{sample}/best.recipe.yaml"));
+    folder.write("run/best.recipe.yaml", format!("regions: \"8b79556a97d7ff3b1b8211d5\"\n{recipe}"));
+    folder.run("tune export run --trial 2 --format c -o second.c");
+    assert!(folder.read("second.c").contains("loopsmith_scale_R0("));
+    folder.write("scale.c", folder.read("scale.c").replace("j < n", "j < n - 1"));
+    folder.fails("tune export run --trial 2 --format c", 2, &["does not give the code that it ran"]);
+
     adopted["format"] = json!(3);
     folder.write("run/run.json", adopted.to_string());
     folder.fails("tune status run", 2, &["has format 3", "upgrade"]);

@@ -74,6 +74,11 @@ pub fn load(path: &Path) -> Result<RecipeFile> {
 }
 
 impl RecipeFile {
+    /// Whether it was stored for regions with this very text.
+    pub fn is_for(&self, origin: &Origin) -> bool {
+        self.regions.as_ref() == Some(&origin.regions)
+    }
+
     /// With the target that its steps imply, if it names none.
     pub fn recipe(&self) -> Recipe {
         let maps = self.steps.iter().any(|step| matches!(step.action, Action::Map { .. }));

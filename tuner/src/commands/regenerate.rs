@@ -12,7 +12,7 @@ use crate::script::is_script;
 use crate::space::at_step;
 use crate::store::{BEST_RECIPE, Journals, Manifest, Tailoring, summary_in};
 use anyhow::{Context, Result};
-use loopsmith_engine::{Generated, Machine, Recipe, Step, refuse};
+use loopsmith_engine::{Edition, Generated, Machine, Recipe, Step, refuse};
 use loopsmith_reports::{Outcome, Trial};
 use std::path::{Path, PathBuf, absolute};
 
@@ -77,7 +77,8 @@ fn from_recipe(directory: &Path, search: &Search, steps: Option<Vec<Step>>, mach
     Ok(Variant { kernel, origin: Origin::of(&program), machine, generated, is_by_hand: false })
 }
 
-/// `directory` is absolute, and trials count from 1. Code that is not what the trial ran is refused.
+/// `directory` is absolute, and trials count from 1. Code that is not what the trial ran is refused, unless the run
+/// is from a release that generated other code for the same loops.
 pub fn trial(directory: &Path, number: usize, trusted: &Trusted, scratch: &Scratch) -> Result<Variant> {
     let (manifest, trial) = (Manifest::read(directory)?, read_trial(directory, number)?);
     let (outcome, message) = (trial.outcome.name(), trial.message.as_deref().unwrap_or_default());
@@ -98,16 +99,27 @@ pub fn trial(directory: &Path, number: usize, trusted: &Trusted, scratch: &Scrat
             from_space(directory, &search, given, &trial, tailoring, scratch)?
         }
     };
-    if code_hash(&variant.generated.code, None) != *tried {
+    let is_as_it_ran = code_hash(&variant.generated.code, None) == *tried;
+    if !is_as_it_ran && search.edition < Edition::default() && has_same_loops(directory, &variant) {
+        eprintln!(
+            "note: an earlier `tune` ran trial {number}; its code is generated anew, and has not been timed or checked"
+        );
+    } else if !is_as_it_ran {
         refuse!(
             "trial {number} does not give the code that it ran: {}, its headers, the space or `tune` has changed since, \
              or it needs the run's compiler, which --cc names",
             search.source.files[0].display()
         );
-    } else if trial.outcome != Outcome::Correct {
+    }
+    if trial.outcome != Outcome::Correct {
         eprintln!("warning: do not ship this code, since trial {number} ended as `{outcome}`: {message}");
     }
     Ok(variant)
+}
+
+/// A kernel that is parameterised by hand stores no recipe, so the text that it had cannot be told.
+fn has_same_loops(directory: &Path, variant: &Variant) -> bool {
+    recipe_file::load(&directory.join(BEST_RECIPE)).is_ok_and(|stored| stored.is_for(&variant.origin))
 }
 
 /// By the trial's parameters. The build line is that of the kernel as it was `given`.
