@@ -210,6 +210,16 @@ fn products_of_doubles_use_tensor_cores_whatever_their_sign_and_scale_and_other_
 }
 
 #[test]
+fn the_general_version_is_checked_where_no_size_would_launch_it() {
+    let space =
+        "sizes: {m: 40, n: 40, p: 40, lda: 64, ldb: 64, ldc: 64}\nparameters: {R: [1, 2]}\nrecipe: [plan: {rows: R}]";
+    let folder = Folder::with(&[("space.yaml", space)]);
+    let line = "tune kernels/sgemm.c --space space.yaml --target cuda --check-only --inject wrong-general --out run";
+    succeed(&mut without_gpu(&folder, line));
+    assert_eq!(folder.outcomes("run"), ["wrong", "correct"]);
+}
+
+#[test]
 fn a_candidate_that_spills_runs_and_loses_and_one_that_needs_too_much_shared_memory_is_dropped() {
     let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], tensor_cores: false, placement: {b: shared}}]";
     let folder = Folder::with(&[("space.yaml", space)]);

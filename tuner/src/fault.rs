@@ -11,6 +11,8 @@ pub enum Fault {
     Crash,
     /// Does none of the work.
     Wrong,
+    /// The last CUDA kernel, which is a general version, does none of the work.
+    WrongGeneral,
     Compile,
     /// Drops each barrier between filling shared memory and using it.
     FirstBarrier,
@@ -30,7 +32,7 @@ impl Fault {
             Fault::Hang if is_cuda => "for (;;) asm volatile(\"\");",
             Fault::Hang => "for (volatile int forever = 1; forever;) {}",
             Fault::Crash => "*(volatile int *)8 = 0;",
-            Fault::Wrong => "return;",
+            Fault::Wrong | Fault::WrongGeneral => "return;",
             Fault::Compile => "this is not C;",
             Fault::FirstBarrier | Fault::LastBarrier => {
                 let dropped = usize::from(matches!(self, Fault::LastBarrier));
@@ -38,7 +40,9 @@ impl Fault {
                 return;
             }
         };
-        let Some(text) = texts.into_iter().next() else { return };
+        let mut texts = texts.into_iter();
+        let chosen = if matches!(self, Fault::WrongGeneral) { texts.next_back() } else { texts.next() };
+        let Some(text) = chosen else { return };
         if let Some(body) = text.find(function).and_then(|start| Some(start + text[start..].find('{')? + 1)) {
             text.insert_str(body, statement);
         }

@@ -21,6 +21,8 @@ extern "C" {
 loopsmith_table loopsmith_calls;
 // The emulator clears it to count launches at sizes too large to fill.
 int loopsmith_moves_data = 1;
+// The checker sets the first to have every launch take a kernel's general version. The second tells if one has not.
+int loopsmith_stays_general, loopsmith_was_special;
 }
 
 #ifndef LOOPSMITH_TWIN
@@ -32,6 +34,7 @@ typedef void *loopsmith_stream;
 #define loopsmith_allocate(bytes, stream) loopsmith_calls.allocate(bytes)
 #define loopsmith_release(memory, stream) loopsmith_calls.release(memory)
 #define loopsmith_copy loopsmith_calls.copy
+#define LOOPSMITH_SUITS(tests) (!loopsmith_stays_general && (tests) && (loopsmith_was_special = 1))
 #define LOOPSMITH_LAUNCH(kernel, x, y, z, threads, shared_bytes, stream, arguments)                                 \
   loopsmith_start({#kernel, {(unsigned)(x), (unsigned)(y), (unsigned)(z)}, {threads, 1, 1}, shared_bytes, stream, \
                    arguments, LOOPSMITH_TWIN(kernel)})

@@ -35,6 +35,9 @@ const LONG_SECONDS: f64 = 0.5;
 /// For the work between calls: making data, restoring and comparing it, and starting CUDA.
 const HOUSEKEEPING_SECONDS: f64 = 600.0;
 
+const STAYS_GENERAL: &str = "loopsmith_stays_general";
+const WAS_SPECIAL: &str = "loopsmith_was_special";
+
 /// The regions that run, each with its buffers at full size.
 pub struct Bench<'a> {
     job: &'a Job,
@@ -97,7 +100,16 @@ impl<'a> Bench<'a> {
                 let small = spans.map_or(Ok(None), |(_, spans)| workloads.small(spans, is_aligned));
                 if let Some(small) = small.map_err(runtime)? {
                     let mut call = Call::new(interface, small, true).map_err(runtime)?;
-                    is_checked |= subject.check(small, &mut call, request.small_limit_seconds)?.is_some();
+                    let mut check = || subject.check(small, &mut call, request.small_limit_seconds);
+                    subject.swap_flag(WAS_SPECIAL, false);
+                    is_checked |= check()?.is_some();
+                    // Odd sizes may still have aligned rows, and the export has the general versions too.
+                    if !is_aligned && subject.swap_flag(WAS_SPECIAL, false) {
+                        subject.swap_flag(STAYS_GENERAL, true);
+                        let checked = check();
+                        subject.swap_flag(STAYS_GENERAL, false);
+                        checked?;
+                    }
                 }
             }
             if let (Some(full), Some(call)) = (&workloads.full, call) {
@@ -142,6 +154,13 @@ impl Subject<'_> {
     fn keeper(&self) -> Option<unsafe extern "C" fn(std::ffi::c_int)> {
         let name = loopsmith_engine::keep_point(&self.interface.function, &self.interface.name);
         unsafe { self.library?.get(name.as_bytes()) }.ok().map(|symbol| *symbol)
+    }
+
+    /// Sets a flag of `calls.h`, and returns what it was. Code for the CPU has none.
+    fn swap_flag(&self, name: &str, value: bool) -> bool {
+        let flag =
+            self.library.and_then(|library| unsafe { library.get::<*mut std::ffi::c_int>(name.as_bytes()) }.ok());
+        flag.is_some_and(|flag| unsafe { flag.replace(value.into()) } != 0)
     }
 
     /// An inspector gives up on a matrix that does not suit its format, which is a limit and no fault.

@@ -99,7 +99,7 @@ impl<'a> Kernels<'a> {
         let constants = guarded.constants.iter().map(|name| format!("loopsmith_fits_{name}"));
         let tests: Vec<String> =
             guarded.needs.iter().map(need).chain(constants).chain([host.cond(&covered), fits]).collect();
-        host.line(format!("if ({}) {{", tests.join(" && ")));
+        host.line(format!("if (LOOPSMITH_SUITS({})) {{", tests.join(" && ")));
         self.print(&launch, &launch.name, &guarded, &fast, host)?;
         host.line("} else {");
         self.print(&launch, &format!("{}{FALLBACK_SUFFIX}", launch.name), &general, &slow, host)?;

@@ -48,6 +48,7 @@ static inline int loopsmith_launch(const void *kernel, dim3 grid, int threads, i
   return (shared <= 48 << 10 || loopsmith_succeeded(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared))) &&
          loopsmith_succeeded(cudaLaunchKernel(kernel, grid, threads, arguments, shared, stream));
 }
+#define LOOPSMITH_SUITS(tests) (tests)
 #define LOOPSMITH_LAUNCH(kernel, x, y, z, ...) loopsmith_launch((const void *)kernel, dim3(x, y, z), __VA_ARGS__)
 
 /* A stream whose launches make a graph. There is none if the caller is recording `stream` into a graph of its own. */
