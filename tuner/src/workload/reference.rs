@@ -61,19 +61,16 @@ pub struct Prepared {
     pub notes: Vec<String>,
 }
 
-/// The engine's own exact CPU code for `steps`.
-fn variant_source(job: &Job, program: &Program, steps: Vec<Step>) -> Result<String> {
-    let recipe = Recipe { target: Target::Cpu, exact: true, steps, ..Recipe::default() };
+/// The engine's own CPU code for `steps`.
+fn variant_source(job: &Job, program: &Program, steps: Vec<Step>, exact: bool) -> Result<String> {
+    let recipe = Recipe { target: Target::Cpu, exact, steps, ..Recipe::default() };
     Ok(program.generate(&recipe, job.machine)?.code.harness)
 }
 
 /// The region's translation with threads on the loops that its text shares out, as far as that is legal. Against a
 /// sequential one, a candidate could win that is slower than the user's own OpenMP.
 fn threaded_translation(job: &Job, program: &Program, region: usize) -> Option<String> {
-    let text = |steps: Vec<Step>| {
-        let recipe = Recipe { target: Target::Cpu, exact: job.blank.exact, steps, ..Recipe::default() };
-        Some(program.generate(&recipe, job.machine).ok()?.code.harness)
-    };
+    let text = |steps: Vec<Step>| variant_source(job, program, steps, job.blank.exact).ok();
     let mut steps = program.regions[region].own_threading.clone();
     if steps.is_empty() {
         return None;
@@ -145,14 +142,14 @@ impl<'a> Workloads<'a> {
         let compile_own = |text: String| {
             // Shaking renames the math functions, which the headers of C++ cannot bear.
             let resists = program.language == Language::Cpp && !shaken_math(interface).is_empty();
-            let probed = if resists { variant_source(job, program, Vec::new())? } else { text.clone() };
+            let probed = if resists { variant_source(job, program, Vec::new(), true)? } else { text.clone() };
             compile_with_probe(job, interface, ORIGINAL, [&text, &probed], job.blank.exact)
         };
         match text.map(compile_own) {
             Some(Ok(())) => {}
             Some(Err(error)) if job.by_hand.is_some() => return Err(error),
             _ => {
-                let sequential = variant_source(job, program, Vec::new())?;
+                let sequential = variant_source(job, program, Vec::new(), true)?;
                 match threaded_translation(job, program, region) {
                     Some(text) => compile_with_probe(job, interface, ORIGINAL, [&text, &sequential], job.blank.exact)?,
                     None => compile(job, interface, ORIGINAL, &sequential, true)?,
@@ -232,7 +229,7 @@ impl<'a> Workloads<'a> {
         }
         let stand_in = || {
             let plan = Step { action: Action::Plan(Box::default()), within: vec![interface.name.clone()] };
-            compile(job, interface, STAND_IN, &variant_source(job, program, vec![plan]).ok()?, true).ok()?;
+            compile(job, interface, STAND_IN, &variant_source(job, program, vec![plan], true).ok()?, true).ok()?;
             let ((entry, probe), small) = (load(job, interface, STAND_IN).ok()?, small.as_ref()?);
             small.fault_in(interface, &self.result_of(entry, small).ok()?.0, 1.0).is_none().then_some((entry, probe))
         };
