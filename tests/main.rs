@@ -12,6 +12,7 @@ mod guards;
 mod inputs;
 mod jobs;
 mod limits;
+mod loop_names;
 mod manual;
 mod mutants;
 mod openmp;

@@ -1,6 +1,7 @@
 //! Tile, block and grid sizes in the notation of PPCG's `--sizes`.
 
 use crate::recipe::{Action, Factors, Plan, Step};
+use crate::schedule::LoopRole;
 use crate::{Result, isl, refuse};
 
 /// `plan`, with what `sizes` says about the kernel `number`.
@@ -41,10 +42,13 @@ pub fn ppcg_sizes(steps: &[Step]) -> Result<String> {
                 _ => {}
             }
         }
-        let mapped: Vec<&str> = mapping.grid.iter().filter_map(|name| name.strip_suffix("_tile")).collect();
+        // Only the recipe is at hand, which calls the loop that a `tile` step makes by its usual name.
+        let tiled_by =
+            |tile: &String| tiles.keys().find(|name| LoopRole::TileOf((*name).clone()).usual_name() == *tile);
+        let mapped: Vec<&str> = mapping.grid.iter().filter_map(tiled_by).map(String::as_str).collect();
         let is_banded =
             mapped.len() == mapping.grid.len() && mapping.block.keys().all(|name| mapped.contains(&name.as_str()));
-        if mapping.reduce || !is_banded || mapped.iter().any(|name| !tiles.contains_key(*name)) {
+        if mapping.reduce || !is_banded {
             refuse!("kernel {number} is not one tiled band of parallel loops, so it has no sizes in PPCG's form");
         }
         let mut inner: Vec<&str> = tiles.keys().map(String::as_str).filter(|name| !mapped.contains(name)).collect();

@@ -32,9 +32,10 @@ pub struct Leaf {
     pub independent: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Loop {
     pub name: Name,
+    pub role: LoopRole,
     /// Keeps apart neighbouring loops of one name.
     pub serial: usize,
     pub kind: LoopKind,
@@ -47,6 +48,26 @@ pub struct Loop {
     pub copies: Vec<Copy>,
     pub prefetches: Vec<Prefetch>,
     pub pragmas: Vec<String>,
+}
+
+/// Which step made a loop, and from which loop of the same statement. Nothing may be read from a loop's name instead,
+/// since users choose names too.
+#[derive(Clone, Debug, PartialEq)]
+pub enum LoopRole {
+    /// It was not split from another loop: it is the user's, the scheduler's, or made by `wrap` or `block`.
+    Plain,
+    /// It counts the tiles of that loop, made by `tile` or `diamond`.
+    TileOf(Name),
+    /// It counts the copies that `unroll` makes.
+    UnrollOf(Name),
+    /// It counts the copies that `unroll_and_jam` makes.
+    JamOf(Name),
+    /// It counts the lanes of a vector, made by `vectorize`.
+    LaneOf(Name),
+    /// It counts the threads of a CUDA block, made by `map`.
+    ThreadOf(Name),
+    /// It counts the neighbouring iterations that `map` gives to one thread.
+    RunOf(Name),
 }
 
 /// In each iteration of its loop, what the body uses of `array` is kept `into` other memory.
@@ -98,10 +119,55 @@ impl Copy {
     }
 }
 
+impl LoopRole {
+    /// The loop that this one was split from.
+    pub fn source(&self) -> Option<&Name> {
+        use LoopRole::*;
+        match self {
+            Plain => None,
+            TileOf(name) | UnrollOf(name) | JamOf(name) | LaneOf(name) | ThreadOf(name) | RunOf(name) => Some(name),
+        }
+    }
+
+    fn source_mut(&mut self) -> Option<&mut Name> {
+        use LoopRole::*;
+        match self {
+            Plain => None,
+            TileOf(name) | UnrollOf(name) | JamOf(name) | LaneOf(name) | ThreadOf(name) | RunOf(name) => Some(name),
+        }
+    }
+
+    /// What recipes call a new loop with this role. A number follows if the name is taken.
+    pub fn usual_name(&self) -> Name {
+        let suffix = match self {
+            LoopRole::Plain => unreachable!("a plain loop is named by whoever makes it"),
+            LoopRole::TileOf(_) => "tile",
+            LoopRole::UnrollOf(_) => "unroll",
+            LoopRole::JamOf(_) => "jam",
+            LoopRole::LaneOf(_) => "lane",
+            LoopRole::ThreadOf(_) => "thread",
+            LoopRole::RunOf(_) => "run",
+        };
+        format!("{}_{suffix}", self.source().expect("only a plain loop has no source"))
+    }
+}
+
+/// Whether neighbouring statements share the loop. The role does not count: after `fuse`, one loop may be the tile of
+/// `i` in one statement and of `p` in the next.
+impl PartialEq for Loop {
+    fn eq(&self, other: &Loop) -> bool {
+        let Loop { name, role: _, serial, kind, extent, may_roll, marked_by, copies, prefetches, pragmas } = self;
+        (name, serial, kind, extent) == (&other.name, &other.serial, &other.kind, &other.extent)
+            && (may_roll, marked_by) == (&other.may_roll, &other.marked_by)
+            && (copies, prefetches, pragmas) == (&other.copies, &other.prefetches, &other.pragmas)
+    }
+}
+
 impl Loop {
     pub fn new(name: &str, serial: usize) -> Loop {
         Loop {
             name: name.to_owned(),
+            role: LoopRole::Plain,
             serial,
             kind: LoopKind::Sequential,
             extent: None,
@@ -110,6 +176,14 @@ impl Loop {
             copies: Vec::new(),
             prefetches: Vec::new(),
             pragmas: Vec::new(),
+        }
+    }
+
+    /// Changes its name, and that of the loop that it was split from.
+    pub fn rename(&mut self, new_name: &dyn Fn(&Name) -> Name) {
+        self.name = new_name(&self.name);
+        if let Some(source) = self.role.source_mut() {
+            *source = new_name(source);
         }
     }
 
@@ -168,6 +242,14 @@ impl Leaf {
     pub fn substitute(&mut self, old: &Substitution) {
         self.counters.values_mut().for_each(|value| *value = value.substitute(old));
         self.constraints = self.constraints.substitute(old);
+    }
+
+    /// Renames all loops at once, wherever they are mentioned.
+    pub fn rename_loops(&mut self, new_name: &dyn Fn(&Name) -> Name) {
+        self.substitute(
+            &self.loops.iter().map(|each| (each.name.clone(), Index::var(&new_name(&each.name)))).collect(),
+        );
+        self.loops.iter_mut().for_each(|each| each.rename(new_name));
     }
 
     /// The values of the loops at which it runs.

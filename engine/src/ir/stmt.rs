@@ -56,6 +56,8 @@ pub struct For {
     pub lower: Index,
     pub upper: Index,
     pub kind: LoopKind,
+    /// It counts a run: the neighbouring iterations of one CUDA thread, which vectors can load and store.
+    pub is_run: bool,
     pub body: Block,
 }
 
@@ -135,7 +137,7 @@ impl LoopKind {
 impl For {
     pub fn sequential(var: &str, lower: impl Into<Index>, upper: impl Into<Index>, body: Block) -> Stmt {
         let (var, lower, upper) = (var.to_owned(), lower.into(), upper.into());
-        Stmt::For(For { var, lower, upper, kind: LoopKind::Sequential, body })
+        Stmt::For(For { var, lower, upper, kind: LoopKind::Sequential, is_run: false, body })
     }
 
     /// A loop of one iteration, which gives `value` a name.

@@ -50,7 +50,12 @@ impl Sweep {
             Cells::ByLoops(loops) => {
                 let kind =
                     |each: &Loop| if each.is_in_register_tile() { each.kind.clone() } else { LoopKind::Sequential };
-                let plain = |each: &Loop| Loop { extent: each.extent, kind: kind(each), ..Loop::new(&each.name, 0) };
+                let plain = |each: &Loop| Loop {
+                    role: each.role.clone(),
+                    extent: each.extent,
+                    kind: kind(each),
+                    ..Loop::new(&each.name, 0)
+                };
                 (loops.iter().map(plain).collect::<Vec<_>>(), first.clone())
             }
             Cells::BySubscripts | Cells::Transposed(_) => {
@@ -293,14 +298,12 @@ impl Stager<'_> {
 
 /// `nest`, with the `plain` loops of a sweep as its counters, and with names that no step can have used.
 fn in_place_of(plain: &[Loop], mut nest: schedule::Leaf, outer: &[Loop]) -> schedule::Leaf {
-    let own = |name: &str| format!("{}_{name}", plain[0].name);
-    nest.substitute(&nest.names().into_iter().map(|name| (name.clone(), Index::var(&own(&name)))).collect());
+    nest.rename_loops(&|name| format!("{}_{name}", plain[0].name));
     nest.counters =
         plain.iter().enumerate().map(|(at, each)| (each.name.clone(), nest.counters[&copy_loop(at)].clone())).collect();
     // Threads are dealt out once.
     let mut is_threaded = outer.iter().any(Loop::is_parallel);
     for each in &mut nest.loops {
-        each.name = own(&each.name);
         if each.is_parallel() && std::mem::replace(&mut is_threaded, true) {
             each.kind = LoopKind::Sequential;
         }

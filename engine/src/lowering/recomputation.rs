@@ -219,8 +219,9 @@ impl Stager<'_> {
         let (mut nodes, mut renaming) =
             (producer.loops.into_iter().rev().fold(producer.body, around), Substitution::new());
         for_each_loop(&mut nodes, &mut |each, _| {
-            let own = format!("{}{}_{}", self.arrays.len(), array.origin, each.name);
-            renaming.insert(std::mem::replace(&mut each.name, own.clone()), Index::var(&own));
+            let old = each.name.clone();
+            each.rename(&|name| format!("{}{}_{name}", self.arrays.len(), array.origin));
+            renaming.insert(old, Index::var(&each.name));
             if each.is_parallel() {
                 each.kind = LoopKind::Sequential;
             }

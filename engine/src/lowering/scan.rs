@@ -8,7 +8,7 @@ use crate::ir::{Block, Expr, For, LoopKind, Stmt, substitute};
 use crate::isl::Set;
 use crate::math::{Atom, Cond, Index, Name, Names, Substitution};
 use crate::recipe::Target;
-use crate::schedule::Loop;
+use crate::schedule::{Loop, LoopRole};
 use crate::{Error, Result};
 
 /// After this many nested partial versions, nothing more is set apart, which bounds the size of the code.
@@ -134,6 +134,7 @@ impl<'a> Scanner<'a> {
             lower: Index::greatest(lower),
             upper: Index::least(upper),
             kind: if is_rolled { LoopKind::Sequential } else { header.kind.clone() },
+            is_run: matches!(header.role, LoopRole::RunOf(_)),
             body: Vec::new(),
         };
         let trips = whole.trips();

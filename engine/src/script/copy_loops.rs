@@ -11,6 +11,7 @@ use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Substitution, fresh_name};
 use crate::model::{element_names, primed};
 use crate::recipe::{Action, Memory};
+use crate::schedule::LoopRole;
 use crate::schedule::copy_loop;
 use crate::steps::{MAX_TILE, check_peeled};
 use crate::{Result, refuse};
@@ -247,7 +248,7 @@ impl Script<'_> {
         let (old, mut control) = (own.levels[at].clone(), CopyLevel { trips: Some(1), ..CopyLevel::default() });
         if size > 0 && !old.name.is_empty() {
             let is_taken = |name: &str| self.model().is_size(name) || own.levels.iter().any(|it| it.name == name);
-            control.name = fresh_name(&format!("{}_tile", old.name), is_taken);
+            control.name = fresh_name(&LoopRole::TileOf(old.name.clone()).usual_name(), is_taken);
             control.trips = old.trips.map(|trips| (trips + size - 1) / size);
             let label = given.get::<Option<String>>("name")?.unwrap_or(old.label);
             let other = given.get::<Option<String>>("control")?.unwrap_or(control.name.clone());

@@ -5,6 +5,7 @@ use super::{Arguments, Level, Script};
 use crate::isl::Set;
 use crate::math::{Atom, Index, Name};
 use crate::recipe::Action;
+use crate::schedule::LoopRole;
 use crate::steps::MAX_TILE;
 use crate::{Result, refuse};
 
@@ -71,7 +72,8 @@ impl Script<'_> {
         let values = self.space(leaves.clone(), |it| it <= level && !tiling.crossed.contains(&it), &[].into());
         let lowest = first_value(&values, &level_name(level));
         let base = ((lowest - offset).floor_div(multiple) * multiple).substitute(&to_loops(self.leaf(leaves[0])));
-        let (name, control) = (&names[level - 1], self.unused_name(&format!("{}_tile", names[level - 1])));
+        let (name, control) =
+            (&names[level - 1], self.unused_name(&LoopRole::TileOf(names[level - 1].clone()).usual_name()));
         let of = (Index::var(name) - base.clone()).to_string();
         self.apply(
             Action::Block { r#loop: control.clone(), of, size, around: names[outer - 1].clone() },

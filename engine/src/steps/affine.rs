@@ -50,8 +50,7 @@ impl Selection<'_> {
     pub(super) fn rename(&mut self, names: &BTreeMap<Name, Name>) -> Result<()> {
         names.values().try_for_each(|name| self.check_new_name(name))?;
         for leaf in self.leaves() {
-            leaf.substitute(&names.iter().map(|(old, new)| (old.clone(), Index::var(new))).collect());
-            leaf.loops.iter_mut().for_each(|each| each.name = names.get(&each.name).unwrap_or(&each.name).clone());
+            leaf.rename_loops(&|old| names.get(old).unwrap_or(old).clone());
             if let Some(twice) = leaf.loops.iter().enumerate().find(|(at, each)| leaf.position(&each.name) != Some(*at))
             {
                 refuse!("{} would have two loops `{}`", leaf.name, twice.1.name);

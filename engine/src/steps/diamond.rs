@@ -3,7 +3,7 @@
 use super::strip_mining::MAX_TILE;
 use super::{Selection, require_plain};
 use crate::math::{Cond, Index, Substitution};
-use crate::schedule::Loop;
+use crate::schedule::{Loop, LoopRole};
 use crate::{Result, refuse};
 
 pub const MAX_DIAMOND: i64 = 1 << 14;
@@ -24,10 +24,11 @@ impl Selection<'_> {
             );
         }
         // Statements with different lags get their tiles by steps of their own, and must still share them.
-        let [front, tile] = [time, space].map(|name| self.new_name(&format!("{name}_tile")));
+        let new_loops = [time, space].map(|name| self.new_loop(LoopRole::TileOf(name.to_owned())));
+        let [front, tile] = new_loops.each_ref().map(|each| &each.name);
         let (t, i) = (Index::var(time), Index::var(space));
-        let old_time = Index::var(&front) * (size / (2 * slope)) + t.clone();
-        let old_space = Index::var(&tile) * size + i.clone() - old_time.clone() * slope;
+        let old_time = Index::var(front) * (size / (2 * slope)) + t.clone();
+        let old_space = Index::var(tile) * size + i.clone() - old_time.clone() * slope;
         let inside = Cond::between(0, i.clone(), size - 1) & Cond::between(0, t * (2 * slope) - i + lag, size - 1);
         self.each_with(time, |leaf, at| {
             let Some(across) = leaf.position(space) else {
@@ -38,7 +39,7 @@ impl Selection<'_> {
             leaf.constraints = leaf.constraints.clone() & inside.clone();
             (leaf.loops[at].extent, leaf.loops[across].extent) = (None, Some(size));
             let (first, serial) = (at.min(across), leaf.loops[at.min(across)].serial);
-            leaf.loops.splice(first..first, [Loop::new(&front, serial), Loop::new(&tile, serial)]);
+            leaf.loops.splice(first..first, new_loops.clone().map(|each| Loop { serial, ..each }));
             Ok(())
         })
     }

@@ -1,7 +1,7 @@
 //! Steps that merge and split loops.
 
 use super::{Selection, require_plain};
-use crate::math::{Index, Name, Substitution};
+use crate::math::Name;
 use crate::schedule::Loop;
 use crate::{Result, refuse};
 
@@ -23,12 +23,12 @@ impl Selection<'_> {
             let leaf = &mut self.schedule.leaves[at];
             // An inner loop that has the fused loop's name takes the name that is given up.
             let own = leaf.loops[depth].name.clone();
-            leaf.position(&first.name).into_iter().for_each(|other| leaf.loops[other].name = own.clone());
-            leaf.substitute(&Substitution::from([
-                (first.name.clone(), Index::var(&own)),
-                (own, Index::var(&first.name)),
-            ]));
-            leaf.loops[depth] = Loop { extent, ..first.clone() };
+            leaf.rename_loops(&|name| match name {
+                _ if *name == own => first.name.clone(),
+                _ if *name == first.name => own.clone(),
+                _ => name.clone(),
+            });
+            leaf.loops[depth] = Loop { extent, role: leaf.loops[depth].role.clone(), ..first.clone() };
         }
         if self.loop_count() == before {
             refuse!("no two of these loops are next to each other; fuse the loops around them first");

@@ -4,6 +4,7 @@ use super::Selection;
 use crate::ir::{BlockOptions, LoopKind, WARP};
 use crate::math::Name;
 use crate::recipe::Mapping;
+use crate::schedule::LoopRole;
 use crate::{Result, refuse};
 
 const MAX_THREADS: i64 = 1024;
@@ -68,9 +69,9 @@ impl Selection<'_> {
             if let Some(width) = warp.filter(|width| !fits(*width)) {
                 refuse!("warps of 32 lanes, {width} of them along x and the rest along y, do not fill this block");
             } else if let Some(length) = run.get(name) {
-                self.split_off(name, "run", *length, LoopKind::Unrolled)?;
+                self.split_off(name, LoopRole::RunOf, *length, LoopKind::Unrolled)?;
             }
-            mapped.push(self.split_off(name, "thread", *count, LoopKind::Thread { axis, options })?);
+            mapped.push(self.split_off(name, LoopRole::ThreadOf, *count, LoopKind::Thread { axis, options })?);
             if !grid.contains(name) {
                 self.each_with(name, |leaf, at| {
                     if leaf.loops[at].extent.is_some_and(|extent| extent <= most_unrolled) {

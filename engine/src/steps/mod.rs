@@ -22,7 +22,7 @@ use crate::ir::LoopKind;
 use crate::math::{Name, fresh_name};
 use crate::model::Model;
 use crate::recipe::{Action, Memory};
-use crate::schedule::{Copy, Leaf, Loop, Schedule};
+use crate::schedule::{Copy, Leaf, Loop, LoopRole, Schedule};
 use crate::{Result, isl, refuse};
 use std::ops::Range;
 
@@ -119,11 +119,13 @@ impl Selection<'_> {
         self.leaves().try_for_each(|leaf| leaf.position(name).map_or(Ok(()), |at| change(leaf, at)))
     }
 
-    /// `wanted`, numbered if a chosen leaf has such a loop already.
-    fn new_name(&self, wanted: &str) -> Name {
-        fresh_name(wanted, |name| {
+    /// A loop with this role and its usual name, which is numbered if a chosen leaf has such a loop already.
+    fn new_loop(&self, role: LoopRole) -> Loop {
+        let is_taken = |name: &str| {
             self.model.is_size(name) || self.chosen.iter().any(|at| self.schedule.leaves[*at].position(name).is_some())
-        })
+        };
+        let name = fresh_name(&role.usual_name(), is_taken);
+        Loop { role, ..Loop::new(&name, 0) }
     }
 
     fn mark(&mut self, name: &str, kind: LoopKind) -> Result<()> {

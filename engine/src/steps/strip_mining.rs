@@ -6,44 +6,53 @@ use super::{Selection, require_plain};
 use crate::ir::LoopKind;
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::recipe::Factors;
-use crate::schedule::{Leaf, Loop};
+use crate::schedule::{Leaf, Loop, LoopRole};
 use crate::{Error, Result, isl, refuse};
 
 pub const MAX_TILE: i64 = 1 << 20;
 pub const MAX_UNROLLED_COPIES: i64 = 2048;
 
-/// Makes the loop at `at` the pair `outer`, `inner`, of which one keeps the name and all else that it had.
-fn split(leaf: &mut Leaf, at: usize, outer: &str, inner: &str, factor: i64) -> Result<()> {
+/// Which of the two loops of a split is the new one.
+#[derive(Clone, Copy)]
+enum Side {
+    Outer,
+    Inner,
+}
+
+/// Makes two loops of the one at `at`, of which the inner has `factor` iterations. One of them is `new`, and the other
+/// keeps the name and all else that the old loop had.
+fn split(leaf: &mut Leaf, at: usize, new: &Loop, side: Side, factor: i64) -> Result<()> {
     let old = leaf.loops[at].clone();
     if !(1..=MAX_TILE).contains(&factor) {
         refuse!("the factor for `{}` is {factor}, and must be from 1 to {MAX_TILE}", old.name);
     } else if !matches!(old.kind, LoopKind::Parallel { .. }) {
         require_plain(&old)?;
     }
-    leaf.substitute(&Substitution::from([(old.name.clone(), Index::var(outer) * factor + Index::var(inner))]));
-    leaf.constraints = leaf.constraints.clone() & Cond::between(0, Index::var(inner), factor - 1);
-    let part = |name: &str, extent: Option<i64>| Loop {
-        extent,
-        ..if name == old.name { old.clone() } else { Loop::new(name, old.serial) }
+    let new = Loop { serial: old.serial, ..new.clone() };
+    let (mut outer, mut inner) = match side {
+        Side::Outer => (new, old.clone()),
+        Side::Inner => (old.clone(), new),
     };
-    leaf.loops.splice(
-        at..=at,
-        [part(outer, old.extent.map(|extent| (extent + factor - 1) / factor)), part(inner, Some(factor))],
-    );
+    outer.extent = old.extent.map(|extent| (extent + factor - 1) / factor);
+    inner.extent = Some(factor);
+    leaf.substitute(&Substitution::from([(old.name, Index::var(&outer.name) * factor + Index::var(&inner.name))]));
+    leaf.constraints = leaf.constraints.clone() & Cond::between(0, Index::var(&inner.name), factor - 1);
+    leaf.loops.splice(at..=at, [outer, inner]);
     Ok(())
 }
 
 impl Selection<'_> {
     /// `for i, for j` ⇒ `for i_tile, for j_tile, for i, for j`. Tiling `i` again adds `i_tile2`.
     pub(super) fn tile(&mut self, sizes: &Factors) -> Result<()> {
-        let names: Vec<(&Name, Name)> =
-            sizes.keys().map(|name| (name, self.new_name(&format!("{name}_tile")))).collect();
+        let tiles: Vec<Loop> = sizes.keys().map(|name| self.new_loop(LoopRole::TileOf(name.clone()))).collect();
         for leaf in self.leaves() {
             let Some(first) = sizes.keys().filter_map(|name| leaf.position(name)).min() else { continue };
-            for (name, tile) in &names {
-                leaf.position(name).map_or(Ok(()), |at| split(leaf, at, tile, name, sizes[*name]))?;
+            for ((name, size), tile) in sizes.iter().zip(&tiles) {
+                if let Some(at) = leaf.position(name) {
+                    split(leaf, at, tile, Side::Outer, *size)?;
+                }
             }
-            leaf.loops[first..].sort_by_key(|each| !names.iter().any(|(_, tile)| *tile == each.name));
+            leaf.loops[first..].sort_by_key(|each| !tiles.iter().any(|tile| tile.name == each.name));
         }
         Ok(())
     }
@@ -69,11 +78,17 @@ impl Selection<'_> {
         })
     }
 
-    /// Splits off an inner loop of the given kind from each loop `name`, and returns its name.
-    pub(super) fn split_off(&mut self, name: &str, suffix: &str, factor: i64, kind: LoopKind) -> Result<Name> {
-        let inner = self.new_name(&format!("{name}_{suffix}"));
-        self.each_with(name, |leaf, at| split(leaf, at, name, &inner, factor))?;
-        self.mark(&inner, kind)?;
+    /// Splits off an inner loop of the given role and kind from each loop `name`, and returns its name.
+    pub(super) fn split_off(
+        &mut self,
+        name: &str,
+        role: fn(Name) -> LoopRole,
+        factor: i64,
+        kind: LoopKind,
+    ) -> Result<Name> {
+        let inner = self.new_loop(role(name.to_owned()));
+        self.each_with(name, |leaf, at| split(leaf, at, &inner, Side::Inner, factor))?;
+        self.mark(&inner.name, kind)?;
         for leaf in self.leaves() {
             let unrolled = leaf.loops.iter().filter(|each| each.kind == LoopKind::Unrolled);
             // One instruction of a tensor core stands for many copies.
@@ -83,13 +98,13 @@ impl Selection<'_> {
                 refuse!("unrolling would make more than {most} copies of a statement; use smaller factors");
             }
         }
-        Ok(inner)
+        Ok(inner.name)
     }
 
     /// `for k: S(k)` ⇒ `for k: {S(4k); … S(4k + 3)}`.
     pub(super) fn unroll(&mut self, factors: &Factors) -> Result<()> {
         for (name, factor) in factors {
-            let inner = self.split_off(name, "unroll", *factor, LoopKind::Unrolled)?;
+            let inner = self.split_off(name, LoopRole::UnrollOf, *factor, LoopKind::Unrolled)?;
             self.leaves()
                 .flat_map(|leaf| &mut leaf.loops)
                 .filter(|each| each.name == inner)
@@ -102,7 +117,7 @@ impl Selection<'_> {
     pub(super) fn unroll_and_jam(&mut self, factors: &Factors) -> Result<()> {
         let mut jammed = Vec::new();
         for (name, factor) in factors {
-            jammed.push(self.split_off(name, "jam", *factor, LoopKind::Unrolled)?);
+            jammed.push(self.split_off(name, LoopRole::JamOf, *factor, LoopKind::Unrolled)?);
         }
         self.sink(&jammed);
         Ok(())
@@ -111,7 +126,7 @@ impl Selection<'_> {
     /// `for j, for k: S(j, k)` ⇒ `for j, for k: S(4j to 4j + 3, k)`, on vectors.
     pub(super) fn vectorize(&mut self, name: &str, width: i64) -> Result<()> {
         self.check_lanes(name, width)?;
-        self.split_off(name, "lane", width, LoopKind::Vector { width })?;
+        self.split_off(name, LoopRole::LaneOf, width, LoopKind::Vector { width })?;
         self.sink(&[]);
         Ok(())
     }
@@ -136,9 +151,10 @@ impl Selection<'_> {
     /// its lanes: a register tile then keeps its few vectors live, and broadcasts its scalars one at a time.
     fn sink(&mut self, names: &[Name]) {
         for leaf in self.leaves() {
-            let lanes = leaf.loops.iter().find(|each| each.kind.is_one_vector()).cloned();
+            let lanes = leaf.loops.iter().find(|each| each.kind.is_one_vector());
+            let vectorized = lanes.and_then(|lanes| lanes.role.source()).cloned();
             let is_beside_lanes =
-                |each: &Loop| lanes.as_ref().is_some_and(|lanes| each.name.replace("_jam", "_lane") == lanes.name);
+                |each: &Loop| matches!(&each.role, LoopRole::JamOf(source) if Some(source) == vectorized.as_ref());
             leaf.loops
                 .sort_by_key(|each| (each.kind.is_one_vector(), is_beside_lanes(each), names.contains(&each.name)));
         }

@@ -118,7 +118,7 @@ impl Raiser<'_> {
             _ => at,
         };
         self.sizes.counters.insert(*origin, (var.clone(), spelt));
-        let counted = For { var, lower, upper, kind: LoopKind::Sequential, body: [head, body].concat() };
+        let counted = For { var, lower, upper, kind: LoopKind::Sequential, is_run: false, body: [head, body].concat() };
         Some([vec![Stmt::For(counted)], after].concat())
     }
 

@@ -54,7 +54,7 @@ impl Version {
         substitute(&mut body, &places);
         let rounds = (inside + threads - 1) / threads;
         let kind = if rounds > MAX_UNROLLED_ROUNDS || !is_simple { LoopKind::Sequential } else { LoopKind::Unrolled };
-        Stmt::For(For { var: round, lower: 0.into(), upper: (rounds - 1).into(), kind, body })
+        Stmt::For(For { var: round, lower: 0.into(), upper: (rounds - 1).into(), kind, is_run: false, body })
     }
 
     /// The widest vectors that divide `length`, and `body` for one of them, which the variable `along` now counts.

@@ -16,7 +16,7 @@ pub fn set_whole_runs_apart(block: &mut Block) {
 }
 
 fn versions(stmt: &Stmt) -> Option<Stmt> {
-    let Stmt::For(each @ For { kind: LoopKind::Unrolled, .. }) = stmt else { return None };
+    let Stmt::For(each @ For { kind: LoopKind::Unrolled, is_run: true, .. }) = stmt else { return None };
     let is_plain = |it: &Stmt| !it.any(&|inner| !matches!(inner, Stmt::Assign { .. } | Stmt::Declare(_)));
     let branches: Vec<(&Cond, &Block)> = (each.body.iter())
         .map(|inner| match inner {
@@ -28,7 +28,9 @@ fn versions(stmt: &Stmt) -> Option<Stmt> {
             _ => None,
         })
         .collect::<Option<_>>()?;
-    (each.var.contains("_run") && each.lower == 0.into() && branches.len() <= MAX_BRANCHES).then_some(())?;
+    if each.lower != 0.into() || branches.len() > MAX_BRANCHES {
+        return None;
+    }
     let run = [(&each.var, each.constant_trips()?)];
     Some((0..branches.len()).fold(stmt.clone(), |otherwise, taken| {
         let side = |(at, (test, _)): (usize, &(&Cond, _))| if at == taken { (*test).clone() } else { !(*test).clone() };
