@@ -3,7 +3,8 @@
 use crate::support::Folder;
 
 /// Each is a loop of the product below, and what it is called instead.
-const NAMES: [(&str, &str); 5] = [("k", "k_tile"), ("i", "i_thread"), ("j", "j_jam"), ("j", "j_run"), ("k", "k_run")];
+const NAMES: [(&str, &str); 6] =
+    [("k", "k_tile"), ("i", "i_thread"), ("j", "j_jam"), ("j", "j_run"), ("k", "k_run"), ("j", "j_long")];
 
 /// `$i`, `$j` and `$k` stand for the names of the loops, here and in the recipes.
 const PRODUCT: &str = "void product(int n, float c[n][n], const float a[n][n], const float b[n][n]) {

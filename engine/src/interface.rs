@@ -2,7 +2,7 @@
 
 use crate::Place;
 use crate::frontend::Region;
-use crate::ir::{Expr, Stmt, Storage, Type, for_each_stmt, is_correctly_rounded};
+use crate::ir::{Expr, Function, Stmt, Storage, Type, for_each_stmt, is_correctly_rounded};
 use crate::math::{Index, Name, Names, Values};
 use crate::model::{Argument, Footprint, Instances, Requirement, Role, declared_dimension};
 use serde::{Deserialize, Serialize};
@@ -104,7 +104,7 @@ impl Interface {
             if expr.ty().part() == Type::F32 {
                 precision = Type::F32;
             }
-            if let Expr::Call(name, ..) = expr {
+            if let Expr::Call(Function::Math(name), ..) = expr {
                 calls.insert(name.clone());
             }
         };

@@ -1,6 +1,6 @@
 //! What an export in C++ has beyond one in C.
 
-use crate::frontend::{CppSite, Probe, Program};
+use crate::frontend::{CppSite, Library, Probe, Program, Region};
 use crate::syntax::Language;
 use std::collections::BTreeMap;
 
@@ -18,15 +18,16 @@ pub fn prelude(program: &Program) -> String {
     include_str!("cpp.h").to_owned() + &prototypes.collect::<String>()
 }
 
-/// `calls`, which may name the public array inside a `std::array`, so that they compile with libstdc++ and with libc++.
-pub fn for_either_library(calls: &str) -> String {
-    let renamings = [("_M_elems", "_LIBCPP_VERSION", "__elems_"), ("__elems_", "__GLIBCXX__", "_M_elems")];
-    match renamings.into_iter().find(|(own, ..)| calls.contains(own)) {
-        Some((own, library, theirs)) => {
-            format!("#ifdef {library}\n#define {own} {theirs}\n#endif\n{calls}#undef {own}\n")
-        }
-        None => calls.to_owned(),
-    }
+/// The `calls` for these `instances`, which may name the array inside a `std::array`, so that they compile with libstdc++
+/// and with libc++.
+pub fn for_either_library(instances: &[&Region], calls: &str) -> String {
+    let Some(library) = instances.iter().find_map(|region| region.cpp.array_library) else { return calls.to_owned() };
+    let (other, other_macro) = match library {
+        Library::Gnu => (Library::Llvm, "_LIBCPP_VERSION"),
+        Library::Llvm => (Library::Gnu, "__GLIBCXX__"),
+    };
+    let (own, theirs) = (library.array_member(), other.array_member());
+    format!("#ifdef {other_macro}\n#define {own} {theirs}\n#endif\n{calls}#undef {own}\n")
 }
 
 /// For after the user's text. An explicit instantiation may name private members, and defines the friend that tells.

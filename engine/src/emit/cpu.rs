@@ -1,5 +1,6 @@
 //! A region's functions for the CPU: the transformed loops, and the guard that allocates their buffers and calls them.
 
+use super::intrinsics::Support;
 use super::parameters::{parameter_list, pointer_type};
 use super::printer::{Dialect, Outlined, Printer};
 use super::{guard, same_arrays, stem};
@@ -10,7 +11,8 @@ use crate::math::Name;
 use crate::model::{Model, Role};
 use crate::names;
 
-pub fn functions(region: &Region, loops: &Loops) -> String {
+pub fn functions(region: &Region, loops: &Loops, support: &mut Support) -> String {
+    support.add(&loops.body, &loops.arrays);
     let (model, name) = (&region.model, format!("{}_loops", stem(region)));
     let mut body = Printer::new(&loops.arrays, Dialect::C);
     body.outlined = Some(Outlined::new(&name));

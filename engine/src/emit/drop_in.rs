@@ -10,11 +10,13 @@ use crate::sparse::Executor;
 use crate::syntax::Language;
 use std::rc::Rc;
 
+const UNUSED: &str = "__attribute__((__unused__))";
+
 const PRELUDE: &str = "\
 #ifndef LOOPSMITH_TEXT
 #define LOOPSMITH_QUOTE(...) #__VA_ARGS__
 #define LOOPSMITH_TEXT(...) LOOPSMITH_QUOTE(__VA_ARGS__)
-LOOPSMITH_UNUSED static int loopsmith_is_set(const void *ls_pointer) { return ls_pointer != 0; }
+__attribute__((__unused__)) static int loopsmith_is_set(const void *ls_pointer) { return ls_pointer != 0; }
 #endif
 ";
 
@@ -24,7 +26,7 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
         comment_text(&recipe.build),
         unchecked_claims(recipe)
     );
-    let opening = |instances: &[&Region]| {
+    let opening = |instances: &[&Region], gap: char| {
         let done = |region: &Region| {
             format!("loopsmith_done = {};{}", call(program, region, &entrance(region)), remaining_swaps(region))
         };
@@ -32,16 +34,16 @@ pub fn rewrite(program: &Program, recipe: &Recipe, executors: &[Option<Rc<Execut
             Language::C => format!("const int {}\n", done(instances[0])),
             Language::Cpp => {
                 let each = instances.iter().map(|region| cpp::in_instance(&region.cpp, &done(region)));
-                format!("int loopsmith_done = 0;\n{}", cpp::for_either_library(&each.collect::<String>()))
+                format!("int loopsmith_done = 0;\n{}", cpp::for_either_library(instances, &each.collect::<String>()))
             }
         };
         format!(
-            "{{ {calls}#ifdef LOOPSMITH_TRACE\n  if (loopsmith_done) {{ LOOPSMITH_TRACE(1); }} else {{ LOOPSMITH_TRACE(0); }}\n#endif\n  if (!loopsmith_done) {{\n"
+            "{{ {calls}#ifdef LOOPSMITH_TRACE\n  if (loopsmith_done) {{ LOOPSMITH_TRACE(1); }} else {{ LOOPSMITH_TRACE(0); }}\n#endif\n  if (!loopsmith_done) {{{gap}"
         )
     };
     // The first declaration decides the linkage.
     let own_keeps = executors.iter().flatten().map(|it| &it.region).filter(|region| region.file_tag.is_some());
-    let keep = |it: &Region| format!("LOOPSMITH_UNUSED static void {}(int);\n", keep_point(&it.function, &it.name));
+    let keep = |it: &Region| format!("{UNUSED} static void {}(int);\n", keep_point(&it.function, &it.name));
     header.extend(own_keeps.map(|region| cpp::with_c_linkage(program.language, &keep(region))));
     splice(program, &header, &|region| signature(region, &entrance(region)), &opening, "\n  } }", functions)
 }
@@ -99,17 +101,17 @@ fn opening_test(region: &Region) -> Option<(String, String)> {
         return None;
     }
     let (name, tests) = (stem(region) + "_has_its_macros", region.opening_tests.join(" &&\n      "));
-    let definition = format!("LOOPSMITH_UNUSED static int {name}(void) {{\n  return {tests};\n}}\n");
+    let definition = format!("{UNUSED} static int {name}(void) {{\n  return {tests};\n}}\n");
     Some((name, definition))
 }
 
 /// The user's bytes, with each region between its `opening` and `closing`, and the other texts around the whole.
-/// The instances of a template share one opening.
+/// The instances of a template share one opening, which is told the white space that should end it.
 pub fn splice(
     program: &Program,
     header: &str,
     prototype: &dyn Fn(&Region) -> String,
-    opening: &dyn Fn(&[&Region]) -> String,
+    opening: &dyn Fn(&[&Region], char) -> String,
     closing: &str,
     functions: &str,
 ) -> Vec<u8> {
@@ -118,29 +120,29 @@ pub fn splice(
     let own = |text: &str| if is_crlf { text.replace('\n', "\r\n") } else { text.to_owned() }.into_bytes();
     let mut copied = if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let mut prototypes: String =
-        program.regions.iter().map(|region| format!("LOOPSMITH_UNUSED {};\n", prototype(region))).collect();
+        program.regions.iter().map(|region| format!("{UNUSED} {};\n", prototype(region))).collect();
     prototypes.extend(program.regions.iter().filter_map(opening_test).map(|(_, definition)| definition));
     let (prelude, prototypes) = (cpp::prelude(program), cpp::with_c_linkage(program.language, &prototypes));
-    let top =
-        format!("{header}{PRELUDE}{prelude}{prototypes}\n").replace("LOOPSMITH_UNUSED", "__attribute__((__unused__))");
+    let top = format!("{header}{PRELUDE}{prelude}{prototypes}\n");
     let mut out = [&source[..copied], &own(&top)].concat();
     let mut regions: Vec<&Region> = program.regions.iter().collect();
     regions.sort_by_key(|region| region.span.start);
     for instances in regions.chunk_by(|one, other| one.span == other.span) {
         let region = instances[0];
         out.extend(&source[copied..region.span.start]);
-        let (mut opening, mut closing) = (opening(instances), closing.to_owned());
+        // The region keeps its indentation, or its place after other text. gcc would call a change misleading.
+        let line_start = source[..region.span.start].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        let before = &source[line_start..region.span.start];
+        let starts_line = before.iter().all(u8::is_ascii_whitespace);
+        let gap = if starts_line || region.starts_conditionally { '\n' } else { ' ' };
+        let (mut opening, mut closing) = (opening(instances, gap), closing.to_owned());
         if region.starts_conditionally {
             opening += "#define LOOPSMITH_IS_OPEN\n";
             closing = format!("\n#ifdef LOOPSMITH_IS_OPEN\n#undef LOOPSMITH_IS_OPEN{closing}\n#endif\n");
         }
-        // The region keeps its indentation, or its place after other text. gcc would call a change misleading.
-        let line_start = source[..region.span.start].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-        let before = &source[line_start..region.span.start];
-        if before.iter().all(u8::is_ascii_whitespace) {
-            out.extend(own(&opening).iter().chain(before));
-        } else {
-            out.extend(own(&opening.strip_suffix("{\n").map_or(opening.clone(), |start| format!("{start}{{ "))));
+        out.extend(own(&opening));
+        if starts_line {
+            out.extend(before);
         }
         out.extend(&source[region.span.clone()]);
         out.extend(own(&closing));

@@ -2,6 +2,7 @@
 //! nothing, if the original loops must run instead.
 
 use super::extents::print_for_each_row;
+use super::intrinsics::Support;
 use super::parameters::{address, pointer_type, signature};
 use super::printer::{Dialect, Printer};
 use super::{same_arrays, stem};
@@ -33,10 +34,18 @@ pub fn print_prologue(out: &mut Printer, model: &Model, inspect: bool) {
     late.iter().for_each(|each| print_requirement(out, each));
 }
 
+/// Adds what the guards for `model` need, apart from the loops that they call.
+pub fn add_support(support: &mut Support, model: &Model) {
+    if let Some(inspector) = &model.inspector {
+        support.add(&inspector.body, &model.arrays);
+    }
+    support.add(&model.finals, &model.arrays);
+}
+
 /// Leaves floating arithmetic to the original loops if the caller has changed the rounding mode or set traps.
 pub fn print_arithmetic_test(out: &mut Printer, model: &Model) {
-    let has_float = |stmt: &Stmt| stmt.exprs().into_iter().any(|expr| expr.any(&|it| !it.ty().is_integer()));
-    if model.statements.iter().flat_map(|statement| &statement.body).any(|stmt| stmt.any(&has_float)) {
+    let has_float = |stmt: &Stmt| stmt.any_expr(&|it| !it.ty().is_integer());
+    if model.statements.iter().flat_map(|statement| &statement.body).any(has_float) {
         out.line("if (!loopsmith_has_usual_arithmetic()) return 0;");
     }
 }

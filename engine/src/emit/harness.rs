@@ -2,6 +2,7 @@
 
 use super::drop_in::{call, splice};
 use super::extents::{print_for_each_row, touched_span};
+use super::intrinsics::Support;
 use super::parameters::{parameter, parameter_list, signature};
 use super::printer::{Dialect, Printer};
 use super::support::with_support;
@@ -15,11 +16,10 @@ use std::collections::BTreeMap;
 
 /// `int ENTRY(void **arguments)`, where each argument is the address of a number, or is itself the address to pass.
 pub fn entry(region: &Region, function: &str) -> String {
-    let arguments =
-        region.model.arguments.iter().enumerate().map(|(at, argument)| match parameter(&region.model, argument).0 {
-            ty if ty.ends_with('*') => format!("loopsmith_arguments[{at}]"),
-            ty => format!("*({ty} *)loopsmith_arguments[{at}]"),
-        });
+    let arguments = region.model.arguments.iter().enumerate().map(|(at, argument)| match argument.role {
+        Role::Array(_) | Role::Watched { .. } => format!("loopsmith_arguments[{at}]"),
+        _ => format!("*({} *)loopsmith_arguments[{at}]", parameter(&region.model, argument).0),
+    });
     let (entry, arguments) = (entry_point(&region.name), arguments.collect::<Vec<_>>().join(", "));
     format!(
         "\n#ifdef __cplusplus\nextern \"C\"\n#endif\nint {entry}(void **loopsmith_arguments) {{ return {function}({arguments}); }}\n"
@@ -118,8 +118,11 @@ pub fn peer_source(regions: &[(&Region, Values, BTreeMap<Name, f64>)]) -> Option
 pub fn capture_source(program: &Program) -> Vec<u8> {
     let name = |region: &Region| format!("{}_capture", stem(region));
     let functions: String = program.regions.iter().map(|region| capture_function(region, &name(region))).collect();
+    let mut support = Support::default();
+    program.regions.iter().for_each(|region| guard::add_support(&mut support, &region.model));
     let functions = with_support(
         &cpp::with_c_linkage(program.language, &format!("{}{functions}", include_str!("capture.h"))),
+        &support,
         "",
         false,
     );
@@ -128,7 +131,14 @@ pub fn capture_source(program: &Program) -> Vec<u8> {
         cpp::in_instance(&region.cpp, &format!("{once}(void)({});", call(program, region, &name(region))))
     };
     let opening = |instances: &[&Region]| format!("{{\n{}", String::from_iter(instances.iter().map(record)));
-    splice(program, "", &|region| signature(region, &name(region)), &opening, "\n}", &functions)
+    splice(
+        program,
+        "",
+        &|region| signature(region, &name(region)),
+        &|instances, _| opening(instances),
+        "\n}",
+        &functions,
+    )
 }
 
 fn capture_function(region: &Region, name: &str) -> String {

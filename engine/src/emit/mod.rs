@@ -8,6 +8,7 @@ mod extents;
 mod guard;
 mod harness;
 mod header;
+mod intrinsics;
 mod parameters;
 mod printer;
 mod same_arrays;
@@ -24,6 +25,7 @@ use crate::lowering::Loops;
 use crate::recipe::{Action, Recipe, Target};
 use crate::sparse::Executor;
 use crate::{Gpu, Result};
+use intrinsics::Support;
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -126,18 +128,21 @@ pub fn emit(
     executors: &[Option<Rc<Executor>>],
 ) -> Result<Code> {
     let (mut functions, mut device) = (String::new(), cuda::File::new(program, recipe, gpu));
+    let mut support = Support::default();
     for ((written, loops), executor) in program.regions.iter().zip(regions).zip(executors) {
         let region = executor.as_ref().map_or(written, |it| &it.region);
         let at_region = |error: crate::Error| error.at(region.place.clone());
+        guard::add_support(&mut support, &region.model);
         functions += &match recipe.target {
-            Target::Cpu => cpu::functions(region, loops),
+            Target::Cpu => cpu::functions(region, loops, &mut support),
             Target::Cuda => device.add(region, loops).map_err(at_region)?,
         };
-        functions.extend(executor.iter().map(|executor| sparse::functions(written, executor)));
+        functions.extend(executor.iter().map(|executor| sparse::functions(written, executor, &mut support)));
         functions += &sharing::functions(written);
     }
     let stand_ins = drop_in::stand_ins(program, executors);
-    let helpers = support::with_support(&cpp::with_c_linkage(program.language, &functions), &stand_ins, recipe.exact);
+    let helpers =
+        support::with_support(&cpp::with_c_linkage(program.language, &functions), &support, &stand_ins, recipe.exact);
     let header = header::text(program, recipe, executors, &device.prototypes);
     let cuda = (recipe.target == Target::Cuda).then(|| device.finish());
     // A GPU's times are those of its kernels, on the arrays that the tuner has put there.

@@ -6,7 +6,8 @@ mod tasks;
 
 pub use outline::Outlined;
 
-use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, Storage, Type, UnaryOp};
+use super::intrinsics::{fraction_bits, function_name};
+use crate::ir::{Access, Array, Arrays, BinaryOp, Expr, Function, Storage, Type, UnaryOp};
 use crate::math::{Atom, Cond, Index, Name, Names};
 use crate::names;
 use crate::passes::gpu::BlockShape;
@@ -118,8 +119,7 @@ impl<'a> Printer<'a> {
         }
         match (self.dialect, ty) {
             (Dialect::Cuda { .. }, Type::Bool) => "bool".to_owned(),
-            (Dialect::Cuda { .. }, Type::F16) => "loopsmith_half<10>".to_owned(),
-            (Dialect::Cuda { .. }, Type::BF16) => "loopsmith_half<7>".to_owned(),
+            (Dialect::Cuda { .. }, _) if ty.is_half() => format!("loopsmith_half<{}>", fraction_bits(ty)),
             (Dialect::Cuda { .. }, _) if ty.is_complex() => format!("loopsmith_complex<{}>", ty.part().c_name()),
             _ => ty.c_name().to_owned(),
         }
@@ -231,10 +231,9 @@ impl<'a> Printer<'a> {
                 format!("__builtin_convertvector({}, {})", self.bare(operand), self.type_name(*ty, operand.lanes()))
             }
             Expr::Cast(operand, ty) => format!("(({}){})", self.type_name(*ty, 1), self.expr(operand)),
-            Expr::Call(name, arguments, _) if is_cuda || name.starts_with("loopsmith_") => {
-                format!("{name}({})", list(arguments))
+            Expr::Call(function, arguments, ty) => {
+                format!("{}({})", function_name(function, *ty, is_cuda), list(arguments))
             }
-            Expr::Call(name, arguments, _) => format!("__builtin_{name}({})", list(arguments)),
             Expr::Lane(at, _) => format!("ls_{at}[ls_00lane]"),
             Expr::Lanewise(each, vectors) => {
                 let (lanes, vector) = (expr.lanes(), |it: &Expr| self.type_name(it.ty(), expr.lanes()));
@@ -305,6 +304,7 @@ impl<'a> Printer<'a> {
         let suffix = if ty.part() == Type::F32 { "f" } else { "" };
         let unbounded = magnitude.strip_suffix("_or_greatest");
         let greatest = if ty == Type::F32 { "__FLT_MAX__" } else { "__DBL_MAX__" };
+        let is_literal = unbounded.is_none() && !matches!(magnitude, "inf" | "nan");
         let real = match (unbounded.unwrap_or(magnitude), self.dialect) {
             (own, Dialect::C) if unbounded.is_some() => {
                 format!("loopsmith_above_all({greatest}, {})", self.float(own, ty))
@@ -316,9 +316,9 @@ impl<'a> Printer<'a> {
             _ => format!("{magnitude}{suffix}"),
         };
         match (ty.is_complex(), self.dialect) {
-            (true, Dialect::C) => format!("{}{suffix}(0, {real})", crate::ir::PAIR),
+            (true, Dialect::C) => format!("{}(0, {real})", function_name(&Function::Pair, ty, false)),
             (true, _) => format!("{}(0, {real})", self.type_name(ty, 1)),
-            _ if real.contains('(') || !sign.is_empty() => format!("({sign}{real})"),
+            _ if !is_literal || !sign.is_empty() => format!("({sign}{real})"),
             _ => real,
         }
     }

@@ -3,6 +3,7 @@
 
 use crate::Interface;
 use crate::ir::{is_correctly_rounded, math_signature};
+use crate::math::Names;
 
 /// The most that a result moves, in units of its last place.
 pub const SHAKE_ULPS: f64 = 64.0;
@@ -13,7 +14,7 @@ pub const SHAKE_SEED: &str = "loopsmith_seed";
 /// The text to put before a region's C, so that each math function which is not correctly rounded has its result moved
 /// towards zero. Whole numbers stay, since they may become subscripts. It is empty if there is no such function.
 pub fn shaken_math(region: &Interface) -> String {
-    let mut functions = String::new();
+    let (mut functions, mut shaken) = (String::new(), Names::new());
     for name in region.calls.iter().filter(|name| !is_correctly_rounded(name)) {
         let Some((parameters, result)) = math_signature(name).filter(|(_, it)| !it.is_integer()) else { continue };
         let declared: Vec<String> =
@@ -21,6 +22,7 @@ pub fn shaken_math(region: &Interface) -> String {
         let passed: Vec<String> = (0..parameters.len()).map(|at| format!("x{at}")).collect();
         let (declared, passed, ty) = (declared.join(", "), passed.join(", "), result.c_name());
         let unit = if result.part().bytes() == 4 { "__FLT_EPSILON__" } else { "__DBL_EPSILON__" };
+        shaken.insert(name.clone());
         functions += &format!(
             "static {ty} loopsmith_shaken_{name}({declared}) {{\n  const {ty} y = __builtin_{name}({passed});\n  \
              return y * (1 - {SHAKE_ULPS} * {unit} * loopsmith_chance(y));\n}}\n\
@@ -30,7 +32,7 @@ pub fn shaken_math(region: &Interface) -> String {
     if functions.is_empty() {
         return functions;
     }
-    let declarations = super::support::missing_built_ins(&functions);
+    let declarations = super::support::missing_built_ins(&shaken);
     format!(
         "{declarations}unsigned long {SHAKE_SEED};\nstatic double loopsmith_chance(double y) {{\n  \
          union {{ double number; unsigned long bits; }} own = {{y}};\n  \

@@ -1,12 +1,13 @@
 //! The inspector of a sparse region, and the function that runs it, or finds its result kept, and then the executor.
 
 use super::guard;
+use super::intrinsics::Support;
 use super::parameters::{parameter, parameter_list, signature};
 use super::printer::{Dialect, Printer};
 use super::{HARNESS, KEEP_UNCHECKED, keep_point, stem};
 use crate::frontend::Region;
 use crate::ir::{Expr, Stmt, Storage, arrays_read, references};
-use crate::math::{Index, Name, Substitution};
+use crate::math::{Index, Name, Names, Substitution};
 use crate::model::{Model, Role};
 use crate::names;
 use crate::recipe::Format;
@@ -29,7 +30,7 @@ fn deciding_arrays(model: &Model, executor: &Executor) -> Option<Vec<Name>> {
     let (inspector, rows) = (model.inspector.as_ref()?, &executor.rows);
     let product = rows.product(model).ok().filter(Product::may_pad)?;
     let read_by = |exprs: &[&Expr]| {
-        let mut all = arrays_read(&[Stmt::Call(String::new(), exprs.iter().copied().cloned().collect())]);
+        let mut all: Names = exprs.iter().flat_map(|expr| expr.arrays_read()).collect();
         all.remove(&rows.position.array);
         all
     };
@@ -49,7 +50,10 @@ fn deciding_arrays(model: &Model, executor: &Executor) -> Option<Vec<Name>> {
 }
 
 /// They go after the executor's own functions.
-pub fn functions(region: &Region, executor: &Executor) -> String {
+pub fn functions(region: &Region, executor: &Executor, support: &mut Support) -> String {
+    // The inspector evaluates parts of the statements.
+    region.model.statements.iter().for_each(|statement| support.add(&statement.body, &region.model.arrays));
+    guard::add_support(support, &region.model);
     let (model, name, keep) = (&region.model, stem(region), keep_point(&region.function, &region.name));
     let values = |model: &Model| {
         let value = |it: &crate::model::Argument| {

@@ -1,7 +1,8 @@
 //! The helpers in C that generated functions call, and the pragmas around them.
 
-use crate::ir::{TRANSPOSE, math_signature};
-use crate::passes::SPECIAL_STORE;
+use super::intrinsics::{Header, Support};
+use crate::ir::math_signature;
+use crate::math::Names;
 
 pub const INDEX_ARITHMETIC: &str = include_str!("index_arithmetic.h");
 pub const SPANS: &str = include_str!("spans.h");
@@ -31,9 +32,9 @@ const PRAGMA_WORDS: [&str; 20] = [
     "unroll",
 ];
 
-/// `functions` with what they call, and with the warnings off that only machine-made code would raise. They are
+/// `functions` with the `support` that they need, and with the warnings off that only machine-made code would raise. They are
 /// C99, so a build as C89 gets `stand_ins` in their place.
-pub fn with_support(functions: &str, stand_ins: &str, exact: bool) -> String {
+pub fn with_support(functions: &str, support: &Support, stand_ins: &str, exact: bool) -> String {
     let quiet = [
         "unused-variable",
         "unused-parameter",
@@ -86,16 +87,16 @@ pub fn with_support(functions: &str, stand_ins: &str, exact: bool) -> String {
         if exact { unfused } else { "" },
         include_str!("callers.h"),
         include_str!("support.h"),
-        vector_headers(functions) + &missing_built_ins(functions),
+        vector_headers(support) + &missing_built_ins(&support.math),
     )
 }
 
-/// Declares the library's own function for each built-in of gcc's that `functions` call and clang may lack.
-pub fn missing_built_ins(functions: &str) -> String {
+/// Declares the library's own function for each built-in of gcc's that is `called` and that clang may lack.
+pub fn missing_built_ins(called: &Names) -> String {
     let stems = ["exp10", "j0", "j1", "jn", "y0", "y1", "yn"];
     let names = stems.into_iter().flat_map(|stem| [stem.to_owned(), format!("{stem}f")]);
     let mut text = String::new();
-    for name in names.filter(|name| functions.contains(&format!("__builtin_{name}("))) {
+    for name in names.filter(|name| called.contains(name)) {
         let Some((parameters, result)) = math_signature(&name) else { continue };
         let parameters = Vec::from_iter(parameters.iter().map(|ty| ty.c_name())).join(", ");
         text += &format!(
@@ -107,14 +108,16 @@ pub fn missing_built_ins(functions: &str) -> String {
     text
 }
 
-/// Those that `functions` use.
-fn vector_headers(functions: &str) -> String {
-    let in_vectors =
-        ["loopsmith_permuted", "loopsmith_load_", SPECIAL_STORE, "loopsmith_finish_", "loopsmith_prefetch", TRANSPOSE];
+fn vector_headers(support: &Support) -> String {
     let headers = [
-        ("VECTORS", include_str!("vectors.h"), &in_vectors[..]),
-        ("TRANSPOSES", include_str!("transpose.h"), &[TRANSPOSE]),
+        (Header::Vectors, "VECTORS", include_str!("vectors.h")),
+        (Header::Transposes, "TRANSPOSES", include_str!("transpose.h")),
     ];
-    let used = headers.into_iter().filter(|(.., names)| names.iter().any(|name| functions.contains(name)));
-    used.map(|(name, text, _)| format!("#ifndef LOOPSMITH_{name}\n#define LOOPSMITH_{name}\n{text}#endif\n")).collect()
+    let mut all = String::new();
+    for (header, name, text) in headers {
+        if support.needs(header) {
+            all += &format!("#ifndef LOOPSMITH_{name}\n#define LOOPSMITH_{name}\n{text}#endif\n");
+        }
+    }
+    all
 }

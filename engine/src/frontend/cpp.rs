@@ -15,6 +15,27 @@ pub struct CppSite {
     pub declarations: Vec<String>,
     /// By the name of the function that answers each.
     pub probes: BTreeMap<String, Probe>,
+    /// The library whose name for the array inside a `std::array` the arguments use, if they do.
+    pub array_library: Option<Library>,
+}
+
+/// An implementation of C++'s standard library.
+#[derive(Clone, Copy)]
+pub enum Library {
+    Gnu,
+    Llvm,
+}
+
+impl Library {
+    pub const ALL: [Library; 2] = [Library::Gnu, Library::Llvm];
+
+    /// What it calls the public array inside a `std::array`.
+    pub fn array_member(self) -> &'static str {
+        match self {
+            Library::Gnu => "_M_elems",
+            Library::Llvm => "__elems_",
+        }
+    }
 }
 
 /// A question about a member that the place of the region may not name. It is asked at the end of the file, in an

@@ -25,7 +25,7 @@ mod tokens;
 mod unit;
 mod written;
 
-pub use cpp::{CppSite, Probe};
+pub use cpp::{CppSite, Library, Probe};
 pub use edition::Edition;
 pub use headers::FileReader;
 pub use openmp::Sharing;

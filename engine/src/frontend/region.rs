@@ -4,10 +4,12 @@ use super::binding::{Binding, macro_tests};
 use super::liveness::Liveness;
 use super::lower::{Lowered, Lowering, Obstacle, lower, obstacle};
 use super::openmp;
-use super::raise::{ASSUME, BLOCK_COUNTER, Sizes, delinearize, raise, reshape, uses_without_rows};
+use super::raise::{BLOCK_COUNTER, Sizes, delinearize, raise, reshape, uses_without_rows};
 use super::site::Site;
 use super::{Edition, Region};
-use crate::ir::{Block, Expr, Stmt, for_each_stmt, map_exprs, references, remove_dead_stores, split_off_final_values};
+use crate::ir::{
+    Block, Expr, Intrinsic, Stmt, for_each_stmt, map_exprs, references, remove_dead_stores, split_off_final_values,
+};
 use crate::math::{Cond, Name, Names};
 use crate::model::{Draft, Model};
 use crate::syntax::{CType, Statement};
@@ -159,9 +161,10 @@ fn check_limits(body: &[Stmt], start: usize) -> Lowering<()> {
 /// Refuses the raised `body` if it still has an assumption that the guard cannot test.
 fn check_assumptions(body: &[Stmt]) -> Lowering<()> {
     let mut first = None;
-    for_each_stmt(body, &mut |stmt| match stmt {
-        Stmt::Call(name, arguments) if name == ASSUME => first = first.or(arguments[1].as_int()),
-        _ => {}
+    for_each_stmt(body, &mut |stmt| {
+        if let Stmt::Call(Intrinsic::Assume, arguments) = stmt {
+            first = first.or(arguments[1].as_int());
+        }
     });
     let reason = "these bytes need not be whole elements of one row; write them as a count times `sizeof`";
     first.map_or(Ok(()), |offset| obstacle(offset as usize, reason))

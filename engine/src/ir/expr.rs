@@ -1,11 +1,8 @@
 //! Expressions.
 
-use super::Type;
-use crate::math::{Cond, Index, Name, Substitution};
+use super::{Function, Type};
+use crate::math::{Cond, Index, Name, Names, Substitution};
 use serde::{Deserialize, Serialize};
-
-/// The function of ptx.h around a load whose value goes unused if another block is writing it.
-pub const PEEK: &str = "loopsmith_peek";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
@@ -24,8 +21,7 @@ pub enum Expr {
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
     Cast(Box<Expr>, Type),
     Select(Box<Expr>, Box<Expr>, Box<Expr>),
-    /// A function that [`super::math_signature`] knows, or one of the headers in `emit`.
-    Call(String, Vec<Expr>, Type),
+    Call(Function, Vec<Expr>, Type),
     /// A vector from one scalar for each lane.
     Lanes(Vec<Expr>),
     /// A vector whose every lane is the first expression, of that lane of the vectors that follow.
@@ -115,6 +111,11 @@ impl Expr {
 
     pub fn zero(ty: Type) -> Expr {
         Expr::Int(0, Type::I32).cast(ty)
+    }
+
+    /// A call of the function `name` of C's library.
+    pub fn math(name: impl Into<String>, arguments: Vec<Expr>, result: Type) -> Expr {
+        Expr::Call(Function::Math(name.into()), arguments, result)
     }
 
     pub fn ty(&self) -> Type {
@@ -280,6 +281,16 @@ impl Expr {
 
     pub fn reads(&self, array: &str) -> bool {
         self.any(&|expr| matches!(expr, Expr::Load(access) if access.array == array))
+    }
+
+    pub fn arrays_read(&self) -> Names {
+        let mut read = Names::new();
+        self.for_each(&mut |expr| {
+            if let Expr::Load(access) = expr {
+                read.insert(access.array.clone());
+            }
+        });
+        read
     }
 
     pub fn reads_memory(&self) -> bool {

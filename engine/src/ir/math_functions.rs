@@ -15,9 +15,6 @@ pub fn is_rare_math(name: &str) -> bool {
     [RARE_UNARY, RARE_COMPLEX, RARE_OTHERS].iter().any(|names| names.split(' ').any(|it| it == stem))
 }
 
-/// The function of the headers in `emit` that makes a complex number from its parts. With an `f`, it is for `float`.
-pub const PAIR: &str = "loopsmith_pair";
-
 /// The parameter types and the result type of the function `name`.
 pub fn math_signature(name: &str) -> Option<(Vec<Type>, Type)> {
     let of_precision = |stem: &str, real: Type| {
@@ -48,7 +45,7 @@ pub fn math_signature(name: &str) -> Option<(Vec<Type>, Type)> {
 /// Whether every implementation of the function gives the same result.
 pub fn is_correctly_rounded(name: &str) -> bool {
     let exact = "abs labs llabs ceil copysign creal cimag conj cproj fabs fdim floor fma fmax fmin fmod ldexp rint round sqrt trunc";
-    exact.split(' ').chain([PAIR]).any(|stem| name == stem || name.strip_suffix('f') == Some(stem))
+    exact.split(' ').any(|stem| name == stem || name.strip_suffix('f') == Some(stem))
 }
 
 /// Whether the function has arguments for which it reports an error.

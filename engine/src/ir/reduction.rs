@@ -33,11 +33,10 @@ impl Reduction {
         match value {
             Expr::Binary(BinaryOp::Add | BinaryOp::Subtract, ..) => own.is_term_of(value).then_some(Reduction::Sum),
             Expr::Binary(BinaryOp::Multiply, ..) => own.is_factor_of(value).then_some(Reduction::Product),
-            Expr::Call(name, arguments, ty) if arguments.len() == 2 && *ty == target.ty => {
-                let chain = own.in_exactly_one(&arguments[0], &arguments[1], Operand::is);
-                match name.trim_end_matches('f') {
-                    "fmin" if chain => Some(Reduction::Fmin),
-                    "fmax" if chain => Some(Reduction::Fmax),
+            Expr::Call(function, arguments, ty) if arguments.len() == 2 && *ty == target.ty => {
+                match own.in_exactly_one(&arguments[0], &arguments[1], Operand::is) {
+                    true if function.is_one_of(&["fmin"]) => Some(Reduction::Fmin),
+                    true if function.is_one_of(&["fmax"]) => Some(Reduction::Fmax),
                     _ => None,
                 }
             }
@@ -50,7 +49,7 @@ impl Reduction {
     /// Whether `target = value` is a floating minimum or maximum of what may be either zero, as a magnitude cannot.
     pub fn may_meet_both_zeros(target: &Access, value: &Expr) -> bool {
         let is_magnitude =
-            |expr: &&Expr| matches!(expr.uncast(), Expr::Call(name, ..) if name == "fabs" || name == "fabsf");
+            |expr: &&Expr| matches!(expr.uncast(), Expr::Call(function, ..) if function.is_one_of(&["fabs"]));
         let is_extreme = Reduction::of(target, value).is_some_and(|(reduction, _)| !reduction.rounds());
         // The first value may be the other zero, which a tie replaces in the original and not in a partial result.
         let takes_ties =
@@ -61,11 +60,6 @@ impl Reduction {
     /// Whether the order of the operands changes the rounding.
     pub fn rounds(self) -> bool {
         matches!(self, Reduction::Sum | Reduction::Product)
-    }
-
-    /// The class of device.h that folds as [`Reduction::combine`] does.
-    pub fn device_name(self) -> String {
-        format!("loopsmith_fold_{self:?}").to_lowercase()
     }
 
     /// The value that changes no accumulator. A build that assumes finite numbers gets the greatest or the least.
@@ -102,7 +96,7 @@ impl Reduction {
             Reduction::Max => Expr::select(less(&total, &part), part, total),
             Reduction::Fmin | Reduction::Fmax => {
                 let (stem, ty) = (if self == Reduction::Fmin { "fmin" } else { "fmax" }, total.ty());
-                Expr::Call(format!("{stem}{}", if ty == Type::F32 { "f" } else { "" }), vec![total, part], ty)
+                Expr::math(format!("{stem}{}", if ty == Type::F32 { "f" } else { "" }), vec![total, part], ty)
             }
         }
     }

@@ -28,13 +28,7 @@ fn subject(stmt: &Stmt) -> Option<&Name> {
 
 pub fn arrays_read(block: &[Stmt]) -> Names {
     let mut read = Names::new();
-    for_each_stmt(block, &mut |stmt| {
-        for expr in stmt.exprs() {
-            expr.for_each(&mut |inner| {
-                read.extend(if let Expr::Load(access) = inner { Some(access.array.clone()) } else { None })
-            });
-        }
-    });
+    for_each_stmt(block, &mut |stmt| read.extend(stmt.exprs().into_iter().flat_map(Expr::arrays_read)));
     read
 }
 

@@ -1,12 +1,9 @@
 //! Statements.
 
-use super::{Access, Expr};
+use super::{Access, Expr, Intrinsic};
 use crate::math::{Cond, Index, Name, Substitution};
 
 pub type Block = Vec<Stmt>;
-
-/// The function of transpose.h, which writes through its first argument.
-pub const TRANSPOSE: &str = "loopsmith_transpose";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stmt {
@@ -45,8 +42,9 @@ pub enum Stmt {
     Critical(Block),
     /// The threads of a CUDA block wait for each other.
     Barrier,
-    /// A function of device.h or of a header for the CPU. It takes the arguments that are loads by reference, and may write to them.
-    Call(String, Vec<Expr>),
+    Call(Intrinsic, Vec<Expr>),
+    /// What follows `#pragma` in front of a loop. It stands in the body of that loop, so that passes keep the two together.
+    Pragma(String),
 }
 
 /// `var` counts up by one from `lower` to `upper`, inclusive.
@@ -167,23 +165,13 @@ impl Stmt {
         Stmt::Assign { value: value.cast(target.ty), target, origin: 0 }
     }
 
-    /// It stands in the body of its loop, where passes keep it with the loop, and is printed in front.
-    pub fn pragma(text: &str) -> Stmt {
-        Stmt::Call(format!("#pragma {text}"), Vec::new())
-    }
-
-    /// The line of a pragma.
-    pub fn as_pragma(&self) -> Option<&str> {
-        if let Stmt::Call(line, _) = self { line.starts_with('#').then_some(line) } else { None }
-    }
-
     pub fn is_grid(&self) -> bool {
         matches!(self, Stmt::For(For { kind: LoopKind::Grid { .. }, .. }))
     }
 
     /// The lanes of a warp wait for each other.
     pub fn warp_barrier() -> Stmt {
-        Stmt::Call("__syncwarp".to_owned(), Vec::new())
+        Stmt::Call(Intrinsic::WarpBarrier, Vec::new())
     }
 
     /// `body`, under a test unless that is known to hold.
@@ -202,7 +190,8 @@ impl Stmt {
 
     pub fn blocks(&self) -> Vec<&Block> {
         match self {
-            Stmt::Assign { .. } | Stmt::Leave(_) | Stmt::Declare(_) | Stmt::Barrier | Stmt::Call(..) => Vec::new(),
+            Stmt::Assign { .. } | Stmt::Leave(_) | Stmt::Declare(_) | Stmt::Barrier => Vec::new(),
+            Stmt::Call(..) | Stmt::Pragma(_) => Vec::new(),
             Stmt::If { then: first, otherwise: second, .. } | Stmt::While { head: first, body: second, .. } => {
                 vec![first, second]
             }
@@ -213,7 +202,8 @@ impl Stmt {
 
     pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
         match self {
-            Stmt::Assign { .. } | Stmt::Leave(_) | Stmt::Declare(_) | Stmt::Barrier | Stmt::Call(..) => Vec::new(),
+            Stmt::Assign { .. } | Stmt::Leave(_) | Stmt::Declare(_) | Stmt::Barrier => Vec::new(),
+            Stmt::Call(..) | Stmt::Pragma(_) => Vec::new(),
             Stmt::If { then: first, otherwise: second, .. } | Stmt::While { head: first, body: second, .. } => {
                 vec![first, second]
             }
@@ -246,10 +236,17 @@ impl Stmt {
         test(self) || self.blocks().into_iter().flatten().any(|inner| inner.any(test))
     }
 
+    /// Whether `test` holds for any expression in it, at any depth.
+    pub fn any_expr(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
+        self.any(&|stmt| stmt.exprs().into_iter().any(|expr| expr.any(test)))
+    }
+
     pub fn writes(&self, array: &str) -> bool {
         self.any(&|stmt| match stmt {
             Stmt::Assign { target, .. } => target.array == array,
-            Stmt::Call(name, arguments) => name == TRANSPOSE && arguments[0].reads(array),
+            Stmt::Call(intrinsic, arguments) => {
+                arguments[intrinsic.written()].iter().any(|it| matches!(it, Expr::Load(place) if place.array == array))
+            }
             _ => false,
         })
     }

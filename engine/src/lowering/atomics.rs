@@ -3,7 +3,7 @@
 
 use super::Stager;
 use super::nest::{Leaf, Node, for_each_leaf_mut, uses};
-use crate::ir::{Access, Array, BinaryOp, Block, Expr, LoopKind, Reduction, Stmt, Storage, Type, WARP};
+use crate::ir::{Access, Array, BinaryOp, Block, Expr, Function, LoopKind, Reduction, Stmt, Storage, Type, WARP};
 use crate::isl::Set;
 use crate::math::{Cond, Name, Names};
 use crate::schedule::Loop;
@@ -94,10 +94,10 @@ impl Stager<'_> {
         let [one, two] = [1, 2].map(|it| Expr::Int(it, Type::I64));
         let odd = Expr::binary(BinaryOp::Add, Expr::binary(BinaryOp::Multiply, subscript.clone(), two), one);
         let (own_key, own_part) = (Expr::Load(key.clone()), Expr::Load(part.clone()));
-        let across = format!("loopsmith_across_segment<{}>", reduction.device_name());
+        let across = Function::AcrossSegment(reduction);
         let folds = vec![
             Stmt::assign(part.clone(), Expr::Call(across, vec![own_key.clone(), own_part.clone()], part.ty)),
-            Stmt::assign(key.clone(), Expr::Call("loopsmith_if_last".to_owned(), vec![own_key.clone()], key.ty)),
+            Stmt::assign(key.clone(), Expr::Call(Function::IfLast, vec![own_key.clone()], key.ty)),
         ];
         let total = reduction.combine(Expr::Load(target.clone()), own_part);
         let update = Stmt::Assign { target: target.clone(), value: total, origin: *origin };

@@ -7,7 +7,7 @@ use super::layout::{Cells, Layout};
 use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, rewrite_accesses};
 use super::temporaries::rename_reductions;
 use crate::ir::{
-    Access, Expr, LoopKind, PEEK, Reduction, SWIZZLED_ROW, Stmt, Storage, Type, VECTOR_BYTES, map_exprs, substitute,
+    Access, Expr, Function, LoopKind, Reduction, SWIZZLED_ROW, Stmt, Storage, Type, VECTOR_BYTES, map_exprs, substitute,
 };
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
@@ -107,7 +107,7 @@ impl Sweep {
     fn node(&self, domain: Cond, target: &Access, value: Expr, purpose: Purpose) -> Node {
         let mut body = vec![Stmt::assign(target.clone(), value.clone())];
         if self.stores_only_changes && *target == self.element {
-            let test = Expr::Call("loopsmith_differs".to_owned(), vec![Expr::Load(target.clone()), value], Type::I32);
+            let test = Expr::Call(Function::Differs, vec![Expr::Load(target.clone()), value], Type::I32);
             body = vec![Stmt::If { test, then: body, otherwise: Vec::new() }];
         }
         let Some(nest) = &self.changed[usize::from(purpose == Purpose::WriteBack)] else {
@@ -135,8 +135,11 @@ impl Sweep {
             every_cell = Set::new(&every_cell).shadow(&threads).to_cond();
             let is_first = Cond::equal(Index::var(&x).floor_div(width) * width, Index::var(&x));
             touched = Set::new(&touched).exists([&x]).coalesce().to_cond() & is_first;
-            let name = format!("loopsmith_across_lanes<{}, {width}>", reduction.device_name());
-            let total = Expr::Call(name, vec![Expr::Load(self.cell.clone())], self.cell.ty);
+            let total = Expr::Call(
+                Function::AcrossLanes { reduction, width },
+                vec![Expr::Load(self.cell.clone())],
+                self.cell.ty,
+            );
             shuffles = vec![
                 Node::Plain(Stmt::warp_barrier()),
                 self.node(every_cell.clone(), &self.cell, total, Purpose::WriteBack),
@@ -213,7 +216,7 @@ impl Stager<'_> {
             stored.replace(&load, &Expr::Load(sweep.element.clone()));
             let superset = self.whole_box(group, layout, &sweep).filter(|_| into == Memory::Shared);
             if superset.is_some() && self.written.contains(&self.arrays[&first.array].origin) {
-                stored = Expr::Call(PEEK.to_owned(), vec![Expr::Load(sweep.element.clone())], first.ty);
+                stored = Expr::Call(Function::Peek, vec![Expr::Load(sweep.element.clone())], first.ty);
             }
             let filled = superset.unwrap_or_else(|| sweep.touched_by(&group.uses));
             transfers.before.push(sweep.node(filled, &sweep.cell, stored, Purpose::Fill));

@@ -17,7 +17,7 @@ mod recomputation;
 mod scan;
 mod temporaries;
 
-use crate::ir::{Array, Arrays, Block, Expr, Stmt, Storage, references};
+use crate::ir::{Array, Arrays, Block, Expr, Intrinsic, Stmt, Storage, references};
 use crate::isl::Set;
 use crate::legality::{CarriedReductions, Rules};
 use crate::math::{Cond, Index, Name, Names, fresh_name};
@@ -116,7 +116,10 @@ pub fn skeleton(
         let (array, is_back) = (&element.access.array, leaf.purpose == Purpose::WriteBack);
         let at = path.iter().rfind(|each| each.copies.iter().any(|copy| copy.array == *array))?;
         let is_copy = matches!(leaf.body[..], [Stmt::Assign { .. }]);
-        Some(Stmt::Call(copies.filter(|_| is_copy)?(&at.name, array, is_back)?, element.access.subscripts))
+        Some(Stmt::Call(
+            Intrinsic::Listed(copies.filter(|_| is_copy)?(&at.name, array, is_back)?),
+            element.access.subscripts,
+        ))
     };
     nest::for_each_leaf_mut(&mut nodes, &mut Vec::new(), &mut |leaf, path| {
         let own = if leaf.purpose == Purpose::Compute { leaf.body.pop() } else { of_copy(leaf, path) };

@@ -48,7 +48,7 @@ impl Stager<'_> {
         let [Stmt::Assign { target, value, .. }] = &leaf.body[..] else { return false };
         let may_trap_or_stall = |expr: &Expr| match expr {
             Expr::Binary(BinaryOp::Divide | BinaryOp::Remainder, _, divisor) if divisor.reads_memory() => true,
-            Expr::Call(name, ..) => !["fabs", "fmin", "fmax", "abs"].contains(&name.trim_end_matches('f')),
+            Expr::Call(function, ..) => !function.is_one_of(&["fabs", "fmin", "fmax", "abs"]),
             // An integer may overflow on what the padding holds, which only a GPU lets pass.
             Expr::Binary(op, ..) if op.is_test() => false,
             Expr::Cast(..) | Expr::Binary(..) => !expr.ty().is_real() && self.rules.target == Target::Cpu,

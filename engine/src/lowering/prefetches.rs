@@ -4,7 +4,7 @@ use super::Stager;
 use super::groups::Merge;
 use super::layout::Layout;
 use super::nest::{Leaf, Node, Purpose, uses};
-use crate::ir::{Access, Expr, LoopKind, Stmt, Storage, Type};
+use crate::ir::{Access, Expr, Intrinsic, LoopKind, Stmt, Storage, Type};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Substitution};
 use crate::recipe::Target;
@@ -55,7 +55,7 @@ impl Stager<'_> {
                 let runs = Set::new(&group[0].domain).shadow(group[0].loop_names()).hull().to_cond();
                 let domain = runs & Cond::all(loops.iter().filter_map(Loop::within_extent));
                 let arguments = vec![Expr::Load(line), Expr::Int((*locality).into(), Type::I32)];
-                let body = vec![Stmt::Call("loopsmith_prefetch".to_owned(), arguments)];
+                let body = vec![Stmt::Call(Intrinsic::Prefetch, arguments)];
                 nodes.push(Node::nest(loops, Leaf { domain, body, purpose: Purpose::Fill }));
             }
         }

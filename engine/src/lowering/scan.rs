@@ -155,7 +155,7 @@ impl<'a> Scanner<'a> {
             if let Stmt::For(each) = stmt
                 && each.var == *var
             {
-                each.body.splice(0..0, header.pragmas.iter().map(|text| Stmt::pragma(text)));
+                each.body.splice(0..0, header.pragmas.iter().cloned().map(Stmt::Pragma));
             }
         }
         Ok(Stmt::when(guard, versions))
@@ -268,13 +268,12 @@ fn finish(mut each: For) -> Block {
         each.kind,
         LoopKind::Grid { .. } | LoopKind::Thread { .. } | LoopKind::Cooperative | LoopKind::Parallel { .. }
     );
+    let does_work = |stmt: &Stmt| match stmt {
+        Stmt::Call(intrinsic, _) => !intrinsic.only_orders(),
+        _ => matches!(stmt, Stmt::Assign { .. }),
+    };
     match each.constant_trips() {
-        _ if !each.body.iter().any(|stmt| {
-            stmt.any(&|inner| matches!(inner, Stmt::Assign { .. } | Stmt::Call(..)) && *inner != Stmt::warp_barrier())
-        }) =>
-        {
-            Vec::new()
-        }
+        _ if !each.body.iter().any(|stmt| stmt.any(&does_work)) => Vec::new(),
         Some(..=0) => Vec::new(),
         Some(1) if !is_mapped => {
             substitute(&mut each.body, &Substitution::from([(each.var, each.lower)]));

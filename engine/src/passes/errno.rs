@@ -2,15 +2,15 @@
 //!
 //! Each thread has an `errno` of its own, and vectors compute lanes whose results are thrown away.
 
-use crate::ir::{BinaryOp, Block, Expr, LoopKind, Stmt, Type, may_set_errno};
+use crate::ir::{BinaryOp, Block, Expr, Intrinsic, LoopKind, Stmt, Type};
 
 fn is_fallible_call(expr: &Expr) -> bool {
-    matches!(expr, Expr::Call(name, ..) if may_set_errno(name.trim_start_matches("loopsmith_")))
+    matches!(expr, Expr::Call(function, ..) if function.may_set_errno())
 }
 
 /// Restores the caller's `errno` after each parallel loop, unless one of its threads has seen a function fail.
 pub fn carry_errno(block: &mut Block) {
-    let call = |name: &str| Stmt::Call(format!("loopsmith_{name}_errno"), Vec::new());
+    let call = |intrinsic: Intrinsic| Stmt::Call(intrinsic, Vec::new());
     for stmt in block {
         let team = match &*stmt {
             Stmt::Team(body) => body.clone(),
@@ -20,10 +20,10 @@ pub fn carry_errno(block: &mut Block) {
                 continue;
             }
         };
-        if stmt.any(&|inner| inner.exprs().into_iter().any(|expr| expr.any(&is_fallible_call))) {
-            *stmt = Stmt::Team([vec![call("clear")], team, vec![call("collect")]].concat());
+        if stmt.any_expr(&is_fallible_call) {
+            *stmt = Stmt::Team([vec![call(Intrinsic::ClearErrno)], team, vec![call(Intrinsic::CollectErrno)]].concat());
         }
-        *stmt = Stmt::Braces(vec![call("watch"), stmt.clone(), call("publish")]);
+        *stmt = Stmt::Braces(vec![call(Intrinsic::WatchErrno), stmt.clone(), call(Intrinsic::PublishErrno)]);
     }
 }
 
@@ -54,9 +54,9 @@ fn shield(expr: &mut Expr, tests: &mut Vec<(Expr, bool)>) {
         _ => expr.operands_mut().into_iter().for_each(|operand| shield(operand, tests)),
     }
     if is_fallible_call(expr)
-        && let Expr::Call(name, arguments, _) = expr
+        && let Expr::Call(function, arguments, _) = expr
     {
-        let in_domain = Expr::Int(if name.starts_with("atanh") { 0 } else { 1 }, Type::I32);
+        let in_domain = Expr::Int(if function.is_one_of(&["atanh"]) { 0 } else { 1 }, Type::I32);
         for argument in arguments {
             let harmless = in_domain.clone().cast(argument.ty());
             // The innermost test first, so that it is made only where those around it hold.

@@ -13,4 +13,3 @@ pub use scalar_replacement::replace_by_scalars;
 pub use transposes::use_transposes;
 pub use unroll::unroll;
 pub use vectorize::vectorize;
-pub use widen::SPECIAL_STORE;

@@ -1,6 +1,6 @@
 //! Hands each nest that only copies rows to columns to transpose.h, which does that by shuffling vectors.
 
-use crate::ir::{Access, Arrays, Block, Expr, For, LoopKind, Stmt, Storage, TRANSPOSE};
+use crate::ir::{Access, Arrays, Block, Expr, For, Intrinsic, LoopKind, Stmt, Storage};
 use crate::math::{Atom, Index, Substitution};
 use crate::names;
 
@@ -91,7 +91,7 @@ impl<'a> Transposition<'a> {
             [start, Expr::index(arrays[&access.array].offset(moves.map(|by| by.unwrap_or(0).into())))]
         };
         let arguments = [describe(self.target, columns), describe(self.source, rows), [height, width].map(Expr::index)];
-        Stmt::Call(TRANSPOSE.to_owned(), arguments.concat())
+        Stmt::Call(Intrinsic::Transpose, arguments.concat())
     }
 
     fn in_blocks(&self, arrays: &Arrays) -> Stmt {

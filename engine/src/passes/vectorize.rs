@@ -6,7 +6,7 @@ mod windows;
 
 use super::unroll;
 use super::widen::Widener;
-use crate::ir::{Access, Arrays, Block, For, LoopKind, Reference, Stmt, Storage, references};
+use crate::ir::{Access, Arrays, Block, For, Intrinsic, LoopKind, Reference, Stmt, Storage, references};
 use crate::math::{Cond, Index};
 use crate::names;
 
@@ -144,7 +144,7 @@ impl Vectorizer<'_> {
         let is_reached = if prologue.is_empty() { Cond::TRUE } else { Cond::less(0, Index::var(&count)) };
         body.extend(Stmt::when(is_reached, [prologue, vec![whole]].concat()));
         body.extend(tail);
-        body.extend(streams.then(|| Stmt::Call("loopsmith_finish_stores".to_owned(), Vec::new())));
+        body.extend(streams.then(|| Stmt::Call(Intrinsic::FinishStores, Vec::new())));
         let values = [
             (&begin, each.lower.clone()),
             (&end, Index::greatest([each.upper.clone() + 1, Index::var(&begin)])),

@@ -1,12 +1,9 @@
 //! Rewrites the body of a loop over lanes as statements on one vector, of which only the first lanes may count.
 
 use super::errno::make_idle_calls_harmless;
-use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, For, Stmt, Storage, Type, UnaryOp};
+use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, For, Function, Stmt, Storage, Type, UnaryOp};
 use crate::ir::{Reference, has_vector_version, references};
 use crate::math::{Cond, Index, Name, Substitution};
-
-/// An assignment of a call whose name starts so is that function's to carry out. See vectors.h.
-pub const SPECIAL_STORE: &str = "loopsmith_store_";
 
 pub struct Widener<'a> {
     /// The first lane is its lower bound.
@@ -42,9 +39,9 @@ fn is_safe_to_speculate(stmt: &Stmt) -> bool {
     }) && !stmt.exprs().into_iter().any(|expr| expr.any(&|inner| chooses(inner) && inner.any(&may_fail)))
 }
 
-fn call(name: &str, vector: Expr, rest: Vec<Expr>) -> Expr {
+fn call(function: Function, vector: Expr, rest: Vec<Expr>) -> Expr {
     let ty = vector.ty();
-    Expr::Call(name.to_owned(), [vec![vector], rest].concat(), ty)
+    Expr::Call(function, [vec![vector], rest].concat(), ty)
 }
 
 impl Widener<'_> {
@@ -72,8 +69,8 @@ impl Widener<'_> {
                     && self.arrays[&target.array].is_outside()
                     && !self.lanes.body.iter().any(|it| it.reads(&target.array));
                 let value = match self.mask(&target, step) {
-                    Some(mask) => call(&format!("{SPECIAL_STORE}lanes"), value, mask),
-                    None if bypasses => call(&format!("{SPECIAL_STORE}past_caches"), value, Vec::new()),
+                    Some(mask) => call(Function::StoreLanes, value, mask),
+                    None if bypasses => call(Function::StorePastCaches, value, Vec::new()),
                     None => value,
                 };
                 Stmt::Assign { target, value, origin: *origin }
@@ -145,13 +142,13 @@ impl Widener<'_> {
     /// From the order of the lanes to that of memory, or back.
     fn in_order(&self, vector: Expr, step: i64) -> Expr {
         let backwards = (0..self.width).rev().map(|lane| Expr::Int(lane.into(), Type::I32));
-        if step > 0 { vector } else { call("loopsmith_permuted", vector, backwards.collect()) }
+        if step > 0 { vector } else { call(Function::Permuted, vector, backwards.collect()) }
     }
 
     fn load(&self, access: &Access) -> Option<Expr> {
         let (access, step) = self.contiguous(access)?;
         let masks = self.mask(&access, step).into_iter();
-        Some(self.in_order(masks.fold(Expr::Load(access), |all, mask| call("loopsmith_load_lanes", all, mask)), step))
+        Some(self.in_order(masks.fold(Expr::Load(access), |all, mask| call(Function::LoadLanes, all, mask)), step))
     }
 
     /// What does not vary stays a scalar, which C's vector operators broadcast.
@@ -194,9 +191,12 @@ impl Widener<'_> {
             vectors.extend((at == vectors.len()).then_some(vector));
             *operand = Expr::Lane(at, operand.ty());
         }
-        match &mut own {
-            Expr::Call(name, ..) if has_vector_version(name) && !self.exact => *name = format!("loopsmith_{name}"),
-            _ => {}
+        if let Expr::Call(function, ..) = &mut own
+            && let Function::Math(name) = function
+            && has_vector_version(name)
+            && !self.exact
+        {
+            *function = Function::VectorMath(name.clone());
         }
         Some(own)
     }

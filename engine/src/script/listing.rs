@@ -2,7 +2,7 @@
 
 use super::Script;
 use super::levels::{in_same_iteration, level_name, level_value};
-use crate::ir::{Expr, Stmt, substitute};
+use crate::ir::{Expr, Intrinsic, Stmt, substitute};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::model::primed;
@@ -33,7 +33,7 @@ fn print_block(block: &[Stmt], level: usize, indent: &str, out: &mut String) {
                     nested("else".to_owned(), otherwise, level);
                 }
             }
-            Stmt::Call(name, values) if !name.is_empty() && stmt.as_pragma().is_none() => {
+            Stmt::Call(Intrinsic::Listed(name), values) if !name.is_empty() => {
                 let values: Vec<String> = values.iter().filter_map(Expr::as_affine).map(Index::to_string).collect();
                 *out += &format!("{indent}{name}({});\n", values.join(","));
             }
@@ -68,10 +68,8 @@ impl Script<'_> {
             let (leaf, model) = (finished.leaf(at), self.model());
             let counters =
                 model.statements[leaf.statement].counters.iter().map(|name| Expr::index(leaf.counters[name].clone()));
-            Stmt::Call(
-                if self.continues(at) { String::new() } else { format!("s{}", self.part(at).number) },
-                counters.collect(),
-            )
+            let name = if self.continues(at) { String::new() } else { format!("s{}", self.part(at).number) };
+            Stmt::Call(Intrinsic::Listed(name), counters.collect())
         };
         let (rules, assumed) = (finished.done.rules(self.region), &self.done.assumed[self.region]);
         let copy = |at: &Name, array: &Name, is_back: bool| {

@@ -1,8 +1,6 @@
 //! Finds the loops over compressed rows: `for r: {…; p = start; while (p < end) {body; p++}; …}`.
 
-use crate::ir::{
-    Access, BinaryOp, Block, Expr, For, Reduction, Reference, Stmt, UnaryOp, arrays_read, for_each_stmt, references,
-};
+use crate::ir::{Access, BinaryOp, Block, Expr, For, Reduction, Reference, Stmt, UnaryOp, for_each_stmt, references};
 use crate::math::Index;
 use crate::model::Model;
 use crate::{Result, refuse};
@@ -113,7 +111,7 @@ impl Rows {
             _ => refuse!("{WANTED}"),
         };
         let is_entry = |expr: &Expr| {
-            matches!(expr, Expr::Load(it) if matches!(&it.subscripts[..], [only] if only.reads(position) && arrays_read(&[Stmt::Call(String::new(), vec![only.clone()])]).len() == 1))
+            matches!(expr, Expr::Load(it) if matches!(&it.subscripts[..], [only] if only.reads(position) && only.arrays_read().len() == 1))
                 && self.is_fixed(expr, model)
         };
         let mut entries: Vec<Expr> = Vec::new();

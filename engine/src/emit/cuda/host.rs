@@ -151,6 +151,7 @@ impl<'a> Host<'a, '_> {
             "loopsmith_repeat({first}, {last}, {iterations}, {uses_counter}, loopsmith_on, loopsmith_ok, \
              [&](long {counter}, loopsmith_stream loopsmith_on, char *loopsmith_ahead) {{"
         ));
+        self.kernels.has_graphs = true;
         self.recorded = Some(each);
         self.block(&each.body)?;
         self.recorded = None;

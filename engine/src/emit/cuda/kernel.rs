@@ -6,6 +6,7 @@
 use super::magnitudes::fits_32_bits;
 use super::symbol;
 use crate::emit::CudaKernel;
+use crate::emit::intrinsics::Support;
 use crate::emit::parameters::{address, parameter_list, pointer_type};
 use crate::emit::printer::{Device, Dialect, Printer};
 use crate::frontend::Region;
@@ -32,7 +33,8 @@ pub struct Kernels<'a> {
     gpu: Gpu,
     pub printed: Vec<CudaKernel>,
     count: usize,
-    pub has_warpgroups: bool,
+    support: &'a mut Support,
+    pub has_graphs: bool,
     /// What some kernel takes: arrays in global memory, and arrays by value.
     pub on_device: Names,
     pub by_value: Names,
@@ -48,9 +50,28 @@ struct Launch<'a> {
 }
 
 impl<'a> Kernels<'a> {
-    pub fn new(region: &'a Region, loops: &'a Loops, arrays: &'a Arrays, recipe: &'a Recipe, gpu: Gpu) -> Self {
+    pub fn new(
+        region: &'a Region,
+        loops: &'a Loops,
+        arrays: &'a Arrays,
+        recipe: &'a Recipe,
+        gpu: Gpu,
+        support: &'a mut Support,
+    ) -> Self {
         let (printed, on_device, by_value) = Default::default();
-        Kernels { region, loops, arrays, recipe, gpu, printed, count: 0, has_warpgroups: false, on_device, by_value }
+        Kernels {
+            region,
+            loops,
+            arrays,
+            recipe,
+            gpu,
+            printed,
+            count: 0,
+            support,
+            has_graphs: false,
+            on_device,
+            by_value,
+        }
     }
 
     /// The room for each array in constant memory.
@@ -87,7 +108,6 @@ impl<'a> Kernels<'a> {
         }
         let (guarded, fast) = self.optimize(&launch.body, true)?;
         let (general, slow) = self.optimize(&launch.body, false)?;
-        self.has_warpgroups |= general.block.options.warpgroups;
         let is_serial = !body.iter().any(|stmt| stmt.any(&Stmt::is_grid));
         let Some(fits) = fits_32_bits(&fast, &guarded.arrays, launch.counted).filter(|_| !is_serial) else {
             return self.print(&launch, &launch.name, &general, &slow, host);
@@ -139,6 +159,7 @@ impl<'a> Kernels<'a> {
             .cloned()
             .collect();
         device.block(body);
+        self.support.add(body, &version.arrays);
         let (mut used, integer) = (device.used.take(), device.integer_type());
         used.integers.remove(THREAD);
         let mut prologue = format!("  const int {} = threadIdx.x;\n", names::integer(THREAD));

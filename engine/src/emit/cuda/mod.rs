@@ -9,6 +9,7 @@ mod pieces;
 mod transfers;
 
 use super::guard;
+use super::intrinsics::{Header, Support};
 use super::parameters::{address, parameter_list};
 use super::printer::{Dialect, Printer};
 use super::support::{INDEX_ARITHMETIC, SPANS};
@@ -42,7 +43,8 @@ pub struct File<'a> {
     kernels: Vec<CudaKernel>,
     host: String,
     entries: String,
-    has_warpgroups: bool,
+    support: Support,
+    has_graphs: bool,
     /// Those of `entries`.
     pub prototypes: Vec<String>,
 }
@@ -50,7 +52,17 @@ pub struct File<'a> {
 impl<'a> File<'a> {
     pub fn new(program: &'a Program, recipe: &'a Recipe, gpu: Gpu) -> Self {
         let (kernels, host, entries, prototypes) = Default::default();
-        File { program, recipe, gpu, kernels, host, entries, prototypes, has_warpgroups: false }
+        File {
+            program,
+            recipe,
+            gpu,
+            kernels,
+            host,
+            entries,
+            prototypes,
+            support: Support::default(),
+            has_graphs: false,
+        }
     }
 
     /// Returns the region's C for the drop-in.
@@ -60,10 +72,10 @@ impl<'a> File<'a> {
         for array in arrays.values_mut().filter(|array| array.storage == Storage::RowPointers) {
             *array = model.footprints[&array.name].dense(array);
         }
-        let mut kernels = Kernels::new(region, loops, &arrays, self.recipe, self.gpu);
+        let mut kernels = Kernels::new(region, loops, &arrays, self.recipe, self.gpu, &mut self.support);
         let queue = host::queue(&mut kernels)?;
         self.kernels.append(&mut kernels.printed);
-        self.has_warpgroups |= kernels.has_warpgroups;
+        self.has_graphs |= kernels.has_graphs;
 
         let sizes =
             model.arguments.iter().map(|it| &it.name).filter(|name| model.is_size(name)).chain(model.computed_sizes());
@@ -108,17 +120,15 @@ impl<'a> File<'a> {
 
     pub fn finish(self) -> CudaCode {
         let only_if = |is_needed: bool, text: &'static str| if is_needed { text } else { "" };
-        let has_graphs = self.host.contains("loopsmith_repeat");
-        let has_complex_numbers =
-            self.kernels.iter().any(|it| it.text.contains("loopsmith_complex") || it.text.contains(crate::ir::PAIR));
+        let (has_graphs, has_warpgroups) = (self.has_graphs, self.support.needs(Header::Warpgroups));
         let prelude = [
             "#define LOOPSMITH_INLINE static __host__ __device__ inline\n",
             INDEX_ARITHMETIC,
             only_if(self.recipe.exact, "#define LOOPSMITH_EXACT\n"),
             include_str!("ptx.h"),
             include_str!("device.h"),
-            only_if(has_complex_numbers, include_str!("complex.h")),
-            only_if(self.has_warpgroups, include_str!("warpgroups.h")),
+            only_if(self.support.needs(Header::Complex), include_str!("complex.h")),
+            only_if(has_warpgroups, include_str!("warpgroups.h")),
         ]
         .concat();
         let mut kernels = self.kernels;
@@ -131,7 +141,7 @@ impl<'a> File<'a> {
         let own_advance = self.program.regions.iter().take(usize::from(has_graphs));
         let own_advance: String =
             own_advance.map(|first| format!("#define loopsmith_advance {}_advance\n", symbol(first))).collect();
-        let needs_90a = self.has_warpgroups && self.gpu.has_warpgroups();
+        let needs_90a = has_warpgroups && self.gpu.has_warpgroups();
         let arch = if needs_90a { "-gencode=arch=compute_90a,code=sm_90a " } else { "-arch=sm_90 " };
         let export = format!(
             "/* Kernels and launchers by Loopsmith. Build with:\n   {} */\n{}{own_advance}\n{prelude}{definitions}{host}\n{SPANS}{}",

@@ -8,9 +8,10 @@
 
 use super::pieces::{Axis, Piece, print_for_each_piece};
 use crate::emit::extents::row_pointer;
+use crate::emit::intrinsics::intrinsic_name;
 use crate::emit::parameters::{address, pointer_type};
 use crate::emit::printer::{Dialect, Printer};
-use crate::ir::{Access, Array, Arrays, Block, Expr, Reference, Stmt, Storage, arrays_read};
+use crate::ir::{Access, Array, Arrays, Block, Expr, Intrinsic, Reference, Stmt, Storage, arrays_read};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Names};
 use crate::model::{Footprint, Model, element_names};
@@ -18,8 +19,6 @@ use crate::names;
 
 /// The subscript that counts the elements within one field of a struct of mixed types.
 const PART: &str = "#part";
-/// The function that a walk calls with the offset and the size of each access.
-const VISIT: &str = "loopsmith_visit";
 
 pub struct Transfers<'a> {
     pub model: &'a Model,
@@ -104,7 +103,7 @@ impl Transfers<'_> {
         }
         let visit = |access: &Access| {
             let offset = array.offset(access.affine().unwrap_or_default()) * array.element.bytes();
-            Stmt::Call(VISIT.to_owned(), vec![Expr::index(offset), Expr::index(access.ty.bytes().into())])
+            Stmt::Call(Intrinsic::Visit, vec![Expr::index(offset), Expr::index(access.ty.bytes().into())])
         };
         let walk = if self.has_row_pointers(array) { None } else { self.model.walk(&array.name, only_writes, &visit) };
         walk.map_or(Elements::AtMost(possible), Elements::Walked)
@@ -172,7 +171,8 @@ impl Transfers<'_> {
                     out.line(format!("{ty}{} = ({ty}){};", names::array(&read.name), address(&read.name)));
                 }
                 out.line(format!(
-                    "const auto {VISIT} = [&](long at, long bytes) {{ {}.add((const char *){} + at, at, bytes, 1, 0); }};",
+                    "const auto {} = [&](long at, long bytes) {{ {}.add((const char *){} + at, at, bytes, 1, 0); }};",
+                    intrinsic_name(&Intrinsic::Visit),
                     mover(array),
                     address(&array.name)
                 ));

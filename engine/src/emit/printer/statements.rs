@@ -1,10 +1,10 @@
 //! Statements, with the pragmas of OpenMP and the indices of CUDA that their loops stand for.
 
 use super::{Dialect, Printer};
+use crate::emit::intrinsics::{function_name, intrinsic_name};
 use crate::ir::{Array, Expr, For, LoopKind, Stmt, Storage, WARP, work};
 use crate::math::Name;
 use crate::names;
-use crate::passes::SPECIAL_STORE;
 use crate::passes::gpu::{BlockShape, THREAD};
 
 impl Printer<'_> {
@@ -38,8 +38,11 @@ impl Printer<'_> {
 
     fn stmt(&mut self, stmt: &Stmt) {
         match stmt {
-            Stmt::Assign { target, value: Expr::Call(name, arguments, _), .. } if name.starts_with(SPECIAL_STORE) => {
-                self.stmt(&Stmt::Call(name.clone(), [&[Expr::Load(target.clone())], &arguments[..]].concat()));
+            Stmt::Assign { target, value: Expr::Call(function, arguments, ty), .. } if function.is_store() => {
+                self.call(
+                    &function_name(function, *ty, false),
+                    &[&[Expr::Load(target.clone())], &arguments[..]].concat(),
+                );
             }
             Stmt::Assign { target, value, .. } => self.line(format!("{} = {};", self.access(target), self.bare(value))),
             Stmt::If { test, then, otherwise } => {
@@ -91,13 +94,16 @@ impl Printer<'_> {
                 }
             },
             Stmt::Barrier => self.line("__syncthreads();"),
-            _ if stmt.as_pragma().is_some() => {}
-            Stmt::Call(function, arguments) => {
-                let argument =
-                    |it: &Expr| if let Expr::Load(access) = it { self.access(access) } else { self.bare(it) };
-                self.line(format!("{function}({});", arguments.iter().map(argument).collect::<Vec<_>>().join(", ")));
-            }
+            // Its loop has printed it.
+            Stmt::Pragma(_) => {}
+            Stmt::Call(intrinsic, arguments) => self.call(&intrinsic_name(intrinsic), arguments),
         }
+    }
+
+    /// The arguments that are loads go by reference.
+    fn call(&mut self, name: &str, arguments: &[Expr]) {
+        let argument = |it: &Expr| if let Expr::Load(access) = it { self.access(access) } else { self.bare(it) };
+        self.line(format!("{name}({});", arguments.iter().map(argument).collect::<Vec<_>>().join(", ")));
     }
 
     pub(super) fn threads_for(&self, block: &[Stmt]) -> String {
@@ -134,7 +140,11 @@ impl Printer<'_> {
         let mut header = format!("for ({integer} {var} = {lower}; {var} <= {upper}; {var}++) {{");
         let was_parallel = self.in_parallel_loop;
         if each.kind == LoopKind::Sequential {
-            each.body.iter().filter_map(Stmt::as_pragma).for_each(|line| self.line(line));
+            for stmt in &each.body {
+                if let Stmt::Pragma(text) = stmt {
+                    self.line(format!("#pragma {text}"));
+                }
+            }
         }
         match (&each.kind, self.dialect) {
             (LoopKind::Parallel { dynamic }, _) if !was_parallel && self.uses_tasks => {
@@ -163,7 +173,7 @@ impl Printer<'_> {
 
             (LoopKind::Unrolled, Dialect::Cuda { .. }) => {
                 self.line("#pragma unroll");
-                header = header.replacen("long", "int", 1);
+                header = format!("for (int {var} = {lower}; {var} <= {upper}; {var}++) {{");
             }
             (LoopKind::Grid { axis, covers, .. }, _) => {
                 let axis = ["x", "y", "z"][*axis];

@@ -2,12 +2,12 @@
 
 use super::objects::Value;
 use super::{Lowerer, Lowering};
-use crate::ir::{BinaryOp, Expr, PAIR, Type};
+use crate::ir::{BinaryOp, Expr, Function, Type};
 use crate::syntax::{Builtin, ExpressionId};
 
 /// A call of the version of `name` that suits the precision of `result`.
 pub fn call(name: &str, arguments: Vec<Expr>, result: Type) -> Expr {
-    Expr::Call(format!("{name}{}", if result.part() == Type::F32 { "f" } else { "" }), arguments, result)
+    Expr::math(format!("{name}{}", if result.part() == Type::F32 { "f" } else { "" }), arguments, result)
 }
 
 /// As the standard defines them, which decides the result for a NaN and for equal values.
@@ -51,12 +51,12 @@ impl<'a> Lowerer<'a, '_> {
                 let all = self.operands(operands, ty)?;
                 min(max(all[0].clone(), all[1].clone()), all[2].clone()).cast(ty)
             }
-            Builtin::Pair(ty) => call(PAIR, self.operands(operands, ty.part())?, ty),
+            Builtin::Pair(ty) => Expr::Call(Function::Pair, self.operands(operands, ty.part())?, ty),
             Builtin::Polar(ty) => {
                 let all = self.operands(operands, ty.part())?;
                 let parts =
                     ["cos", "sin"].map(|name| product(all[0].clone(), call(name, vec![all[1].clone()], ty.part())));
-                call(PAIR, parts.into(), ty)
+                Expr::Call(Function::Pair, parts.into(), ty)
             }
             Builtin::Norm => {
                 let number = self.numeric(operands[0])?;

@@ -65,7 +65,7 @@ impl<'a> Lowerer<'a, '_> {
                 Some((parameters, result)) => {
                     let pairs = arguments.iter().zip(parameters);
                     let arguments = pairs.map(|(argument, ty)| Ok(self.numeric(*argument)?.cast(ty)));
-                    Some(Expr::Call(name.to_owned(), arguments.collect::<Lowering<_>>()?, result))
+                    Some(Expr::math(name, arguments.collect::<Lowering<_>>()?, result))
                 }
                 None if self.edition == Edition::First => None,
                 None => self.math_built_in(name, arguments)?,

@@ -168,7 +168,7 @@ impl<'a> Lowerer<'a, '_> {
             Type::Complex64 => ("", Type::F64),
             _ => return self.unsupported("`__real__` or `__imag__` of a number that is not complex"),
         };
-        Ok(Value::Number(Expr::Call(format!("{function}{suffix}"), vec![number], part)))
+        Ok(Value::Number(Expr::math(format!("{function}{suffix}"), vec![number], part)))
     }
 
     /// `({ …; value; })`.

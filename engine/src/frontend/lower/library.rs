@@ -4,7 +4,7 @@
 use super::builtins::call as call_of;
 use super::objects::{Object, Value};
 use super::{Lowerer, Lowering};
-use crate::ir::{BinaryOp, Expr, PAIR, Type, UnaryOp};
+use crate::ir::{BinaryOp, Expr, Function, Type, UnaryOp};
 use crate::syntax::{CType, ExpressionId};
 
 const COMPARISONS: [&str; 6] = ["isgreater", "isgreaterequal", "isless", "islessequal", "islessgreater", "isunordered"];
@@ -79,7 +79,7 @@ impl<'a> Lowerer<'a, '_> {
             ("complex", [real, imaginary]) => {
                 let parts = vec![self.classified(*real)?, self.classified(*imaginary)?];
                 let ty = parts[0].ty().complex();
-                call_of(PAIR, parts, ty)
+                Expr::Call(Function::Pair, parts, ty)
             }
             ("modf" | "modff", [value, whole]) => {
                 let value = self.argument(*value, precision)?;
@@ -92,7 +92,7 @@ impl<'a> Lowerer<'a, '_> {
                 let value = self.argument(*value, precision)?;
                 let is_plain =
                     Expr::binary(BinaryOp::And, is_finite(&value), compare(BinaryOp::NotEqual, &value, &int(0)));
-                let ilogb = Expr::Call(name.replace("frexp", "ilogb"), vec![value.clone()], Type::I32);
+                let ilogb = Expr::math(name.replace("frexp", "ilogb"), vec![value.clone()], Type::I32);
                 let power = Expr::binary(BinaryOp::Add, ilogb, int(1));
                 let power = self.snapshot("exponent", Expr::select(is_plain, power, int(0)))?;
                 self.store_result(*exponent, power.clone())?;

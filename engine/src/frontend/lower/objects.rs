@@ -11,6 +11,7 @@ pub use items::Item;
 pub use rotation::{Carried, Rotation};
 
 use super::{Lowerer, Lowering, Memory};
+use crate::frontend::Library;
 use crate::ir::{Access, BinaryOp, Expr, Stmt, Type};
 use crate::syntax::{CType, Field, Tree, Variable};
 
@@ -232,6 +233,9 @@ impl<'a> Lowerer<'a, '_> {
         let Some(field) = record.fields.iter().find(|field| field.name == name) else {
             return self.unsupported(&format!("`{name}`, as a member of an unnamed struct or union,"));
         };
+        if let Some(library) = Library::ALL.into_iter().find(|library| library.array_member() == name) {
+            self.done.cpp.array_library = Some(library);
+        }
         let (ty, offset) = (field.ty.clone(), record.bytes.map(|_| field.offset));
         let is_last = record.fields.last().is_some_and(|last| last.name == name);
         let field_of = |path: Path<'a>, operator: &str| {

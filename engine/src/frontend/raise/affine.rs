@@ -202,7 +202,7 @@ impl Raiser<'_> {
                 let test = self.condition(test)?;
                 Index::select(test.clone(), self.arm(test.clone(), then)?, self.arm(!test, otherwise)?)
             }
-            Expr::Call(name, arguments, _) if name.ends_with("abs") => {
+            Expr::Call(function, arguments, _) if function.is_one_of(&["abs", "labs", "llabs"]) => {
                 let value = self.exact(&arguments[0])?;
                 Index::greatest([value.clone(), -value])
             }

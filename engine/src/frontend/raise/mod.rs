@@ -14,12 +14,9 @@ pub use delinearize::delinearize;
 pub use reshape::{BLOCK_COUNTER, reshape, uses_without_rows};
 
 use super::Edition;
-use crate::ir::{Access, BinaryOp, Block, Expr, Stmt, Type, UnaryOp};
+use crate::ir::{Access, BinaryOp, Block, Expr, Intrinsic, Stmt, Type, UnaryOp};
 use crate::math::{Cond, Index, Name, Names};
 use std::collections::BTreeMap;
-
-/// The [`Stmt::Call`] of a test that must hold there, and its origin. It goes if the guard can see to that.
-pub const ASSUME: &str = "loopsmith_assume";
 
 const MAX_SUBSTITUTED_NODES: usize = 200;
 
@@ -116,7 +113,7 @@ impl Raiser<'_> {
                 self.values.remove(name);
                 vec![stmt.clone()]
             }
-            Stmt::Call(name, arguments) if name == ASSUME => {
+            Stmt::Call(Intrinsic::Assume, arguments) => {
                 let test = self.substituted(&arguments[0]);
                 let assumed = self.attempt(|this| this.condition(&test).map(|test| this.pending.push(test)));
                 if assumed.is_some() { Vec::new() } else { vec![stmt.clone()] }

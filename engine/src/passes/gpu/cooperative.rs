@@ -2,7 +2,7 @@
 
 use super::alignment::widths;
 use super::{THREAD, Version, call, remainder, wide_move};
-use crate::ir::{Access, Block, Expr, For, LoopKind, Stmt, Storage, references, substitute};
+use crate::ir::{Access, Block, Expr, For, Intrinsic, LoopKind, Stmt, Storage, references, substitute};
 use crate::math::{Cond, Index, Name, Substitution};
 
 /// Copies with more stay loops.
@@ -89,7 +89,7 @@ impl Version {
             && !target.ty.is_complex()
             && !self.constants.contains(&source.array)
         {
-            true => (width, vec![call(format!("loopsmith_copy_async<{width}>"), [target, source])]),
+            true => (width, vec![call(Intrinsic::CopyAsync { width }, [target, source])]),
             false => (width, vec![wide_move(target, source, width)]),
         }
     }

@@ -16,7 +16,8 @@ pub use tensor_cores::{factors, tensor_types};
 
 use super::unroll::unroll_where;
 use crate::ir::{
-    Access, Array, Arrays, Block, BlockOptions, Expr, For, LoopKind, Stmt, Storage, Type, for_each_stmt, references,
+    Access, Array, Arrays, Block, BlockOptions, Expr, For, Intrinsic, LoopKind, Stmt, Storage, Type, for_each_stmt,
+    references,
 };
 use crate::math::{Cond, Index, Name, Names};
 use crate::{Result, refuse};
@@ -148,13 +149,13 @@ fn branches(block: &[Stmt]) -> bool {
     block.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::If { .. } | Stmt::While { .. } | Stmt::Barrier)))
 }
 
-fn call(function: impl Into<String>, arguments: impl IntoIterator<Item = Access>) -> Stmt {
-    Stmt::Call(function.into(), arguments.into_iter().map(Expr::Load).collect())
+fn call(intrinsic: Intrinsic, arguments: impl IntoIterator<Item = Access>) -> Stmt {
+    Stmt::Call(intrinsic, arguments.into_iter().map(Expr::Load).collect())
 }
 
 /// Copies `width` consecutive elements in one access on each side.
 fn wide_move(to: Access, from: Access, width: i64) -> Stmt {
-    if width == 1 { Stmt::assign(to, Expr::Load(from)) } else { call(format!("loopsmith_move<{width}>"), [to, from]) }
+    if width == 1 { Stmt::assign(to, Expr::Load(from)) } else { call(Intrinsic::Move { width }, [to, from]) }
 }
 
 fn remainder(value: &Index, divisor: i64) -> Index {

@@ -21,7 +21,7 @@ struct Life {
 }
 
 fn is_simple(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::Assign { .. } | Stmt::Declare(_) | Stmt::Call(..))
+    matches!(stmt, Stmt::Assign { .. } | Stmt::Declare(_) | Stmt::Call(..) | Stmt::Pragma(_))
 }
 
 /// The target of an assignment comes last.

@@ -5,15 +5,15 @@
 //! one that also fills a tile of one stage, keeps to the first stage and waits for each copy at once.
 
 use super::{Version, call, remainder};
-use crate::ir::{Block, Expr, For, LoopKind, Stmt, Storage, for_each_access, references, substitute};
+use crate::ir::{Block, Expr, For, Intrinsic, LoopKind, Stmt, Storage, for_each_access, references, substitute};
 use crate::math::{Cond, Index, Names, Substitution};
 
 fn commit() -> Stmt {
-    call("loopsmith_commit", [])
+    call(Intrinsic::CommitCopies, [])
 }
 
 fn await_all_but(groups: i64) -> Stmt {
-    call(format!("loopsmith_await<{groups}>"), [])
+    call(Intrinsic::AwaitCopies { pending: groups }, [])
 }
 
 impl Version {

@@ -5,7 +5,9 @@
 
 use super::{THREAD, Version, call, remainder};
 use crate::Gpu;
-use crate::ir::{Access, BinaryOp, Block, Expr, For, LoopKind, Stmt, Storage, Type, UnaryOp, VECTOR_BYTES, WARP};
+use crate::ir::{
+    Access, BinaryOp, Block, Expr, For, Function, Intrinsic, LoopKind, Stmt, Storage, Type, UnaryOp, VECTOR_BYTES, WARP,
+};
 use crate::math::{Index, Name, Substitution};
 use crate::recipe::Recipe;
 
@@ -171,11 +173,10 @@ impl Version {
 
     fn instructions(&mut self, product: &Product) -> Option<Block> {
         let ty = product.left.ty();
-        let (depth, held_as, function) = match ty {
-            Type::F16 => (16, Type::U32, "loopsmith_mma<10>"),
-            Type::BF16 => (16, Type::U32, "loopsmith_mma<7>"),
-            Type::F32 => (8, Type::U32, "loopsmith_mma<0>"),
-            _ => (8, Type::F64, "loopsmith_mma_double"),
+        let (depth, held_as) = match ty {
+            Type::F16 | Type::BF16 => (16, Type::U32),
+            Type::F32 => (8, Type::U32),
+            _ => (8, Type::F64),
         };
         let is_placed = matches!(self.arrays[&product.target.array].storage, Storage::Local { .. })
             && self.is_staged(&product.left)
@@ -200,7 +201,7 @@ impl Version {
             {
                 let result = |part: i64| product.result(row + part / 2, column, part % 2);
                 let operands = [register(&lefts, 2 * row), register(&rights, 2 * column)].map(Expr::Load);
-                block.push(Stmt::Call(function.to_owned(), (0..4).map(result).chain(operands).collect()));
+                block.push(Stmt::Call(Intrinsic::Mma(ty), (0..4).map(result).chain(operands).collect()));
             }
         }
         Some(block)
@@ -265,14 +266,14 @@ impl Version {
     fn load_matrices(&self, first: Access, line: Expr, transposes: bool) -> Option<Stmt> {
         let Expr::Load(line) = line else { return None };
         self.aligned(&line, VECTOR_BYTES / line.ty.bytes())?;
-        Some(call(format!("loopsmith_load_matrices<{transposes}>"), [first, line]))
+        Some(call(Intrinsic::LoadMatrices { transposes }, [first, line]))
     }
 }
 
 /// A `float` is rounded to TF32.
 fn load_one(register: Access, value: Expr) -> Stmt {
     match value.ty() {
-        Type::F32 => Stmt::assign(register, Expr::Call("loopsmith_to_tf32".to_owned(), vec![value], Type::U32)),
+        Type::F32 => Stmt::assign(register, Expr::Call(Function::ToTf32, vec![value], Type::U32)),
         _ => Stmt::assign(register, value),
     }
 }

@@ -1,11 +1,11 @@
 //! Replaces the sums of products of four warps by `wgmma`, which reads its right operand straight from shared memory.
 //!
 //! Each warp holds its left operand and its results just as for `mma.sync`. One instruction takes a strip of 64
-//! columns. It runs on while the threads start their next copies, until `loopsmith_await_products`.
+//! columns. It runs on while the threads start their next copies, until [`Intrinsic::AwaitProducts`].
 
 use super::tensor_cores::{Product, at};
 use super::{Version, call};
-use crate::ir::{Access, Block, Expr, SWIZZLED_ROW, Stmt, Storage, Type};
+use crate::ir::{Access, Block, Expr, Intrinsic, SWIZZLED_ROW, Stmt, Storage, Type};
 use crate::math::Index;
 
 /// The terms of the sum in one instruction.
@@ -22,7 +22,7 @@ impl Version {
         if self.block.threads[0] != 4 || columns % STRIP != 0 || !self.has_dense_results(product) {
             return None;
         }
-        let fraction = if product.left.ty() == Type::F16 { 10 } else { 7 };
+        let operands = product.left.ty();
         let (mut loads, mut products) = (Vec::new(), Vec::new());
         for sum in (0..terms).step_by(DEPTH as usize) {
             let lefts = self.declare("left", Type::U32, 2 * rows, &mut loads);
@@ -37,13 +37,12 @@ impl Version {
                         Expr::Load(left(2 * row)),
                         right_at(product, [0, 0, column, sum - skipped]),
                     ];
-                    let function = format!("loopsmith_mma_strip<{fraction}, {sum_runs_down}, {skipped}>");
-                    products.push(Stmt::Call(function, arguments));
+                    products.push(Stmt::Call(Intrinsic::MmaStrip { operands, sum_runs_down, skipped }, arguments));
                 }
             }
         }
-        let (begin, commit) =
-            (self.on_results("begin_products", product.target), call("loopsmith_commit_products", []));
+        let begin = self.on_results(|results| Intrinsic::BeginProducts { results }, product.target);
+        let commit = call(Intrinsic::CommitProducts, []);
         Some([loads, vec![begin], products, vec![commit]].concat())
     }
 
@@ -53,16 +52,16 @@ impl Version {
             stmt.reads(&results.array) || stmt.writes(&results.array) || stmt.any(&|it| *it == Stmt::Barrier)
         };
         let free = block[started + 1..].iter().take_while(|stmt| !must_wait(stmt)).count();
-        block.insert(started + 1 + free, self.on_results("await_products", results));
+        block.insert(started + 1 + free, self.on_results(|results| Intrinsic::AwaitProducts { results }, results));
     }
 
     /// A call that takes the whole array of `results`.
-    fn on_results(&self, function: &str, results: &Access) -> Stmt {
+    fn on_results(&self, intrinsic: fn(i64) -> Intrinsic, results: &Access) -> Stmt {
         let Storage::Local { size, .. } = self.arrays[&results.array].storage else {
             unreachable!("they are registers")
         };
         let first = Access::new(&results.array, results.subscripts.iter().map(|_| 0.into()), results.ty);
-        call(format!("loopsmith_{function}<{size}>"), [first])
+        call(intrinsic(size), [first])
     }
 
     /// Whether the sum runs down the right operand's rows, or along them. `None` unless that operand is a swizzled tile
@@ -105,7 +104,7 @@ pub fn fence_barriers(block: &mut Block) {
     for mut stmt in std::mem::take(block) {
         stmt.blocks_mut().into_iter().for_each(fence_barriers);
         if stmt == Stmt::Barrier {
-            block.push(call("loopsmith_show_tiles", []));
+            block.push(call(Intrinsic::ShowTiles, []));
         }
         block.push(stmt);
     }

@@ -3,7 +3,7 @@
 
 use super::alignment::widths;
 use super::{Version, call, wide_move};
-use crate::ir::{Access, Block, Expr, PEEK, Reference, Stmt, Storage, for_each_access, references};
+use crate::ir::{Access, Block, Expr, Function, Intrinsic, Reference, Stmt, Storage, for_each_access, references};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name};
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,8 +31,8 @@ fn is_straight(stmt: &Stmt) -> bool {
 
 /// Such a load must stay a peek when it moves, or the emulator would take it for a race.
 fn peeks_at(stmt: &Stmt, element: &Access) -> bool {
-    let is_peek = |expr: &Expr| matches!(expr, Expr::Call(name, of, _) if name == PEEK && matches!(&of[..], [Expr::Load(it)] if it == element));
-    stmt.any(&|inner| inner.exprs().into_iter().any(|expr| expr.any(&is_peek)))
+    let is_peek = |expr: &Expr| matches!(expr, Expr::Call(Function::Peek, of, _) if matches!(&of[..], [Expr::Load(it)] if it == element));
+    stmt.any_expr(&is_peek)
 }
 
 fn key(access: &Access) -> Option<(Base, Vec<i64>)> {
@@ -161,7 +161,7 @@ impl Version {
                 };
                 let is_peek = group.iter().any(|element| stretch.iter().any(|stmt| peeks_at(stmt, &element.access)));
                 let load = |(lane, width): (usize, i64)| match is_peek {
-                    true => call(format!("{PEEK}_into<{width}>"), [register(lane), group[lane].access.clone()]),
+                    true => call(Intrinsic::PeekInto { width }, [register(lane), group[lane].access.clone()]),
                     false => wide_move(register(lane), group[lane].access.clone(), width),
                 };
                 let store = |(lane, width): (usize, i64)| wide_move(group[lane].access.clone(), register(lane), width);

@@ -2,7 +2,7 @@
 //!
 //! A vector that straddles two cache lines costs two loads, so this is what bounds a stencil whose data is in cache.
 
-use crate::ir::{Access, Array, Arrays, Block, Expr, Stmt, Storage, Type};
+use crate::ir::{Access, Array, Arrays, Block, Expr, Function, Stmt, Storage, Type};
 use crate::math::{Index, Substitution, fresh_name};
 use std::collections::BTreeSet;
 
@@ -73,7 +73,7 @@ pub fn slide_windows(body: &mut Block, var: &str, arrays: &mut Arrays) -> Block 
             if let Some((_, offset)) = place(expr, var, arrays).filter(|(own, _)| *own == row) {
                 let picks = (0..lanes).map(|lane| Expr::Int((lanes + offset - last + lane).into(), Type::I32));
                 let both = [&before, &now].map(|it| Expr::Load(it.clone()));
-                *expr = Expr::Call("loopsmith_shuffled".to_owned(), both.into_iter().chain(picks).collect(), ty);
+                *expr = Expr::Call(Function::Shuffled, both.into_iter().chain(picks).collect(), ty);
             }
         });
         let mut earlier = Expr::Load(shifted(&row, *last));
@@ -82,7 +82,7 @@ pub fn slide_windows(body: &mut Block, var: &str, arrays: &mut Arrays) -> Block 
         earlier.substitute(&Substitution::from([(var.to_owned(), Index::from(-1))]));
         let needed = vec![earlier, Expr::index((lanes - span).into()), Expr::index(span.into())];
         prologue.push(Stmt::Declare(before.array.clone()));
-        prologue.push(Stmt::assign(before, Expr::Call("loopsmith_load_lanes".to_owned(), needed, ty)));
+        prologue.push(Stmt::assign(before, Expr::Call(Function::LoadLanes, needed, ty)));
     }
     prologue
 }

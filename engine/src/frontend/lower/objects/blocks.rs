@@ -2,8 +2,8 @@
 
 use super::{Object, Pointer, Value, ZERO};
 use crate::frontend::lower::{Lowerer, Lowering};
-use crate::frontend::raise::{ASSUME, BLOCK_COUNTER};
-use crate::ir::{BinaryOp, Expr, Stmt, Type, UnaryOp};
+use crate::frontend::raise::BLOCK_COUNTER;
+use crate::ir::{BinaryOp, Expr, Intrinsic, Stmt, Type, UnaryOp};
 use crate::syntax::{CType, ExpressionId, ExpressionKind, Extent};
 
 /// A number of bytes or elements, as a product.
@@ -200,7 +200,7 @@ impl<'a> Lowerer<'a, '_> {
 
     /// Leaves it to the guard to test that `test` holds here.
     fn assume(&mut self, test: Expr) {
-        self.block.push(Stmt::Call(ASSUME.to_owned(), vec![test, Expr::Int(self.offset as i128, Type::I64)]));
+        self.block.push(Stmt::Call(Intrinsic::Assume, vec![test, Expr::Int(self.offset as i128, Type::I64)]));
     }
 
     /// A shape that no store changes.

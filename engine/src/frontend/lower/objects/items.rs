@@ -3,7 +3,7 @@
 
 use super::{Path, Pointer, ZERO};
 use crate::frontend::lower::Lowerer;
-use crate::ir::{BinaryOp, Expr, Stmt, arrays_read};
+use crate::ir::{BinaryOp, Expr};
 use crate::math::Names;
 use crate::syntax::{CType, Tree};
 
@@ -34,7 +34,7 @@ impl<'a> Lowerer<'a, '_> {
         let at = self.spelt(subscript)?;
         let text = format!("{}[{at}]", base.text);
         if !self.done.items.iter().any(|item| item.text == text) {
-            let variables = arrays_read(&[Stmt::Call(String::new(), vec![subscript.clone()])]);
+            let variables = subscript.arrays_read();
             self.done.items.push(Item { text: text.clone(), variables });
         }
         Some(Path {

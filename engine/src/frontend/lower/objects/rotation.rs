@@ -6,14 +6,11 @@
 use super::{Path, Pointer, ZERO};
 use crate::frontend::lower::statements::scoped;
 use crate::frontend::lower::{Lowerer, Lowering};
-use crate::ir::{BinaryOp, Block, Expr, Stmt, Type};
+use crate::ir::{BinaryOp, Block, Expr, Intrinsic, Stmt, Type};
 use crate::math::Name;
 use crate::syntax::{ExpressionId, Statement};
 
 const MOST_TURNS: usize = 4;
-
-/// A statement that stands where a pointer is given another array, until it is known that this happens in every turn.
-const REPOINTED: &str = "loopsmith_repointed";
 
 /// What the region leaves in pointers from outside.
 pub struct Rotation<'a> {
@@ -27,7 +24,7 @@ pub struct Rotation<'a> {
 pub type Carried<'a> = Vec<(Path<'a>, Pointer<'a>)>;
 
 fn is_repointing(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::Call(name, _) if name == REPOINTED)
+    matches!(stmt, Stmt::Call(Intrinsic::Repointed, _))
 }
 
 /// Takes from `bodies` the statements that all of them begin with, or end with. A counter's step is then one statement.
@@ -66,7 +63,7 @@ impl<'a> Lowerer<'a, '_> {
             }
         }
         self.pointers.insert(path.key.clone(), Some(pointer));
-        self.block.push(Stmt::Call(REPOINTED.to_owned(), Vec::new()));
+        self.block.push(Stmt::Call(Intrinsic::Repointed, Vec::new()));
         Ok(())
     }
 
