@@ -1,5 +1,7 @@
 // cpu: [{simd: {loop: j, width: 8}, in: R0}] => loopsmith_store_lanes
-// cpu: [{simd: {loop: j, width: 4}, in: R0}] => ls_1part_j
+// cpu: [{simd: {loop: j, width: 4}, in: R0}] => = loopsmith_joined(
+// cpu: [{simd: {loop: i, width: 4}, in: R3}] => = loopsmith_joined(
+// cpu: [{simd: {loop: i, width: 8}, in: R2}] => ls_1part_i
 // cpu: [{simd: {loop: j, width: 8, stream: true}, in: R0}] => loopsmith_store_past_caches(*
 // cpu: [{simd: j, in: R0}, {unroll_and_jam: {i: 3}, in: R0}, {prefetch: {array: a, at: j, ahead: 64}, in: R0}]
 // cpu: [{tile: {j: 32}, in: R0}, {prefetch: {array: a, at: j_tile}, in: R0}] => loopsmith_prefetch(LS_a
@@ -30,11 +32,20 @@ void quotients(int n, const int *d, int *q) {
     q[i] = (q[i] + 99) / (d[i] | 1) + 7 / (i - n);
 }
 
+/* The second statement reads what the first has written in an earlier lane, so the ends of the row keep their order. */
+void running(int n, double *x, double *y) {
+  for (int i = 1; i < n; i++) {
+    x[i] = 2 * x[i] + y[i];
+    y[i] += x[i - 1];
+  }
+}
+
 #include "../observe.h"
 int main(void) {
   FOR_SIZES(n) {
     rows(n, DOUBLES(n * n), DOUBLES(n * n), DOUBLES(n * n));
     backwards(n, DOUBLES(n), DOUBLES(n), DOUBLES(1));
+    running(n, DOUBLES(n), DOUBLES(n));
     quotients(n, INTS(n, 9), INTS(n, 9));
   }
 }

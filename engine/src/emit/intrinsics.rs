@@ -61,7 +61,7 @@ impl Support {
 fn function_header(function: &Function) -> Option<Header> {
     use Function::*;
     match function {
-        Permuted | Shuffled | LoadLanes | StoreLanes | StorePastCaches => Some(Header::Vectors),
+        Permuted | Shuffled | Joined | InRegister | LoadLanes | StoreLanes | StorePastCaches => Some(Header::Vectors),
         Math(_) | VectorMath(_) | Pair | Differs => None,
         Peek | AcrossLanes { .. } | AcrossSegment(_) | IfLast | ToTf32 => None,
     }
@@ -93,6 +93,8 @@ pub fn function_name(function: &Function, result: Type, is_cuda: bool) -> String
         Function::Differs => "differs",
         Function::Permuted => "permuted",
         Function::Shuffled => "shuffled",
+        Function::Joined => "joined",
+        Function::InRegister => "in_register",
         Function::LoadLanes => "load_lanes",
         Function::StoreLanes => "store_lanes",
         Function::StorePastCaches => "store_past_caches",

@@ -13,6 +13,22 @@
 #define loopsmith_permuted(vector, ...) \
   __extension__({ LOOPSMITH_AUTO ls_0from = vector; loopsmith_shuffled(ls_0from, ls_0from, __VA_ARGS__); })
 
+/* The first `count` lanes of `low` and the others of `high`, for vectors of up to 32 bytes. */
+#define loopsmith_joined(low, high, count) __extension__({ LOOPSMITH_AUTO ls_0low = low; LOOPSMITH_AUTO ls_0high = high; \
+  typedef char ls_0bits __attribute__((__vector_size__(sizeof ls_0low), __may_alias__, __aligned__(1))); \
+  const ls_0bits ls_0mask = *(const ls_0bits *)((const char *)loopsmith_ones_then_zeros + 32 - (count) * sizeof ls_0low[0]); \
+  (__typeof__(ls_0low))(((ls_0bits)ls_0low & ls_0mask) | ((ls_0bits)ls_0high & ~ls_0mask)); })
+static const long loopsmith_ones_then_zeros[8] __attribute__((__aligned__(64), __unused__)) = {-1, -1, -1, -1, 0, 0, 0, 0};
+
+/* The vector, which gcc can then no longer load again in place of keeping it. */
+#if defined __x86_64__ && defined __OPTIMIZE__ && !defined __clang__
+#define loopsmith_in_register(vector) __extension__({ LOOPSMITH_AUTO ls_0held = vector; \
+  if (sizeof ls_0held >= 16 && sizeof ls_0held <= LOOPSMITH_VECTOR_BYTES) __asm__("" : "+v"(ls_0held)); \
+  ls_0held; })
+#else
+#define loopsmith_in_register(vector) (vector)
+#endif
+
 /* Only `count` lanes from `first` on are touched, at least one. A load gives zero in the others. */
 #define LOOPSMITH_BYTES(vector) union { __typeof__(vector) ls_lanes; loopsmith_line ls_line; } ls_0bytes
 #define loopsmith_load_lanes(place, first, count) __extension__({ LOOPSMITH_BYTES(place); \

@@ -19,6 +19,10 @@ pub enum Function {
     Permuted,
     /// `(vector, vector, lanes…)`: those lanes of the two, counting on through the second.
     Shuffled,
+    /// `(vector, vector, count)`: so many lanes of the first, and the others of the second.
+    Joined,
+    /// `(vector)`: the same, which the C compiler must keep rather than load again.
+    InRegister,
     /// `(place, first, count)`: a vector of which only those lanes are read from memory.
     LoadLanes,
     /// `(vector, first, count)`: as the whole value of an assignment, which then stores only those lanes.

@@ -1,13 +1,14 @@
 //! From a legal schedule to loop IR.
 //!
 //! `nest` makes the tree of loops explicit. `recomputation`, `temporaries`, `copies`, `prefetches`, `accumulators`,
-//! `atomics` and `padding` rewrite that tree, adding buffers and the statements that fill them.
+//! `atomics`, `padding` and `dead_stores` rewrite that tree, adding buffers and the statements that fill them.
 //! `scan` then finds the bounds of every loop.
 
 mod accumulators;
 mod atomics;
 mod buffers;
 mod copies;
+mod dead_stores;
 mod groups;
 mod layout;
 mod nest;
@@ -140,6 +141,9 @@ pub fn lower(
 ) -> Result<Loops> {
     let (mut stager, mut nodes) = stage(rules, schedule, carried)?;
     stager.pad_register_tiles(&mut nodes, &mut Vec::new());
+    if rules.target == Target::Cpu {
+        stager.drop_dead_write_backs(&mut nodes);
+    }
     let Stager { mut arrays, textures, constants, .. } = stager;
     let mut body = scan::scan(&nodes, rules.target, assumed)?;
     let foreign: Vec<Name> = context.vars().into_iter().filter(|name| !rules.model.is_size(name)).collect();

@@ -38,7 +38,9 @@ fn constant_parts(block: &[Stmt], array: &Array) -> Option<Parts> {
         references(block).into_iter().map(|reference| reference.access).filter(|access| access.array == array.name)
     {
         let lanes = access.lanes;
-        (parts.entry(offset(array, &access)?).or_insert(access).lanes == lanes).then_some(())?;
+        if parts.entry(offset(array, &access)?).or_insert(access).lanes != lanes {
+            return None;
+        }
     }
     let ends = parts.iter().map(|(start, part)| start + part.lanes);
     // An unrolled copy under a test that never holds may lie outside the array.

@@ -58,8 +58,9 @@ impl Widener<'_> {
         let var = &self.lanes.var;
         Some(match stmt {
             Stmt::Assign { target, value, origin } => {
-                is_safe_to_speculate(stmt).then_some(())?;
-                (self.count.is_none() || !value.any(&may_fail)).then_some(())?;
+                if !is_safe_to_speculate(stmt) || (self.count.is_some() && value.any(&may_fail)) {
+                    return None;
+                }
                 let mut value = value.clone();
                 make_idle_calls_harmless(&mut value, self.lane_counts().as_ref());
                 let ((target, step), value) = (self.contiguous(target)?, self.expr(&value)?);
@@ -79,7 +80,9 @@ impl Widener<'_> {
                 let scalar =
                     self.arrays.get(name).filter(|it| it.rank() == 0 && matches!(it.storage, Storage::Local { .. }))?;
                 let vector = Array { name: self.vector_name(name), lanes: self.width, ..scalar.clone() };
-                has_vectors(vector.element).then_some(())?;
+                if !has_vectors(vector.element) {
+                    return None;
+                }
                 self.private.push(name.clone());
                 self.arrays.insert(vector.name.clone(), vector);
                 Stmt::Declare(self.vector_name(name))

@@ -2,7 +2,8 @@
 //!
 //! A vector that straddles two cache lines costs two loads, so this is what bounds a stencil whose data is in cache.
 
-use crate::ir::{Access, Array, Arrays, Block, Expr, Function, Stmt, Storage, Type};
+use super::aliasing::are_in_different_rows;
+use crate::ir::{Access, Array, Arrays, Block, Expr, Function, Reference, Stmt, Storage, Type, references};
 use crate::math::{Index, Substitution, fresh_name};
 use std::collections::BTreeSet;
 
@@ -53,7 +54,14 @@ pub fn slide_windows(body: &mut Block, var: &str, arrays: &mut Arrays) -> Block 
             None => windows.push(Window { row, offsets: [offset].into() }),
         }
     });
-    windows.retain(|it| it.offsets.len() > 1 && !body.iter().any(|stmt| stmt.writes(&it.row.array)));
+    let all = references(body);
+    let is_unchanged = |row: &Access| {
+        let is_in_row =
+            |it: &&Reference| place(&Expr::Load(it.access.clone()), var, arrays).is_some_and(|(own, _)| own == *row);
+        let is_apart = |read: &Reference| all.iter().all(|it| !it.writes || are_in_different_rows(it, read, var));
+        all.iter().find(is_in_row).is_some_and(is_apart)
+    };
+    windows.retain(|it| it.offsets.len() > 1 && is_unchanged(&it.row));
     let mut prologue = Vec::new();
     for Window { row, offsets } in windows.into_iter().take(MAX_WINDOWS) {
         let (Some(first), Some(last)) = (offsets.first(), offsets.last()) else { continue };
