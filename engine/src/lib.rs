@@ -15,6 +15,7 @@ mod machine;
 mod math;
 mod model;
 mod names;
+mod normalise;
 mod passes;
 mod plan;
 mod ppcg;
@@ -38,7 +39,7 @@ pub use machine::{Gpu, Machine};
 pub use math::{Cond, Index, Values};
 pub use model::{Argument, Contents, Role};
 pub use ppcg::ppcg_sizes;
-pub use recipe::{Action, Memory, Plan, Precision, Recipe, Step, Target, step_schema};
+pub use recipe::{Action, Memory, Plan, Precision, Recipe, Rewrite, Step, Target, step_schema};
 pub use sparse::MatrixNames;
 pub use steps::check_isl_options;
 
@@ -66,7 +67,7 @@ impl Program {
         };
         let loops = regions.clone().map(lower).collect::<Result<Vec<_>>>()?;
         let code = isl::stage("writing the code", first, || {
-            emit::emit(self, recipe, machine.gpu, &loops, &transformation.executors)
+            emit::emit(self, recipe, machine.gpu, &transformation.regions(), &loops, &transformation.executors)
         })?;
         Ok(Generated {
             recipe: transformation.resolved(),

@@ -76,6 +76,8 @@ pub enum Action {
     RemoveDep { from: String, to: String },
     /// Stores a matrix of compressed rows in another way, and replaces the loops by those for that.
     Sparse(Sparse),
+    /// Rewrites the statements of a region in these ways, in order. A `plan` does so by itself if it comes first.
+    Normalise(Vec<Rewrite>),
     /// Puts these loops in this order, outermost first.
     Permute(Vec<Name>),
     /// Tiles each loop by its size, and adds `NAME_tile` loops around them.
@@ -226,6 +228,33 @@ pub enum Action {
     Place(BTreeMap<Name, Memory>),
     /// Resolves to whole sequences of the other steps, chosen by analysis.
     Plan(Box<Plan>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Rewrite {
+    /// Puts the value of a scalar temporary in the place of its name.
+    Temporaries,
+    /// Makes one sum of partial sums, or of a sum and the element that it is added to.
+    PartialSums,
+    /// Keeps a scalar in the array element that it ends in.
+    Accumulators,
+    /// Rolls up a loop that was unrolled by hand.
+    Unrolling,
+    /// Removes the loops over tiles that were made by hand.
+    Tiling,
+    /// Makes one iteration of each cycle of a loop that swaps its buffers.
+    Parity,
+    /// Lets arrays take turns where each step copies one to the other.
+    CopyBack,
+    /// Cuts off the iterations at which subscripts are clamped or wrap, or tests differ.
+    Edges,
+}
+
+impl Rewrite {
+    pub fn reorders_sums(&self) -> bool {
+        *self == Rewrite::PartialSums
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,7 @@
 //! Runs a recipe on a program: resolves each step, applies it, checks the result and lowers it.
 
 mod known_names;
+mod normal_forms;
 mod tile_spans;
 
 use crate::frontend::{Program, Region};
@@ -8,6 +9,7 @@ use crate::legality::Rules;
 use crate::lowering::{self, Loops};
 use crate::math::{Cond, Name};
 use crate::model::{Model, Role};
+use crate::normalise::NormalForm;
 use crate::plan::Setting;
 use crate::recipe::{Action, Recipe, Sparse, Step, count_kernels};
 use crate::schedule::{Leaf, Schedule};
@@ -31,6 +33,8 @@ pub struct Transformation<'a> {
     pub machine: Machine,
     /// For each region, what stands in for it after a `sparse` step.
     pub executors: Vec<Option<Rc<Executor>>>,
+    /// For each region, what stands in for it after a `normalise` step.
+    normal_forms: Vec<Option<Rc<NormalForm>>>,
     /// For each region, its model after `expand` steps.
     expanded: Vec<Option<Rc<Model>>>,
     context: Cond,
@@ -63,6 +67,7 @@ impl<'a> Transformation<'a> {
             program,
             recipe: recipe.clone(),
             executors: vec![None; program.regions.len()],
+            normal_forms: vec![None; program.regions.len()],
             expanded: vec![None; program.regions.len()],
             machine,
             context,
@@ -71,6 +76,7 @@ impl<'a> Transformation<'a> {
             resolved: Vec::new(),
         };
         for (number, step) in recipe.steps.iter().enumerate() {
+            this.normalise_for_plan(number).map_err(|error| blame(error, number, step))?;
             this.push(number, step).map_err(|error| blame(error, number, step))?;
         }
         // Only a recipe that had no steps stands for the user's file as it is.
@@ -105,13 +111,40 @@ impl<'a> Transformation<'a> {
         }
     }
 
-    fn regions(&self) -> Vec<&Region> {
-        self.program
-            .regions
-            .iter()
-            .zip(&self.executors)
-            .map(|(own, other)| other.as_ref().map_or(own, |it| &it.region))
-            .collect()
+    /// Each region, or what stands in for it.
+    pub fn regions(&self) -> Vec<&Region> {
+        (0..self.program.regions.len()).map(|at| self.region(at)).collect()
+    }
+
+    fn region(&self, at: usize) -> &Region {
+        match (&self.executors[at], &self.normal_forms[at]) {
+            (Some(executor), _) => &executor.region,
+            (_, Some(form)) => &form.region,
+            _ => &self.program.regions[at],
+        }
+    }
+
+    /// Whether a step other than `known` has applied to the region.
+    fn is_touched(&self, region: usize) -> bool {
+        let mut earlier = self.resolved.iter().map(|(_, it)| it).filter(|it| !matches!(it.action, Action::Known(_)));
+        earlier.any(|step| self.applies_to(step, region))
+    }
+
+    fn applies_to(&self, step: &Step, region: usize) -> bool {
+        step.within.contains(&self.program.regions[region].name)
+            || self.schedules[region]
+                .leaves
+                .iter()
+                .any(|leaf| step.within.is_empty() || step.within.iter().any(|name| leaf.is_called(name)))
+    }
+
+    /// Starts the schedule of a region again, for what now stands in for it.
+    fn restart(&mut self, region: usize) -> Result<()> {
+        let model = &self.region(region).model;
+        let mut schedule = Schedule::original(model);
+        Selection { model, schedule: &mut schedule, chosen: Vec::new(), step: 0 }.assume(&self.assumed[region])?;
+        self.schedules[region] = schedule;
+        Ok(())
     }
 
     /// Gives an executor to each region of `step` that has compressed rows.
@@ -122,24 +155,20 @@ impl<'a> Transformation<'a> {
             chosen.retain(|region| all[*region].compressed_rows().is_some());
         }
         for region in chosen {
-            let mut earlier =
-                self.resolved.iter().map(|(_, it)| it).filter(|it| !matches!(it.action, Action::Known(_)));
-            if earlier.any(|it| self.selected(it).any(|(own, _)| own == region)) {
+            if self.is_touched(region) {
                 crate::refuse!("`sparse` must come before the region's other steps, except `known`");
             }
             let before: usize = all[..region].iter().map(Region::statement_count).sum();
             let first = if region + 1 == all.len() { before } else { EXECUTOR_NUMBERS * (region + 1) };
             let executor = Executor::new(&all[region], storage, self.recipe.exact, first)?;
-            let (model, schedule) = (&executor.region.model, &mut self.schedules[region]);
-            *schedule = Schedule::original(model);
-            Selection { model, schedule, chosen: Vec::new(), step: 0 }.assume(&self.assumed[region])?;
             self.executors[region] = Some(Rc::new(executor));
+            self.restart(region)?;
         }
         Ok(())
     }
 
     pub fn rules(&self, region: usize) -> Rules<'_> {
-        let model = self.expanded[region].as_deref().unwrap_or(&self.regions()[region].model);
+        let model = self.expanded[region].as_deref().unwrap_or(&self.region(region).model);
         Rules { model, target: self.recipe.target, exact: self.recipe.exact }
     }
 
@@ -210,11 +239,15 @@ impl<'a> Transformation<'a> {
         if let Action::Sparse(storage) = &step.action {
             return self.store_sparse(&step, storage).map(|()| self.resolved.push((origin, step.clone())));
         }
+        if let Action::Normalise(rewrites) = &step.action {
+            return self.normalise(&step, rewrites).map(|()| self.resolved.push((origin, step.clone())));
+        }
         let arguments = self.selected(&step).flat_map(|(region, _)| &self.program.regions[region].model.arguments);
         let sizes: Vec<&Name> =
             arguments.filter(|it| matches!(it.role, Role::Integer { .. })).map(|it| &it.name).collect();
         for (region, chosen) in self.selected(&step) {
-            let own = self.executors[region].as_ref().map_or(&self.program.regions[region], |it| &it.region);
+            let form = self.normal_forms[region].as_ref().map_or(&self.program.regions[region], |it| &it.region);
+            let own = self.executors[region].as_ref().map_or(form, |it| &it.region);
             let expanded = self.expanded[region].clone();
             let (model, schedule) = (expanded.as_deref().unwrap_or(&own.model), &mut self.schedules[region]);
             let (mut selection, assumed) =

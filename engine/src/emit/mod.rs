@@ -119,18 +119,18 @@ fn unchecked_claims(recipe: &Recipe) -> String {
         .collect()
 }
 
-/// `regions` has the loops of each region of `program`.
+/// `regions` has the loops of each region of `program`, and `modelled` the region or its stand-in that they are of.
 pub fn emit(
     program: &Program,
     recipe: &Recipe,
     gpu: Gpu,
+    modelled: &[&Region],
     regions: &[Loops],
     executors: &[Option<Rc<Executor>>],
 ) -> Result<Code> {
     let (mut functions, mut device) = (String::new(), cuda::File::new(program, recipe, gpu));
     let mut support = Support::default();
-    for ((written, loops), executor) in program.regions.iter().zip(regions).zip(executors) {
-        let region = executor.as_ref().map_or(written, |it| &it.region);
+    for (((written, region), loops), executor) in program.regions.iter().zip(modelled).zip(regions).zip(executors) {
         let at_region = |error: crate::Error| error.at(region.place.clone());
         guard::add_support(&mut support, &region.model);
         functions += &match recipe.target {

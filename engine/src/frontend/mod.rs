@@ -56,6 +56,7 @@ pub struct Program {
     pub(crate) prototypes: prototypes::Prototypes,
 }
 
+#[derive(Clone)]
 pub struct Region {
     /// `R0`, `R1`… in the order of the file.
     pub name: String,
@@ -85,6 +86,7 @@ pub struct Region {
     /// The region's own text as a function of its arguments, where it can be lifted out of its function.
     pub original: Option<Original>,
     pub swaps: Option<Swaps>,
+    pub(crate) normal_forms: crate::normalise::NormalForms,
 }
 
 /// Generated code swaps no pointers, so the call in an export does what is left of that.
@@ -125,6 +127,7 @@ pub struct SpeltCounter {
 }
 
 /// A C function body, and the declarations that it needs at file scope.
+#[derive(Clone)]
 pub struct Original {
     pub declarations: String,
     /// Refers to the arguments by their generated names.
@@ -137,6 +140,7 @@ pub struct Original {
 }
 
 /// The same in the form that polyhedral compilers do best on.
+#[derive(Clone)]
 pub struct Marked {
     /// Without those of system headers.
     pub declarations: String,

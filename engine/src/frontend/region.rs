@@ -118,6 +118,7 @@ impl<'a> Site<'a, '_> {
             declared_order,
             own_threading: sharing.steps(&model, |origin| Some(sizes.counters.get(&origin)?.0.clone())),
             is_executor: false,
+            normal_forms: Default::default(),
             counters: sizes
                 .counters
                 .into_iter()

@@ -79,7 +79,7 @@ impl Model {
 
     /// Whether a read of `array` among `statements` may see a value that none of them has written in the same
     /// iteration of the `depth` outermost loops.
-    pub(super) fn has_exposed_read(&self, array: &str, statements: Range<usize>, depth: usize) -> bool {
+    pub fn has_exposed_read(&self, array: &str, statements: Range<usize>, depth: usize) -> bool {
         let uses: Vec<(usize, Reference)> = statements
             .flat_map(|at| self.statements[at].references().into_iter().map(move |reference| (at, reference)))
             .filter(|(_, reference)| reference.access.array == array)

@@ -233,7 +233,7 @@ impl Model {
 
     /// A copy that remembers no dependences.
     pub fn for_other_statements(&self) -> Model {
-        Model { dependences: RefCell::default(), ..self.clone() }
+        Model { dependences: RefCell::default(), same_arrays: OnceCell::new(), ..self.clone() }
     }
 
     /// Drops the scalars that need no longer be passed, and tells sizes from integer data.

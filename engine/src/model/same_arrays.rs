@@ -42,6 +42,14 @@ impl Model {
         })
     }
 
+    /// For a model that was rewritten from `original`: keeps only the pairs for which both compute as if on a copy.
+    pub fn limit_same_arrays(&mut self, original: &Model) {
+        let is_original = |pair: &&SameArrays| {
+            original.same_arrays().iter().any(|it| it.written == pair.written && it.read == pair.read)
+        };
+        self.same_arrays = Vec::from_iter(self.same_arrays().iter().filter(is_original).cloned()).into();
+    }
+
     /// Those of an argument that another may point into, and whose accesses the model has as the original makes them.
     fn plain_contents(&self, array: &Array) -> Option<&Contents> {
         let Role::Array(contents) = &self.argument(&array.name)?.role else { return None };

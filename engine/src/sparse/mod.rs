@@ -135,6 +135,7 @@ impl Executor {
             original: None,
             swaps: region.swaps.clone(),
             is_executor: true,
+            normal_forms: Default::default(),
         };
         Ok(Executor { region, storage: storage.clone(), rows, product, fields })
     }

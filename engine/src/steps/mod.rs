@@ -187,6 +187,7 @@ impl Action {
             | Action::SetSchedule(_)
             | Action::Known(_)
             | Action::Sparse(_)
+            | Action::Normalise(_)
             | Action::Expand(_)
             | Action::RemoveDep { .. } => Vec::new(),
             Action::Schedule { .. } | Action::Place(_) | Action::Plan(_) => Vec::new(),
