@@ -63,11 +63,15 @@ impl Program {
         let transformation = isl::stage("applying the recipe", first, || Transformation::new(self, recipe, machine))?;
         let regions = 0..self.regions.len();
         let lower = |at: usize| {
-            isl::stage("checking and generating loops", &self.regions[at].place, || transformation.lower(at))
+            let place = &self.regions[at].place;
+            isl::stage("checking and generating loops", place, || {
+                let (loops, model) = (transformation.lower(at)?, transformation.rules(at).model);
+                passes::run(loops, model, recipe, machine).map_err(|error| error.at(place.clone()))
+            })
         };
         let loops = regions.clone().map(lower).collect::<Result<Vec<_>>>()?;
         let code = isl::stage("writing the code", first, || {
-            emit::emit(self, recipe, machine.gpu, &transformation.regions(), &loops, &transformation.executors)
+            Ok(emit::emit(self, recipe, machine.gpu, &transformation.regions(), &loops, &transformation.executors))
         })?;
         Ok(Generated {
             recipe: transformation.resolved(),

@@ -20,11 +20,11 @@ mod support;
 pub use harness::{capture_source, original_source, peer_source};
 pub use shaking::{SHAKE_SEED, SHAKE_ULPS, shaken_math};
 
+use crate::Gpu;
 use crate::frontend::{Program, Region};
-use crate::lowering::Loops;
+use crate::passes::Optimized;
 use crate::recipe::{Action, Recipe, Target};
 use crate::sparse::Executor;
-use crate::{Gpu, Result};
 use intrinsics::Support;
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
@@ -125,17 +125,17 @@ pub fn emit(
     recipe: &Recipe,
     gpu: Gpu,
     modelled: &[&Region],
-    regions: &[Loops],
+    regions: &[Optimized],
     executors: &[Option<Rc<Executor>>],
-) -> Result<Code> {
+) -> Code {
     let (mut functions, mut device) = (String::new(), cuda::File::new(program, recipe, gpu));
     let mut support = Support::default();
-    for (((written, region), loops), executor) in program.regions.iter().zip(modelled).zip(regions).zip(executors) {
-        let at_region = |error: crate::Error| error.at(region.place.clone());
+    for (((written, region), optimized), executor) in program.regions.iter().zip(modelled).zip(regions).zip(executors) {
+        guard::add_support(&mut support, &written.model);
         guard::add_support(&mut support, &region.model);
-        functions += &match recipe.target {
-            Target::Cpu => cpu::functions(region, loops, &mut support),
-            Target::Cuda => device.add(region, loops).map_err(at_region)?,
+        functions += &match optimized {
+            Optimized::Cpu(loops) => cpu::functions(region, loops, &mut support),
+            Optimized::Cuda(code) => device.add(region, code),
         };
         functions.extend(executor.iter().map(|executor| sparse::functions(written, executor, &mut support)));
         functions += &sharing::functions(written);
@@ -154,5 +154,5 @@ pub fn emit(
     } else {
         drop_in::rewrite(program, recipe, executors, &helpers)
     };
-    Ok(Code { drop_in, header, harness, cuda })
+    Code { drop_in, header, harness, cuda }
 }

@@ -53,7 +53,6 @@ fn deciding_arrays(model: &Model, executor: &Executor) -> Option<Vec<Name>> {
 pub fn functions(region: &Region, executor: &Executor, support: &mut Support) -> String {
     // The inspector evaluates parts of the statements.
     region.model.statements.iter().for_each(|statement| support.add(&statement.body, &region.model.arrays));
-    guard::add_support(support, &region.model);
     let (model, name, keep) = (&region.model, stem(region), keep_point(&region.function, &region.name));
     let values = |model: &Model| {
         let value = |it: &crate::model::Argument| {

@@ -144,7 +144,7 @@ pub fn lower(
     if rules.target == Target::Cpu {
         stager.drop_dead_write_backs(&mut nodes);
     }
-    let Stager { mut arrays, textures, constants, .. } = stager;
+    let Stager { arrays, textures, constants, .. } = stager;
     let mut body = scan::scan(&nodes, rules.target, assumed)?;
     let foreign: Vec<Name> = context.vars().into_iter().filter(|name| !rules.model.is_size(name)).collect();
     let context = Set::new(context).exists(&foreign).to_cond();
@@ -154,13 +154,6 @@ pub fn lower(
             test: Expr::Test(context),
             otherwise: body,
         }];
-    }
-    if rules.target == Target::Cpu {
-        passes::use_transposes(&mut body, &arrays);
-        passes::vectorize(&mut body, &mut arrays, rules.exact);
-        passes::unroll(&mut body);
-        passes::replace_by_scalars(&mut body, &mut arrays);
-        passes::carry_errno(&mut body);
     }
     Ok(Loops { body, arrays, textures, constants, assumed: assumed.clone() })
 }

@@ -4,7 +4,6 @@
 mod device_entry;
 mod host;
 mod kernel;
-mod magnitudes;
 mod pieces;
 mod transfers;
 
@@ -15,11 +14,10 @@ use super::printer::{Dialect, Printer};
 use super::support::{INDEX_ARITHMETIC, SPANS};
 use super::{CudaCode, CudaKernel, comment_text, stem};
 use crate::frontend::{Program, Region};
-use crate::ir::Storage;
-use crate::lowering::Loops;
 use crate::model::Role;
+use crate::passes::gpu::DeviceCode;
 use crate::recipe::Recipe;
-use crate::{Gpu, Result, names};
+use crate::{Gpu, names};
 use kernel::Kernels;
 use transfers::Transfers;
 
@@ -66,14 +64,10 @@ impl<'a> File<'a> {
     }
 
     /// Returns the region's C for the drop-in.
-    pub fn add(&mut self, region: &Region, loops: &Loops) -> Result<String> {
+    pub fn add(&mut self, region: &Region, code: &DeviceCode) -> String {
         let (model, launcher) = (&region.model, format!("{}_launch", symbol(region)));
-        let mut arrays = loops.arrays.clone();
-        for array in arrays.values_mut().filter(|array| array.storage == Storage::RowPointers) {
-            *array = model.footprints[&array.name].dense(array);
-        }
-        let mut kernels = Kernels::new(region, loops, &arrays, self.recipe, self.gpu, &mut self.support);
-        let queue = host::queue(&mut kernels)?;
+        let mut kernels = Kernels::new(region, code, self.recipe.exact, &mut self.support);
+        let queue = host::queue(&mut kernels);
         self.kernels.append(&mut kernels.printed);
         self.has_graphs |= kernels.has_graphs;
 
@@ -93,16 +87,16 @@ impl<'a> File<'a> {
         }
         let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
         let signature = format!("int {launcher}({})", parameter_list(declarations.into_iter()));
-        let body = Transfers { model, arrays: &arrays, on_device: &queue.arrays }.around(&queue.call);
+        let body = Transfers { model, arrays: &code.arrays, on_device: &queue.arrays }.around(&queue.call);
         self.host += &format!("{}\nextern \"C\" {signature} {{\n{body}}}\n", queue.text);
         let is_alone = self.program.regions.iter().filter(|other| other.function == region.function).count() == 1;
-        if let Some((prototype, definition)) = device_entry::text(region, &loops.assumed, &queue, is_alone) {
+        if let Some((prototype, definition)) = device_entry::text(region, &code.assumed, &queue, is_alone) {
             self.prototypes.push(prototype);
             self.entries += &definition;
         }
 
         let mut out = Printer::new(&model.arrays, Dialect::C);
-        guard::require(&mut out, &loops.assumed);
+        guard::require(&mut out, &code.assumed);
         guard::print_arithmetic_test(&mut out, model);
         guard::print_prologue(&mut out, model, true);
         // The device has a copy of each argument. But to find unsure stores, the host reads arrays while it takes results.
@@ -115,7 +109,7 @@ impl<'a> File<'a> {
         out.line(format!("const int loopsmith_has_run = {launcher}({});", values.join(", ")));
         out.line("loopsmith_publish_errno();");
         out.line("if (!loopsmith_has_run) return 0;");
-        Ok(format!("\nextern {signature};\n{}", guard::finish(out, region)))
+        format!("\nextern {signature};\n{}", guard::finish(out, region))
     }
 
     pub fn finish(self) -> CudaCode {

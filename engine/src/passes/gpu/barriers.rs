@@ -2,7 +2,7 @@
 
 use crate::ir::{Block, LoopKind, Stmt};
 
-pub fn remove_needless(block: &mut Block) {
+pub fn remove_needless_barriers(block: &mut Block) {
     remove_repeats(block);
     remove_last(block);
 }

@@ -12,7 +12,7 @@ const MAX_UNROLLED_ROUNDS: i64 = 32;
 const ASYNC_BYTES: i64 = 4;
 
 impl Version {
-    pub(super) fn share_out(&mut self, block: &mut Block) {
+    pub(in crate::passes) fn share_out(&mut self, block: &mut Block) {
         for stmt in block {
             match stmt {
                 Stmt::For(each) if each.kind == LoopKind::Cooperative => *stmt = self.rounds(each),

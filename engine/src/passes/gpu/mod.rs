@@ -1,33 +1,82 @@
-//! The passes on one version of a CUDA kernel, in the order in which they run.
+//! The passes for a GPU, and what they make. [`super::run`] has their order.
+//!
+//! A kernel has up to two *versions*. The *guarded* one counts on what the host has tested: aligned rows, integers that
+//! fit 32 bits, a grid that covers its loops, and constants that fit among the arguments. The *general* one is right
+//! whatever the sizes and addresses.
 
 mod alignment;
 mod atomics;
 mod barriers;
 mod cooperative;
+mod kernels;
+mod long_sums;
+mod magnitudes;
 mod named_registers;
 mod pipeline;
+mod resources;
 mod tensor_cores;
 mod warpgroups;
 mod whole_runs;
 mod wide_accesses;
 
 pub use alignment::Need;
+pub use kernels::{Host, HostLoop, Launch, MAX_BLOCKS};
+pub use magnitudes::{Bound, MAX_NARROW};
+pub use resources::SharedLayout;
 pub use tensor_cores::{factors, tensor_types};
 
-use super::unroll::unroll_where;
+pub(super) use atomics::call_atomics;
+pub(super) use barriers::remove_needless_barriers;
+pub(super) use kernels::{distrust_grid, split_into_kernels};
+pub(super) use magnitudes::bound_integers;
+pub(super) use resources::{
+    check_limits, check_rounding, lay_out_shared_memory, make_rows_dense, room_for_each_constant,
+};
+pub(super) use warpgroups::fence_barriers;
+pub(super) use whole_runs::set_whole_runs_apart;
+
 use crate::ir::{
     Access, Array, Arrays, Block, BlockOptions, Expr, For, Intrinsic, LoopKind, Stmt, Storage, Type, for_each_stmt,
-    references,
 };
 use crate::math::{Cond, Index, Name, Names};
-use crate::{Result, refuse};
 use std::collections::BTreeSet;
 
 /// The variable that numbers the threads of a block.
 pub const THREAD: &str = "00thread";
 
-const LONG_STRETCH: i64 = 256;
-const LONGEST_STRETCH: i64 = 2048;
+/// A region on a GPU.
+pub struct DeviceCode {
+    pub host: Vec<Host>,
+    pub kernels: Vec<Kernel>,
+    /// As the device sees them.
+    pub arrays: Arrays,
+    /// The room for each array that a kernel takes by value.
+    pub constant_bytes: i64,
+    /// It is right only for the sizes that meet this.
+    pub assumed: Cond,
+}
+
+pub struct Kernel {
+    pub launch: Launch,
+    /// A kernel of one thread has none, and nor has one whose integers cannot be bounded.
+    pub guarded: Option<Guarded>,
+    pub general: Finished,
+}
+
+pub struct Guarded {
+    pub code: Finished,
+    /// None of its integers is greater. The host must test that this is below [`MAX_NARROW`].
+    pub magnitude: Bound,
+}
+
+/// A version of a kernel after all passes.
+pub struct Finished {
+    pub version: Version,
+    pub body: Block,
+    pub shared: SharedLayout,
+    /// The user's names for the arrays that it loads through the read-only cache.
+    pub textures: Names,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct BlockShape {
@@ -52,6 +101,7 @@ impl BlockShape {
     }
 }
 
+/// What the passes know and note about one version of a kernel.
 pub struct Version {
     pub arrays: Arrays,
     pub block: BlockShape,
@@ -76,53 +126,10 @@ impl Version {
         self.use_tensor_cores(&mut body, &mut Vec::new()) > 0
     }
 
-    pub fn optimize(&mut self, body: &mut Block) -> Result<()> {
-        if !self.is_guarded {
-            distrust_grid(body);
-        }
-        self.pipeline(body);
-        self.share_out(body);
-        if self.block.options.tensor_cores && self.use_tensor_cores(body, &mut Vec::new()) == 0 {
-            refuse!(
-                "tensor cores take a sum of products of two tiles in shared memory, into registers, on sm_80 or later and not \
-                 under --exact. The operands are `double`, 16-bit with a `float` sum, or `float` under `precision: tf32`. Unroll the \
-                 sum by a multiple of 16, and give each thread an even number of rows, and of columns in runs of 2. `warpgroups` also needs \
-                 16-bit tiles without `pad`, whose rows have a multiple of 64 elements"
-            );
-        }
-        self.roll_long_sums(body);
-        if self.is_guarded {
-            whole_runs::set_whole_runs_apart(body);
-        }
-        unroll_where(body, &|each| !branches(&each.body));
-        self.widen_accesses(body, &Cond::TRUE);
-        atomics::call_atomics(body);
-        self.name_registers(body);
-        barriers::remove_needless(body);
-        if self.block.options.warpgroups {
-            warpgroups::fence_barriers(body);
-        }
-        Ok(())
-    }
-
-    /// Turns back into loops the unrolled ones that make much code and index no register, except where they do most
-    /// of the work. That halves the time that a kernel takes to compile. Returns the assignments that `block` then unrolls to.
-    fn roll_long_sums(&self, block: &mut Block) -> i64 {
-        let length = |stmt: &mut Stmt| {
-            let inside: i64 = stmt.blocks_mut().into_iter().map(|inner| self.roll_long_sums(inner)).sum();
-            let Stmt::For(each @ For { kind: LoopKind::Unrolled, .. }) = stmt else { return inside.max(1) };
-            let is_local = |access: &Access| matches!(self.arrays[&access.array].storage, Storage::Local { .. });
-            let indexes_registers =
-                references(&each.body).iter().any(|it| is_local(&it.access) && it.access.mentions(&each.var));
-            let unrolled = inside * each.constant_trips().unwrap_or(1);
-            let is_main_loop = self.is_guarded && !branches(&each.body) && unrolled <= LONGEST_STRETCH;
-            if unrolled <= LONG_STRETCH || indexes_registers || is_main_loop {
-                return unrolled;
-            }
-            each.kind = LoopKind::Sequential;
-            inside
-        };
-        block.iter_mut().map(length).sum()
+    /// The version that counts on the host's tests. It takes by value those of the `constants` that `body` reads.
+    pub(super) fn guarded(self, body: &[Stmt], constants: &Names) -> Version {
+        let is_read = |name: &&Name| body.iter().any(|stmt| stmt.reads(name));
+        Version { is_guarded: true, constants: constants.iter().filter(is_read).cloned().collect(), ..self }
     }
 
     /// A new array in registers, whose declaration is added to `block`.
@@ -135,17 +142,8 @@ impl Version {
     }
 }
 
-/// Has the grid loops stride, so that any positive number of blocks is right.
-pub fn distrust_grid(block: &mut Block) {
-    for stmt in block {
-        if let Stmt::For(For { kind: LoopKind::Grid { covers, .. }, .. }) = stmt {
-            *covers = false;
-        }
-        stmt.blocks_mut().into_iter().for_each(distrust_grid);
-    }
-}
-
-fn branches(block: &[Stmt]) -> bool {
+/// Whether `block` is more than straight code and counted loops.
+pub(super) fn branches(block: &[Stmt]) -> bool {
     block.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::If { .. } | Stmt::While { .. } | Stmt::Barrier)))
 }
 

@@ -32,7 +32,7 @@ fn accesses(stmt: &mut Stmt) -> Vec<Access> {
 }
 
 impl Version {
-    pub(super) fn name_registers(&mut self, block: &mut Block) {
+    pub(in crate::passes) fn name_registers(&mut self, block: &mut Block) {
         for stmt in block.iter_mut() {
             stmt.blocks_mut().into_iter().for_each(|inner| self.name_registers(inner));
         }

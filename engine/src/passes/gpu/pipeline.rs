@@ -21,7 +21,7 @@ impl Version {
         if let Storage::Shared { stages, .. } = self.arrays[array].storage { stages } else { 1 }
     }
 
-    pub(super) fn pipeline(&mut self, body: &mut Block) {
+    pub(in crate::passes) fn pipeline(&mut self, body: &mut Block) {
         let staged: Names = self.arrays.keys().filter(|name| self.stages(name) > 1).cloned().collect();
         for (name, array) in self.arrays.iter_mut().filter(|(name, _)| staged.contains(*name)) {
             let Storage::Shared { stages, .. } = array.storage else { continue };

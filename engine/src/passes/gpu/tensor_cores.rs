@@ -4,12 +4,12 @@
 //! adds to. So the results stay in the registers that they have, and only the operands are loaded in another way.
 
 use super::{THREAD, Version, call, remainder};
-use crate::Gpu;
 use crate::ir::{
     Access, BinaryOp, Block, Expr, For, Function, Intrinsic, LoopKind, Stmt, Storage, Type, UnaryOp, VECTOR_BYTES, WARP,
 };
 use crate::math::{Index, Name, Substitution};
 use crate::recipe::Recipe;
+use crate::{Gpu, Result, refuse};
 
 /// The types of operand that tensor cores may take. In `double` they round as fused multiply-adds do.
 pub fn tensor_types(recipe: &Recipe, gpu: Gpu) -> Vec<Type> {
@@ -126,6 +126,19 @@ impl<'a> Product<'a> {
 }
 
 impl Version {
+    /// Puts the products of `body` on tensor cores, and refuses it if it has none that they can take.
+    pub(in crate::passes) fn require_tensor_cores(&mut self, body: &mut Block) -> Result<()> {
+        if self.use_tensor_cores(body, &mut Vec::new()) == 0 {
+            refuse!(
+                "tensor cores take a sum of products of two tiles in shared memory, into registers, on sm_80 or later and not \
+                 under --exact. The operands are `double`, 16-bit with a `float` sum, or `float` under `precision: tf32`. Unroll the \
+                 sum by a multiple of 16, and give each thread an even number of rows, and of columns in runs of 2. `warpgroups` also needs \
+                 16-bit tiles without `pad`, whose rows have a multiple of 64 elements"
+            );
+        }
+        Ok(())
+    }
+
     /// Returns how many nests it has replaced. `threads` are the thread loops around `block`.
     pub(super) fn use_tensor_cores(&mut self, block: &mut Block, threads: &mut Vec<Name>) -> usize {
         let (mut replaced, mut started) = (0, Vec::new());

@@ -56,7 +56,7 @@ fn may_collide(first: (&Base, &Elements), second: (&Base, &Elements), known: &Co
 
 impl Version {
     /// `known` holds wherever `block` runs.
-    pub(super) fn widen_accesses(&mut self, block: &mut Block, known: &Cond) {
+    pub(in crate::passes) fn widen_accesses(&mut self, block: &mut Block, known: &Cond) {
         for stretch in std::mem::take(block).chunk_by_mut(|first, second| is_straight(first) && is_straight(second)) {
             match stretch {
                 [update @ Stmt::Critical(_)] => block.push(update.clone()),

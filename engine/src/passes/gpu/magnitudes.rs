@@ -3,21 +3,25 @@
 //! Each integer and each part of one is bounded by a polynomial in the magnitudes of the sizes, with no negative
 //! coefficient. So the greatest coefficients of all these make one polynomial that bounds them all.
 
-use crate::ir::{Access, Arrays, Expr, For, LoopKind, Stmt, for_each_stmt};
+use super::{HostLoop, THREAD};
+use crate::ir::{Access, Arrays, Expr, LoopKind, Stmt, for_each_stmt};
 use crate::math::{Atom, Index, Name};
-use crate::names;
-use crate::passes::gpu::THREAD;
 use std::collections::BTreeMap;
 
-/// Half the range, since a loop's variable passes its bound by up to a whole grid.
-const LIMIT: f64 = (1 << 30) as f64;
+/// The most that a kernel's integers may reach if they are `int`. It is half the range, since
+/// a loop's variable passes its bound by up to a whole grid.
+pub const MAX_NARROW: f64 = (1 << 30) as f64;
 const MOST_THREADS: f64 = 1024.0;
 
-/// By the sorted factors of each term.
+/// A polynomial in the magnitudes of the sizes: the coefficient of each term, by its sorted factors.
 #[derive(Clone, Default)]
-struct Bound(BTreeMap<Vec<Name>, f64>);
+pub struct Bound(BTreeMap<Vec<Name>, f64>);
 
 impl Bound {
+    pub fn terms(&self) -> impl Iterator<Item = (&Vec<Name>, &f64)> {
+        self.0.iter()
+    }
+
     fn constant(value: f64) -> Bound {
         Bound([(Vec::new(), value)].into())
     }
@@ -47,33 +51,35 @@ struct Survey<'a> {
     all: Bound,
 }
 
-/// The C test under which `body` may compute with `int`; `None` if there is none. A loop of the host that the kernel
-/// counts on by itself is `counted`.
-pub fn fits_32_bits(body: &[Stmt], arrays: &Arrays, counted: Option<&For>) -> Option<String> {
+/// A bound on all integers in `body`, if there is one. A loop of the host that the kernel counts on by itself is
+/// `counted`.
+pub fn bound_integers(body: &[Stmt], arrays: &Arrays, counted: Option<&HostLoop>) -> Option<Bound> {
     let loops = [(THREAD.to_owned(), Bound::constant(MOST_THREADS))].into();
     let mut survey = Survey { arrays, loops, all: Bound::constant(1.0) };
-    let mut is_bounded = counted.is_none_or(|each| survey.enter(each).is_some());
+    if let Some(each) = counted {
+        survey.enter(&each.var, &each.lower, &each.upper)?;
+    }
+    let mut is_bounded = true;
     for_each_stmt(body, &mut |stmt| is_bounded &= survey.stmt(stmt).is_some());
-    let term = |(factors, coefficient): (&Vec<Name>, &f64)| {
-        let sizes: String = factors.iter().map(|name| format!(" * __builtin_fabs({})", names::integer(name))).collect();
-        format!("{:?}{sizes}", coefficient.ceil())
-    };
-    is_bounded.then(|| format!("{} < {LIMIT:?}", survey.all.0.iter().map(term).collect::<Vec<_>>().join(" + ")))
+    is_bounded.then_some(survey.all)
 }
 
+/// Each method returns `None` if it meets an integer that has no bound.
 impl Survey<'_> {
-    fn enter(&mut self, each: &For) -> Option<()> {
-        if let LoopKind::Grid { blocks: Some(count), covers: false, .. } = &each.kind {
-            self.index(count)?;
-        }
-        let bound = self.index(&each.lower)?.merge(&self.index(&each.upper)?, f64::max);
-        self.loops.insert(each.var.clone(), bound);
+    fn enter(&mut self, var: &Name, lower: &Index, upper: &Index) -> Option<()> {
+        let bound = self.index(lower)?.merge(&self.index(upper)?, f64::max);
+        self.loops.insert(var.clone(), bound);
         Some(())
     }
 
     fn stmt(&mut self, stmt: &Stmt) -> Option<()> {
         match stmt {
-            Stmt::For(each) => self.enter(each)?,
+            Stmt::For(each) => {
+                if let LoopKind::Grid { blocks: Some(count), covers: false, .. } = &each.kind {
+                    self.index(count)?;
+                }
+                self.enter(&each.var, &each.lower, &each.upper)?;
+            }
             Stmt::Assign { target, .. } => self.access(target)?,
             _ => {}
         }
