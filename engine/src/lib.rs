@@ -21,7 +21,7 @@ mod plan;
 mod ppcg;
 mod recipe;
 mod schedule;
-pub mod script;
+pub mod scheduling;
 mod sparse;
 mod steps;
 pub mod syntax;

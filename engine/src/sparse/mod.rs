@@ -44,7 +44,7 @@ struct Builder<'a> {
 }
 
 impl Region {
-    pub(crate) fn compressed_rows(&self) -> Option<Rows> {
+    pub fn compressed_rows(&self) -> Option<Rows> {
         Rows::find(&self.model.draft.as_ref()?.body, &self.model)
     }
 

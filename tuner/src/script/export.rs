@@ -2,8 +2,8 @@
 
 use crate::kernel::Kernel;
 use anyhow::Result;
-use loopsmith_engine::script::as_commands;
 use loopsmith_engine::{Machine, Recipe};
+use loopsmith_script::as_commands;
 use serde_json::{Value, json};
 
 fn literal(value: &Value) -> String {

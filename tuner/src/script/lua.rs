@@ -1,8 +1,8 @@
 //! Runs a script in embedded Lua.
 
 use super::{Session, command_names, constants};
-use loopsmith_engine::script::{Arguments, object_operations};
 use loopsmith_engine::{Error, Result};
+use loopsmith_script::{Arguments, object_operations};
 use mlua::{Function, Lua, LuaSerdeExt, Variadic};
 use serde_json::{Value, json};
 use std::cell::RefCell;

@@ -7,10 +7,10 @@ mod python;
 use crate::files::{directory_of, read_text};
 use crate::kernel::Kernel;
 use crate::output::Output;
-use loopsmith_engine::script::{self, Arguments, Script};
 use loopsmith_engine::{
     Action, Cause, Error, Machine, Place, Precision, Program, Recipe, Result, Step, Target, refuse,
 };
+use loopsmith_script::{Arguments, Script};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
@@ -57,7 +57,7 @@ pub fn is_script(path: &Path) -> bool {
 }
 
 fn command_names() -> impl Iterator<Item = &'static str> {
-    OWN_COMMANDS.into_iter().chain(script::OBJECT_COMMANDS).chain(Script::command_names())
+    OWN_COMMANDS.into_iter().chain(loopsmith_script::OBJECT_COMMANDS).chain(Script::command_names())
 }
 
 fn constants() -> Value {
@@ -149,7 +149,7 @@ impl Session {
     }
 
     fn dispatch(&mut self, name: &str, given: Arguments, line: usize) -> Result<Value> {
-        if let Some(result) = script::call_on_objects(name, &given) {
+        if let Some(result) = loopsmith_script::call_on_objects(name, &given) {
             return result;
         }
         match name {

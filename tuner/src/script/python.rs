@@ -3,7 +3,7 @@
 use super::{Session, command_names, constants};
 use anyhow::{Context, Result, bail};
 use loopsmith_engine::Error;
-use loopsmith_engine::script::{Arguments, object_operations};
+use loopsmith_script::{Arguments, object_operations};
 use serde::Deserialize;
 use serde_json::json;
 use std::io::{BufRead, BufReader, Write};

@@ -2,11 +2,8 @@
 
 use super::Script;
 use super::levels::{in_same_iteration, level_name, level_value, to_levels};
-use crate::isl::Set;
-use crate::math::{Cond, Index, Name, components};
-use crate::model::{DependenceKind, primed};
-use crate::recipe::Action;
-use crate::{Result, refuse};
+use loopsmith_engine::scheduling::{DependenceKind, Name, Names, Set, components, primed};
+use loopsmith_engine::{Action, Cond, Index, Result, refuse};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -197,7 +194,7 @@ impl Script<'_> {
             separate(self, depth)?;
             for run in Vec::from_iter(self.schedule().all()).chunk_by(|_, next| wanted[*next] > depth) {
                 if run[1..].iter().any(|at| shared(self, *at) <= depth) {
-                    let names: crate::math::Names = run.iter().map(|at| self.loop_name(*at, depth + 1)).collect();
+                    let names: Names = run.iter().map(|at| self.loop_name(*at, depth + 1)).collect();
                     self.apply(Action::Fuse(names.into_iter().collect()), run.to_vec())?;
                 }
             }

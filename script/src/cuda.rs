@@ -3,10 +3,8 @@
 use super::levels::{level_name, level_value};
 use super::tiling::Tiling;
 use super::{Arguments, Mark, Script};
-use crate::math::Index;
-use crate::recipe::Action;
-use crate::steps::{MAX_TILE, MAX_UNROLLED_COPIES};
-use crate::{Error, Result, refuse};
+use loopsmith_engine::scheduling::{MAX_TILE, MAX_UNROLLED_COPIES};
+use loopsmith_engine::{Action, Error, Index, Result, refuse};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub const BLOCKS: [&str; 2] = ["bx", "by"];

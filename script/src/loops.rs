@@ -2,11 +2,8 @@
 
 use super::levels::{level_name, to_loops};
 use super::{Arguments, Level, Script};
-use crate::isl::{self, Set};
-use crate::math::{Cond, Index, Name};
-use crate::recipe::{Action, Step, Target};
-use crate::steps::MAX_TILE;
-use crate::{Error, Result, refuse};
+use loopsmith_engine::scheduling::{MAX_TILE, Name, Set, check_peeled, isl};
+use loopsmith_engine::{Action, Cond, Error, Index, Result, Step, Target, refuse};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -225,7 +222,7 @@ impl Script<'_> {
 
     pub(super) fn peel(&mut self, number: usize, level: usize, count: i64) -> Result<()> {
         let mut rest = self.loop_of(number, level)?;
-        crate::steps::check_peeled(count)?;
+        check_peeled(count)?;
         for _ in 0..count.abs() {
             let before = self.schedule().leaves.len();
             self.apply(

@@ -2,13 +2,8 @@
 
 use super::levels::level_name;
 use super::{Arguments, Script};
-use crate::isl::Set;
-use crate::math::{Index, Substitution};
-use crate::model::primed;
-use crate::recipe::{Action, Format, Sparse, Step};
-use crate::sparse::Rows;
-use crate::transform::Transformation;
-use crate::{Result, refuse};
+use loopsmith_engine::scheduling::{Format, Rows, Set, Sparse, Substitution, Transformation, primed};
+use loopsmith_engine::{Action, Index, Result, Step, refuse};
 
 impl Script<'_> {
     /// The compressed rows, whose entries must be the level `level` of statement `number`.

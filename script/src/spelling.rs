@@ -1,8 +1,8 @@
 //! From the steps of a recipe back to commands.
 
 use super::{Arguments, Script};
-use crate::recipe::{Action, Recipe, Step};
-use crate::{Machine, Program, Result};
+use loopsmith_engine::scheduling::isl;
+use loopsmith_engine::{Action, Machine, Program, Recipe, Result, Step};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -29,7 +29,7 @@ pub fn as_commands(program: &Program, region: usize, recipe: &Recipe, machine: M
         };
         let call = script
             .as_command(step)
-            .filter(|call| crate::isl::limited(|| Ok(gives_the_same(call))).unwrap_or(false))
+            .filter(|call| isl::limited(|| Ok(gives_the_same(call))).unwrap_or(false))
             .unwrap_or_else(|| generic(step));
         script.call(call.0, Arguments::of(call.1.clone()), 0)?;
         calls.push(call);

@@ -7,14 +7,10 @@ use super::copies::Staging;
 use super::levels::{level_name, to_levels};
 use super::unrolling::{constant_count, unrolled_copies};
 use super::{Arguments, Mark, Script};
-use crate::isl::Set;
-use crate::math::{Cond, Index, Name, Substitution, fresh_name};
-use crate::model::{element_names, primed};
-use crate::recipe::{Action, Memory};
-use crate::schedule::LoopRole;
-use crate::schedule::copy_loop;
-use crate::steps::{MAX_TILE, check_peeled};
-use crate::{Result, refuse};
+use loopsmith_engine::scheduling::{
+    LoopRole, MAX_TILE, Name, Set, Substitution, check_peeled, copy_loop, element_names, fresh_name, primed,
+};
+use loopsmith_engine::{Action, Cond, Index, Memory, Result, refuse};
 use serde_json::{Value, json};
 
 const CHANGING_COMMANDS: [&str; 11] = [

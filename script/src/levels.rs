@@ -1,13 +1,8 @@
 //! From statement numbers and levels to leaves and loops. In sets, the levels are called `L1`, `L2`…
 
 use super::{Level, Part, Script};
-use crate::ir::Stmt;
-use crate::isl::Set;
-use crate::math::{Cond, Index, Name, Substitution, fresh_name};
-use crate::model::{Role, primed};
-use crate::recipe::Action;
-use crate::schedule::Leaf;
-use crate::{Result, refuse};
+use loopsmith_engine::scheduling::{Leaf, Name, Set, Stmt, Substitution, fresh_name, primed};
+use loopsmith_engine::{Action, Cond, Index, Result, Role, refuse};
 use std::collections::BTreeMap;
 use std::ops::Range;
 

@@ -1,12 +1,8 @@
 //! The model as isl's sets and maps. To a script, such an object is `{"isl": TEXT}`.
 
 use super::{Arguments, Script};
-use crate::ir::Reference;
-use crate::isl::{self, Answer, Set};
-use crate::math::{Cond, Index, Name, Names, Substitution};
-use crate::model::element_names;
-use crate::recipe::{Action, Step};
-use crate::{Result, refuse};
+use loopsmith_engine::scheduling::{Answer, Name, Names, Reference, Set, Substitution, element_names, isl};
+use loopsmith_engine::{Action, Cond, Index, Result, Step, refuse};
 use serde_json::{Value, json};
 
 fn text_of(value: &Value) -> Result<String> {

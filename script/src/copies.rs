@@ -1,10 +1,8 @@
 //! The commands that copy arrays.
 
 use super::{Arguments, Script};
-use crate::ir::{Access, Reference};
-use crate::math::Name;
-use crate::recipe::Memory;
-use crate::{Error, Result, refuse};
+use loopsmith_engine::scheduling::{Access, Name, Reference};
+use loopsmith_engine::{Error, Memory, Result, refuse};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::ops::Range;

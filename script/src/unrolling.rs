@@ -2,10 +2,8 @@
 
 use super::levels::{level_name, level_value};
 use super::{Mark, Script};
-use crate::isl::Set;
-use crate::math::{Cond, Index, Substitution};
-use crate::steps::MAX_TILE;
-use crate::{Result, refuse};
+use loopsmith_engine::scheduling::{Format, MAX_TILE, Set, Substitution};
+use loopsmith_engine::{Cond, Index, Result, refuse};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -49,7 +47,7 @@ impl Script<'_> {
         extra: bool,
     ) -> Result<()> {
         // The levels of a block are unrolled already.
-        if level > self.depth() && self.storage() == Some(crate::recipe::Format::Bcsr) {
+        if level > self.depth() && self.storage() == Some(Format::Bcsr) {
             return Ok(());
         }
         self.check_level(level)?;

@@ -1,8 +1,7 @@
 //! The table of the commands that work on a region.
 
 use super::{Arguments, Script};
-use crate::Result;
-use crate::recipe::Memory;
+use loopsmith_engine::{Error, Memory, Result};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -57,7 +56,7 @@ commands! { it a:
     print_ri "" Never => it.print_space();
     print_idx "" Never => it.print_idx();
     find_stencil_shape "s" Never => it.print_stencil(a.get("s")?);
-    stencil_temp "s" Never => Err::<(), _>(crate::Error::refused(NO_PARTIAL_SUMS));
+    stencil_temp "s" Never => Err::<(), _>(Error::refused(NO_PARTIAL_SUMS));
     step "*" Later => it.step(a);
 
     permute "*" Now => it.permute_any(a);

@@ -24,14 +24,9 @@ mod unrolling;
 pub use arguments::Arguments;
 pub use spelling::as_commands;
 
-use crate::frontend::Program;
-use crate::math::Name;
-use crate::model::Model;
-use crate::recipe::{Action, Memory, Recipe, Step};
-use crate::schedule::Schedule;
-use crate::transform::Transformation;
-use crate::{Error, Machine, Result, isl};
 use commands::Check;
+use loopsmith_engine::scheduling::{Leaf, Model, Name, Schedule, Transformation, isl};
+use loopsmith_engine::{Action, Error, Machine, Memory, Program, Recipe, Result, Step};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
@@ -219,7 +214,7 @@ impl<'a> Script<'a> {
     }
 
     fn adopt_pieces(&mut self) {
-        let part = |leaf: &crate::schedule::Leaf| {
+        let part = |leaf: &Leaf| {
             let whole = self
                 .parts
                 .iter()

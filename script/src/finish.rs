@@ -3,12 +3,8 @@
 use super::copies::Staging;
 use super::cuda::{BLOCKS, THREADS, is_index};
 use super::{Level, Mark, Script};
-use crate::Result;
-use crate::ir::WARP;
-use crate::lowering;
-use crate::math::Name;
-use crate::recipe::{Action, Factors, Mapping, Memory, Target};
-use crate::schedule::Loop;
+use loopsmith_engine::scheduling::{Factors, Loop, Mapping, Name, WARP, check_copies};
+use loopsmith_engine::{Action, Error, Memory, Result, Target};
 use std::ops::Range;
 
 /// The threads along each index whose extent the sizes decide, by the number of indices. They take turns.
@@ -39,7 +35,7 @@ impl Script<'_> {
             return Err(error);
         }
         let line = self.illegal.as_ref().and_then(|it| it.step).unwrap_or(self.line);
-        self.illegal = Some(crate::Error { step: Some(line), ..error });
+        self.illegal = Some(Error { step: Some(line), ..error });
         Ok(())
     }
 
@@ -76,7 +72,7 @@ impl Script<'_> {
         if !self.can_judge_copies() {
             return Ok(());
         }
-        lowering::check_copies(rules, schedule, &carried).map(drop)
+        check_copies(rules, schedule, &carried).map(drop)
     }
 
     /// Each loop, as its leaves and its level, outer ones first.

@@ -1,9 +1,8 @@
 //! The commands that only note something on a level, and the steps that those notes become.
 
 use super::{Mark, Script};
-use crate::math::{Index, Name, Substitution};
-use crate::recipe::Action;
-use crate::{Result, isl, refuse};
+use loopsmith_engine::scheduling::{Name, Substitution, isl};
+use loopsmith_engine::{Action, Index, Result, refuse};
 
 impl Mark {
     /// OpenMP's loop pragma is the `parallel` step, which is checked and names the private variables itself.

@@ -2,12 +2,8 @@
 
 use super::levels::{level_name, to_loops};
 use super::{Arguments, Level, Script};
-use crate::isl::Set;
-use crate::math::{Atom, Index, Name};
-use crate::recipe::Action;
-use crate::schedule::LoopRole;
-use crate::steps::MAX_TILE;
-use crate::{Result, refuse};
+use loopsmith_engine::scheduling::{Atom, LoopRole, MAX_TILE, Name, Set};
+use loopsmith_engine::{Action, Index, Result, refuse};
 
 /// One call of `tile`.
 pub struct Tiling {

@@ -2,11 +2,8 @@
 
 use super::Script;
 use super::levels::{in_same_iteration, level_name, level_value};
-use crate::ir::{Expr, Intrinsic, Stmt, substitute};
-use crate::isl::Set;
-use crate::math::{Cond, Index, Name, Substitution};
-use crate::model::primed;
-use crate::{Result, lowering};
+use loopsmith_engine::scheduling::{Expr, Intrinsic, Name, Set, Stmt, Substitution, primed, skeleton, substitute};
+use loopsmith_engine::{Cond, Index, Result};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// CHiLL's name for the loop at `level`.
@@ -78,7 +75,7 @@ impl Script<'_> {
                 .then(|| format!("s{}", own.number + usize::from(is_back && own.statements[0])))
         };
         let has_copies = !finished.copies_made.is_empty() && self.illegal.is_none() && finished.can_judge_copies();
-        let loops = lowering::skeleton(rules, finished.schedule(), assumed, &call, has_copies.then_some(&copy))?;
+        let loops = skeleton(rules, finished.schedule(), assumed, &call, has_copies.then_some(&copy))?;
         print_block(&loops, 1, "", &mut self.output);
         Ok(())
     }

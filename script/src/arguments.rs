@@ -1,6 +1,6 @@
 //! The arguments of a command, as a script gives them and as the command reads them.
 
-use crate::{Error, Result, refuse};
+use loopsmith_engine::{Error, Result, refuse};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};

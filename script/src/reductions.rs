@@ -3,10 +3,8 @@
 use super::cuda::{BLOCKS, THREADS};
 use super::tiling::Tiling;
 use super::{Arguments, Mark, Script};
-use crate::ir::{Access, Reference};
-use crate::math::Name;
-use crate::recipe::{Action, Expansion, Memory};
-use crate::{Error, Result, refuse};
+use loopsmith_engine::scheduling::{Access, Expansion, Name, Reference};
+use loopsmith_engine::{Action, Error, Memory, Result, refuse};
 
 impl Script<'_> {
     /// The levels that the argument `key` names, outermost first.
