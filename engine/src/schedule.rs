@@ -4,9 +4,8 @@
 //! runs exactly once by construction. The tree is implicit: neighbouring statements share a loop while their
 //! [`Loop`]s are equal.
 
-use crate::ir::{Access, Block, BlockOptions, LoopKind, Reference, references, substitute};
+use crate::ir::{Access, Block, BlockOptions, Expr, LoopKind, Reference, Stmt, for_each_stmt, references, substitute};
 use crate::isl::Set;
-
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::model::{Model, primed, priming};
 use crate::recipe::Memory;
@@ -18,6 +17,7 @@ pub struct Schedule {
     pub leaves: Vec<Leaf>,
 }
 
+/// A statement, or a piece of one, in its loops: a leaf of the tree of loops.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaf {
     pub statement: usize,
@@ -272,13 +272,17 @@ impl Leaf {
 
     /// Its references to arrays as the text has them, from left to right. An update `a += b` is `a = a + b`.
     pub fn spelt_references(&self, model: &Model) -> Vec<Access> {
-        fn loads(expr: &crate::ir::Expr, found: &mut Vec<Access>) {
-            found.extend(if let crate::ir::Expr::Load(access) = expr { Some(access.clone()) } else { None });
+        fn loads(expr: &Expr, found: &mut Vec<Access>) {
+            if let Expr::Load(access) = expr {
+                found.push(access.clone());
+            }
             expr.operands().into_iter().for_each(|operand| loads(operand, found));
         }
         let mut found = Vec::new();
-        crate::ir::for_each_stmt(&self.body(model), &mut |stmt| {
-            found.extend(if let crate::ir::Stmt::Assign { target, .. } = stmt { Some(target.clone()) } else { None });
+        for_each_stmt(&self.body(model), &mut |stmt| {
+            if let Stmt::Assign { target, .. } = stmt {
+                found.push(target.clone());
+            }
             stmt.exprs().into_iter().for_each(|expr| loads(expr, &mut found));
         });
         found.retain(|access| model.arrays[&access.array].is_outside() && !access.subscripts.is_empty());
@@ -303,7 +307,7 @@ impl Leaf {
 
 fn rename_inner_loops(block: &mut Block) {
     for stmt in block {
-        if let crate::ir::Stmt::For(each) = stmt {
+        if let Stmt::For(each) = stmt {
             let own = format!("0{}", each.var);
             substitute(&mut each.body, &Substitution::from([(each.var.clone(), Index::var(&own))]));
             each.var = own;

@@ -125,7 +125,9 @@ impl Script<'_> {
     fn apply_marks(&self, next: &mut Self, leaves: Range<usize>, level: usize) -> Result<()> {
         let mut marks: Vec<&(usize, Mark)> = Vec::new();
         for mark in self.levels_of(leaves.clone(), level).flat_map(|it| &it.marks) {
-            marks.extend((!marks.contains(&mark)).then_some(mark));
+            if !marks.contains(&mark) {
+                marks.push(mark);
+            }
         }
         marks.sort_by_key(|(_, mark)| !matches!(mark, Mark::Unroll { .. }));
         let is_mapped = self.levels_of(leaves.clone(), level).any(|it| is_index(&it.label));
@@ -248,7 +250,7 @@ impl Script<'_> {
             labels.iter().rev().filter_map(|label| Some((*label, name(label)?))).collect()
         };
         let has_blocks = !named(leaves.start, &BLOCKS).is_empty();
-        let only_block = (!has_blocks).then(|| self.wrap(next, "block", leaves.clone(), level - 1)).transpose()?;
+        let only_block = if has_blocks { None } else { Some(self.wrap(next, "block", leaves.clone(), level - 1)?) };
         let all = Vec::from_iter(leaves.clone());
         let mut marks = all.iter().flat_map(|at| &self.part(*at).levels).flat_map(|it| &it.marks);
         let is_segmented = marks.any(|(_, mark)| *mark == Mark::Segmented);

@@ -110,7 +110,9 @@ impl Script<'_> {
                 let vector: Vec<String> =
                     (1..=self.depth()).map(|level| distance(Script::distances(&pairs, level))).collect();
                 let (line, text) = (lines.entry(numbers).or_default(), format!("{what}({})", vector.join(", ")));
-                line.extend((!line.contains(&text)).then_some(text));
+                if !line.contains(&text) {
+                    line.push(text);
+                }
             }
         });
         self.output += "dependence graph:\n";

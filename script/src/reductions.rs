@@ -64,9 +64,10 @@ impl Script<'_> {
     /// The leaf `at` and those after it leave their loop at `level`.
     fn leave_loop(&mut self, at: usize, level: usize) -> Result<()> {
         let leaves = self.schedule().sharing(at, level);
-        match at == leaves.start {
-            true => Ok(()),
-            false => self.apply(Action::Distribute(self.loop_name(at, level)), at..leaves.end),
+        if at == leaves.start {
+            Ok(())
+        } else {
+            self.apply(Action::Distribute(self.loop_name(at, level)), at..leaves.end)
         }
     }
 

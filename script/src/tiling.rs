@@ -40,7 +40,8 @@ fn first_value(values: &Set, name: &Name) -> Index {
             matches!(atom, Atom::Var(_) | Atom::Floor(..)) && atom.operands().iter().all(|it| it.is_linear())
         })
     };
-    let exact = (linear.len() > 1).then(|| values.first(std::slice::from_ref(name))?.pop()).flatten();
+    let exact =
+        if linear.len() > 1 { values.first(std::slice::from_ref(name)).and_then(|mut it| it.pop()) } else { None };
     exact.filter(has_no_cases).unwrap_or_else(|| Index::greatest(linear))
 }
 

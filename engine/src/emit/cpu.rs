@@ -2,7 +2,7 @@
 
 use super::intrinsics::Support;
 use super::parameters::{parameter_list, pointer_type};
-use super::printer::{Dialect, Outlined, Printer};
+use super::printer::{Dialect, Outlined, Printer, Used};
 use super::{guard, same_arrays, stem};
 use crate::frontend::Region;
 use crate::ir::{For, LoopKind, Stmt, Storage};
@@ -21,17 +21,7 @@ pub fn functions(region: &Region, loops: &Loops, support: &mut Support) -> Strin
     let used = body.used.take();
 
     let mut out = Printer::new(&model.arrays, Dialect::C);
-    let needs_inspector = model.inspector.iter().any(|inspector| {
-        inspector.results.iter().any(|name| used.integers.contains(name) || heap_size_mentions(loops, name))
-            || inspector.arrays.iter().any(|array| may_overlap(model, array))
-    });
-    guard::require(&mut out, &loops.assumed);
-    guard::print_arithmetic_test(&mut out, model);
-    guard::print_prologue(&mut out, model, needs_inspector);
-    let has_bounds =
-        |array: &Name| needs_inspector || !model.inspector.iter().any(|inspector| inspector.arrays.contains(array));
-    guard::print_memory_tests(&mut out, model, &has_bounds, same_arrays::pairs(region));
-    // Each pointer to free, with the test that there was memory for it.
+    print_tests(&mut out, region, loops, &used);
     let copied = same_arrays::pairs(region).iter().filter(|pair| pair.needs_copy);
     let mut allocations = Vec::from_iter(copied.map(|pair| same_arrays::print_copy(&mut out, model, pair)));
     let of_caller = if body.uses_tasks { "loopsmith_team_size() > 1 ? loopsmith_team_size() : " } else { "" };
@@ -41,7 +31,51 @@ pub fn functions(region: &Region, loops: &Loops, support: &mut Support) -> Strin
         out.line(format!("const long {phase} = (unsigned long){name} % 64 / {};", array.element.bytes()));
     }
 
-    // Each parameter of the loops, with the value that the guard passes for it.
+    let parameters = parameters(&mut out, model, loops, &used, &mut allocations);
+    let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
+    let mut call = format!("{name}({});", values.join(", "));
+    if body.uses_tasks && loops.body.iter().any(|stmt| stmt.any(&is_parallel)) {
+        call = in_a_team(&call);
+    }
+    print_call(&mut out, &call, &allocations);
+    // `long long` data is reached as `long`, so the caller must not assume that the call leaves it alone.
+    out.line("__asm__ __volatile__(\"\" ::: \"memory\");");
+
+    let (typedefs, parameters) = (used.typedefs(), parameter_list(declarations.into_iter()));
+    let outlined = body.outlined.map_or(String::new(), |functions| functions.text);
+    format!(
+        "{outlined}\n__attribute__((__noinline__)) static void {name}({parameters}) {{\n{typedefs}{}}}\n{}",
+        body.text,
+        guard::finish(out, region)
+    )
+}
+
+/// A pointer to free, with the C test that there was memory for it.
+type Allocation = (String, String);
+
+/// Prints all that sends a call to the original loops, apart from a lack of memory.
+fn print_tests(out: &mut Printer, region: &Region, loops: &Loops, used: &Used) {
+    let model = &region.model;
+    let needs_inspector = model.inspector.iter().any(|inspector| {
+        inspector.results.iter().any(|name| used.integers.contains(name) || heap_size_mentions(loops, name))
+            || inspector.arrays.iter().any(|array| may_overlap(model, array))
+    });
+    guard::require(out, &loops.assumed);
+    guard::print_arithmetic_test(out, model);
+    guard::print_prologue(out, model, needs_inspector);
+    let has_bounds =
+        |array: &Name| needs_inspector || !model.inspector.iter().any(|inspector| inspector.arrays.contains(array));
+    guard::print_memory_tests(out, model, &has_bounds, same_arrays::pairs(region));
+}
+
+/// Each parameter of the loops, with the value that the guard passes for it. Prints the allocation of each buffer.
+fn parameters(
+    out: &mut Printer,
+    model: &Model,
+    loops: &Loops,
+    used: &Used,
+    allocations: &mut Vec<Allocation>,
+) -> Vec<(String, String)> {
     let mut parameters = vec![("int loopsmith_threads".to_owned(), "loopsmith_threads".to_owned())];
     parameters
         .extend(used.integers.iter().map(|name| (format!("long {}", names::integer(name)), names::integer(name))));
@@ -72,37 +106,28 @@ pub fn functions(region: &Region, loops: &Loops, support: &mut Support) -> Strin
             _ => {}
         }
     }
-    let (declarations, values): (Vec<String>, Vec<String>) = parameters.into_iter().unzip();
-    let mut call = format!("{name}({});", values.join(", "));
-    if body.uses_tasks && loops.body.iter().any(|stmt| stmt.any(&is_parallel)) {
-        // Tasks need a team. A caller that has none gets one, and keeps its errno unless the loops set it.
-        call = format!(
-            "{{\n  if (loopsmith_team_size() > 1) {call} else {{\n    loopsmith_watch_errno();\n\
+    parameters
+}
+
+/// Tasks need a team. A caller that has none gets one for `call`, and keeps its errno unless the loops set it.
+fn in_a_team(call: &str) -> String {
+    format!(
+        "{{\n  if (loopsmith_team_size() > 1) {call} else {{\n    loopsmith_watch_errno();\n\
              #pragma omp parallel num_threads(loopsmith_threads)\n#pragma omp master\n    \
              {{ loopsmith_clear_errno(); {call} loopsmith_collect_errno(); }}\n    loopsmith_publish_errno();\n  }} }}"
-        );
-    }
-    if allocations.is_empty() {
-        out.line(call);
-    } else {
-        out.line(format!(
-            "const int loopsmith_has_memory = {};",
-            allocations.iter().map(|(_, test)| test.as_str()).collect::<Vec<_>>().join(" && ")
-        ));
-        out.line(format!("if (loopsmith_has_memory) {call}"));
-        allocations.iter().for_each(|(name, _)| out.line(format!("__builtin_free({name});")));
-        out.line("if (!loopsmith_has_memory) return 0;");
-    }
-    // `long long` data is reached as `long`, so the caller must not assume that the call leaves it alone.
-    out.line("__asm__ __volatile__(\"\" ::: \"memory\");");
-
-    let (typedefs, parameters) = (used.typedefs(), parameter_list(declarations.into_iter()));
-    let outlined = body.outlined.map_or(String::new(), |functions| functions.text);
-    format!(
-        "{outlined}\n__attribute__((__noinline__)) static void {name}({parameters}) {{\n{typedefs}{}}}\n{}",
-        body.text,
-        guard::finish(out, region)
     )
+}
+
+/// Makes `call` if all `allocations` have succeeded, and frees them.
+fn print_call(out: &mut Printer, call: &str, allocations: &[Allocation]) {
+    if allocations.is_empty() {
+        return out.line(call);
+    }
+    let tests: Vec<&str> = allocations.iter().map(|(_, test)| test.as_str()).collect();
+    out.line(format!("const int loopsmith_has_memory = {};", tests.join(" && ")));
+    out.line(format!("if (loopsmith_has_memory) {call}"));
+    allocations.iter().for_each(|(name, _)| out.line(format!("__builtin_free({name});")));
+    out.line("if (!loopsmith_has_memory) return 0;");
 }
 
 fn is_parallel(stmt: &Stmt) -> bool {

@@ -1,5 +1,6 @@
-//! Prints the IR as C or as CUDA C++. It decides nothing. Expressions are here, and statements in `statements`.
+//! Prints the IR as C or as CUDA C++. It decides nothing. Expressions are here, and the rest in `statements` and `loops`.
 
+mod loops;
 mod outline;
 mod statements;
 mod tasks;
@@ -142,7 +143,9 @@ impl<'a> Printer<'a> {
         };
         value.format(&|atom| match atom {
             Atom::Var(name) => {
-                self.used.borrow_mut().integers.extend((!self.loops.contains(name)).then(|| name.clone()));
+                if !self.loops.contains(name) {
+                    self.used.borrow_mut().integers.insert(name.clone());
+                }
                 names::integer(name)
             }
             Atom::Floor(value, divisor) if divisor.count_ones() == 1 => {
@@ -180,10 +183,10 @@ impl<'a> Printer<'a> {
             }
             _ => format!("{name}[{}]", self.offset(array, &access.subscripts)),
         };
-        match access.lanes > 1 || access.ty != array.element {
-            true => format!("*({} *)&{element}", self.type_name(access.ty, access.lanes)),
-            false => element,
+        if access.lanes > 1 || access.ty != array.element {
+            return format!("*({} *)&{element}", self.type_name(access.ty, access.lanes));
         }
+        element
     }
 
     fn subscript(&self, subscript: &Expr) -> String {
@@ -250,17 +253,9 @@ impl<'a> Printer<'a> {
     fn bare(&self, expr: &Expr) -> String {
         match expr {
             Expr::Test(test) => self.cond(test),
-            Expr::Unary(op, operand) => format!(
-                "{}{}",
-                if *op == UnaryOp::Negate {
-                    '-'
-                } else if *op == UnaryOp::Not {
-                    '!'
-                } else {
-                    '~'
-                },
-                self.expr(operand)
-            ),
+            Expr::Unary(UnaryOp::Negate, operand) => format!("-{}", self.expr(operand)),
+            Expr::Unary(UnaryOp::Not, operand) => format!("!{}", self.expr(operand)),
+            Expr::Unary(UnaryOp::Complement, operand) => format!("~{}", self.expr(operand)),
             Expr::Binary(BinaryOp::Multiply, left, right)
                 if matches!(self.dialect, Dialect::Cuda(Device { exact: true, .. })) && expr.ty().is_real() =>
             {

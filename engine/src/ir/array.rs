@@ -101,11 +101,14 @@ impl Array {
 
     /// How many elements `access` moves in one iteration of the loop `var`, if it moves only along a dense last dimension.
     pub fn step(&self, access: &Access, var: &str) -> Option<i64> {
-        let Some((last, others)) = access.subscripts.split_last().filter(|_| access.mentions(var)) else {
+        if !access.mentions(var) {
             return Some(0);
-        };
-        let is_along_last = self.strides.last() == Some(&1.into()) && !others.iter().any(|it| it.mentions(var));
-        is_along_last.then(|| last.as_affine()?.coefficient(var))?
+        }
+        let (last, others) = access.subscripts.split_last()?;
+        if self.strides.last() != Some(&1.into()) || others.iter().any(|it| it.mentions(var)) {
+            return None;
+        }
+        last.as_affine()?.coefficient(var)
     }
 
     /// The strides and the size of a dense row-major array.

@@ -10,7 +10,8 @@ pub fn slice(block: &[Stmt], keep: &dyn Fn(&Stmt) -> bool) -> Block {
         let mut stmt = stmt.clone();
         stmt.blocks_mut().into_iter().for_each(|inner| *inner = slice(inner, keep));
         let has_effect = stmt.escapes() || stmt.any(&|inner| matches!(inner, Stmt::Assign { .. }));
-        if if matches!(stmt, Stmt::Assign { .. } | Stmt::Declare(_)) { keep(&stmt) } else { has_effect } {
+        let is_kept = if matches!(stmt, Stmt::Assign { .. } | Stmt::Declare(_)) { keep(&stmt) } else { has_effect };
+        if is_kept {
             kept.push(stmt);
         }
     }
@@ -62,11 +63,14 @@ pub fn remove_dead_stores(body: &[Stmt], mut needed: Names) -> Block {
 /// on data. They come back as loops of their own, to be run after the region.
 pub fn split_off_final_values(body: &mut Block) -> Block {
     let (read, mut chosen) = (arrays_read(body), Names::new());
-    for_each_stmt(body, &mut |stmt| match stmt {
-        Stmt::Assign { target, .. } if target.subscripts.is_empty() && target.ty.is_integer() => {
-            chosen.extend((!read.contains(&target.array)).then(|| target.array.clone()));
+    for_each_stmt(body, &mut |stmt| {
+        if let Stmt::Assign { target, .. } = stmt
+            && target.subscripts.is_empty()
+            && target.ty.is_integer()
+            && !read.contains(&target.array)
+        {
+            chosen.insert(target.array.clone());
         }
-        _ => {}
     });
     chosen.retain(|name| arrays_read(&slice(body, &|stmt| subject(stmt) == Some(name))).is_empty());
     let is_chosen = |stmt: &Stmt| subject(stmt).is_some_and(|name| chosen.contains(name));

@@ -85,7 +85,9 @@ impl Stager<'_> {
         else {
             return None;
         };
-        (self.contended.contains(&target.array) && subscript.as_affine().is_none()).then_some(())?;
+        if !self.contended.contains(&target.array) || subscript.as_affine().is_some() {
+            return None;
+        }
         let [key, part] = [("key", Type::I64), ("part", target.ty)].map(|(suffix, element)| {
             let like = Array { element, ..self.arrays[&target.array].clone() };
             Access::scalar(&self.add_buffer(&like, suffix, &[], |_| Storage::Local { size: 1, zeroed: false }), element)

@@ -262,7 +262,9 @@ impl Stager<'_> {
         }
         self.arrays.entry(buffer.clone()).and_modify(|array| array.is_swizzled = is_swizzled);
         self.copies.insert(buffer.clone());
-        self.roomy.extend(layout.is_roomy.then(|| buffer.clone()));
+        if layout.holds_full_tiles {
+            self.holding_full_tiles.insert(buffer.clone());
+        }
         buffer
     }
 

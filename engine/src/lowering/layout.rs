@@ -21,7 +21,7 @@ pub struct Layout {
     /// And how far apart they are: a box leaves out the elements that a stride skips.
     pub steps: Vec<i64>,
     /// There is a cell for every value of each loop's extent, whether or not a statement runs there.
-    pub is_roomy: bool,
+    pub holds_full_tiles: bool,
 }
 
 pub enum Cells {
@@ -112,7 +112,7 @@ impl Layout {
             starts: Vec::new(),
             extents: Vec::new(),
             steps: Vec::new(),
-            is_roomy: true,
+            holds_full_tiles: true,
         }
     }
 
@@ -201,9 +201,9 @@ impl Layout {
             let (step, phase) = (moving[0].content().max(1), moving[0].constant());
             let is_on_step = |it: &Index| it.content() % step == 0 && (it.constant() - phase) % step == 0;
             let (step, phase) = if moving.iter().all(is_on_step) { (step, phase.rem_euclid(step)) } else { (1, 0) };
-            let (low, extent, is_roomy) =
+            let (low, extent, holds_full_tiles) =
                 span(model, uses, &moving.iter().map(|it| it.floor_div(step)).collect::<Vec<_>>());
-            layout.push((fixed.swap_remove(0) + low * step + phase, extent, is_roomy));
+            layout.push((fixed.swap_remove(0) + low * step + phase, extent, holds_full_tiles));
             layout.steps[dimension] = step;
         }
         layout
@@ -232,7 +232,7 @@ impl Layout {
             layout.starts[fastest] = layout.starts[fastest].clone() - before;
             layout.extents[fastest] = ((extent + before + line - 1) / line * line).into();
         }
-        Layout { cells: Cells::Transposed(transposition), is_roomy: false, ..layout }
+        Layout { cells: Cells::Transposed(transposition), holds_full_tiles: false, ..layout }
     }
 
     /// One item for each coordinate, as one for each dimension of the buffer. It has none of length 1.
@@ -243,11 +243,11 @@ impl Layout {
         kept.into_iter().map(|(_, item)| item).collect()
     }
 
-    fn push(&mut self, (start, extent, is_roomy): (Index, Index, bool)) {
+    fn push(&mut self, (start, extent, holds_full_tiles): (Index, Index, bool)) {
         self.starts.push(start);
         self.steps.push(1);
         self.extents.push(extent);
-        self.is_roomy &= is_roomy;
+        self.holds_full_tiles &= holds_full_tiles;
     }
 
     pub fn constant_size(&self) -> Option<i64> {

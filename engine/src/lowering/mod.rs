@@ -46,7 +46,7 @@ struct Stager<'a> {
     /// The buffers that are copies, as opposed to temporaries.
     copies: Names,
     /// The buffers that have a cell for every iteration of a full tile, also where the tile is partial.
-    roomy: Names,
+    holding_full_tiles: Names,
     textures: Names,
     constants: Names,
     /// The user's names for what the current kernel writes.
@@ -80,9 +80,17 @@ fn stage<'a>(rules: Rules<'a>, schedule: &Schedule, carried: &CarriedReductions)
 }
 
 fn add_buffers(rules: Rules<'_>, mut nodes: Vec<Node>) -> Result<(Stager<'_>, Vec<Node>)> {
-    let (copies, roomy, textures, constants, written, contended) = Default::default();
-    let mut stager =
-        Stager { rules, arrays: rules.model.arrays.clone(), copies, roomy, textures, constants, written, contended };
+    let (copies, holding_full_tiles, textures, constants, written, contended) = Default::default();
+    let mut stager = Stager {
+        rules,
+        arrays: rules.model.arrays.clone(),
+        copies,
+        holding_full_tiles,
+        textures,
+        constants,
+        written,
+        contended,
+    };
     stager.recompute_in_tiles(&mut nodes)?;
     stager.place_temporaries(&mut nodes);
     stager.insert_copies(&mut nodes, &mut Vec::new())?;

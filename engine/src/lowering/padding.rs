@@ -19,7 +19,7 @@ impl Stager<'_> {
             .filter_map(|node| if let Node::Plain(Stmt::Declare(name)) = node { Some(name.clone()) } else { None });
         for buffer in declared.collect::<Vec<_>>() {
             if let (Storage::Local { size, .. }, true) =
-                (self.arrays[&buffer].storage.clone(), self.roomy.contains(&buffer))
+                (self.arrays[&buffer].storage.clone(), self.holding_full_tiles.contains(&buffer))
             {
                 let (all, mut is_padded) = (uses(nodes, &|array| array == buffer), false);
                 for_each_leaf_mut(nodes, &mut Vec::new(), &mut |leaf, path| {
@@ -62,7 +62,9 @@ impl Stager<'_> {
             return false;
         };
         let stays_in_buffers = |each: &&Loop| {
-            accesses.iter().all(|it| !it.access.mentions(&each.name) || self.roomy.contains(&it.access.array))
+            accesses
+                .iter()
+                .all(|it| !it.access.mentions(&each.name) || self.holding_full_tiles.contains(&it.access.array))
         };
         let in_tile = path.iter().filter(|each| each.is_in_register_tile() && target.mentions(&each.name));
         let candidates: Vec<&Loop> =

@@ -123,21 +123,28 @@ impl Stager<'_> {
     ) -> Option<Names> {
         let array = self.arrays[&reads.uses[0].access().array].clone();
         let is_plain = |each: &Use| each.access().affine().is_some() && each.access().ty == array.element;
-        (!reads.is_written() && reads.uses.iter().all(is_plain) && !outer.iter().any(|it| it.kind.has_lanes()))
-            .then_some(())?;
+        if reads.is_written() || !reads.uses.iter().all(is_plain) || outer.iter().any(|it| it.kind.has_lanes()) {
+            return None;
+        }
         let writes_it = |node: &Node| written(std::slice::from_ref(node)).contains(&array.name);
         let span = earlier.iter().rev().find_map(|nodes| Some(&nodes[nodes.iter().rposition(writes_it)?..]))?;
-        let producer = (span.len() > 1).then(|| self.producer(&array.name, span, earlier[0]))??;
+        if span.len() == 1 {
+            return None;
+        }
+        let producer = self.producer(&array.name, span, earlier[0])?;
         let temporaries = producer.temporaries.clone();
         let mut clone = self.relocate(producer, &array, outer);
 
         let (names, own) = (element_names(array.rank()), uses(&clone, &|it| it == array.name));
         let (store, needed) = (own[0].clone(), Set::union_of(reads.uses.iter().map(|each| each.elements(&names))));
-        (own.iter().all(|each| is_plain(each) && each.access() == store.access())).then_some(())?;
+        if !own.iter().all(|each| is_plain(each) && each.access() == store.access()) {
+            return None;
+        }
         let shared = |name: &Name| own.iter().all(|each| each.loop_names().any(|it| it == name));
         let is_fixed = |each: &Use| each.loop_names().all(|name| shared(name) || !store.access().mentions(name));
-        own.iter().all(is_fixed).then_some(())?;
-        needed.is_subset(&Group { uses: own, reduction: None }.overwritten(&names)).then_some(())?;
+        if !own.iter().all(is_fixed) || !needed.is_subset(&Group { uses: own, reduction: None }.overwritten(&names)) {
+            return None;
+        }
 
         let layout = Layout::by_subscripts(self.rules.model, &reads.uses, &array);
         let (subscripts, buffer) = (store.access().affine()?, self.allocate(&reads, &layout, copy, outer));
@@ -145,7 +152,9 @@ impl Stager<'_> {
         let is_in_box = |((at, start), extent): ((&Index, &Index), &Index)| {
             Cond::between(start.clone(), at.clone(), start.clone() + extent.clone() - 1)
         };
-        layout.steps.iter().all(|step| *step == 1).then_some(())?;
+        if layout.steps.iter().any(|step| *step != 1) {
+            return None;
+        }
         let in_box = Cond::all(subscripts.iter().zip(&layout.starts).zip(&layout.extents).map(is_in_box));
         let wanted = needed.hull().to_cond().substitute(&names.into_iter().zip(subscripts.clone()).collect()) & in_box;
         // Counting from the tile's corner lets the producer's own inputs be copied in boxes of a fixed size.

@@ -68,7 +68,9 @@ impl Stager<'_> {
             _ => Storage::Heap { size, per_thread },
         };
         let buffer = self.add_buffer(&array, "own", &shape, storage);
-        self.roomy.extend(layout.is_roomy.then(|| buffer.clone()));
+        if layout.holds_full_tiles {
+            self.holding_full_tiles.insert(buffer.clone());
+        }
         rewrite_accesses(nodes, &mut |access| {
             if access.array == *name {
                 *access = layout.cell(&buffer, access);

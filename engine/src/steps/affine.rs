@@ -8,11 +8,16 @@ use std::collections::BTreeMap;
 
 const MAX_SHIFT: u64 = 1 << 20;
 
+/// The first of `names` that has come before.
+fn repeated(names: &[Name]) -> Option<&Name> {
+    let at = (0..names.len()).find(|at| names[..*at].contains(&names[*at]))?;
+    Some(&names[at])
+}
+
 impl Selection<'_> {
     /// `for i, for j` ⇒ `for j, for i`. The named loops take each other's places, and the others keep theirs.
     pub(super) fn permute(&mut self, order: &[Name]) -> Result<()> {
-        if let Some(twice) = order.iter().enumerate().find_map(|(at, name)| order[..at].contains(name).then_some(name))
-        {
+        if let Some(twice) = repeated(order) {
             refuse!("the loop `{twice}` is named twice");
         }
         for leaf in self.leaves() {
@@ -51,9 +56,8 @@ impl Selection<'_> {
         names.values().try_for_each(|name| self.check_new_name(name))?;
         for leaf in self.leaves() {
             leaf.rename_loops(&|old| names.get(old).unwrap_or(old).clone());
-            if let Some(twice) = leaf.loops.iter().enumerate().find(|(at, each)| leaf.position(&each.name) != Some(*at))
-            {
-                refuse!("{} would have two loops `{}`", leaf.name, twice.1.name);
+            if let Some(twice) = repeated(&leaf.names()) {
+                refuse!("{} would have two loops `{twice}`", leaf.name);
             }
         }
         Ok(())
@@ -64,8 +68,10 @@ impl Selection<'_> {
         self.check_new_name(name)?;
         let serial = self.schedule.unused_serial();
         self.leaves().try_for_each(|leaf| {
-            let Some(at) = leaf.position(inside).map(|at| at + 1).or(inside.is_empty().then_some(0)) else {
-                return Ok(());
+            let at = match leaf.position(inside) {
+                Some(outer) => outer + 1,
+                None if inside.is_empty() => 0,
+                None => return Ok(()),
             };
             if leaf.position(name).is_some() || value.unsigned_abs() > MAX_SHIFT {
                 refuse!("{} must not have a loop `{name}` yet, and the value is at most {MAX_SHIFT}", leaf.name);

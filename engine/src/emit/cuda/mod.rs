@@ -132,9 +132,8 @@ impl<'a> File<'a> {
         let definitions: String = kernels.iter().map(|kernel| kernel.text.as_str()).collect();
         let host = [include_str!("mover.h"), only_if(has_graphs, include_str!("graphs.h")), &self.host].concat();
         // Several exports may be linked into one program.
-        let own_advance = self.program.regions.iter().take(usize::from(has_graphs));
-        let own_advance: String =
-            own_advance.map(|first| format!("#define loopsmith_advance {}_advance\n", symbol(first))).collect();
+        let own_advance = format!("#define loopsmith_advance {}_advance\n", symbol(&self.program.regions[0]));
+        let own_advance = if has_graphs { &own_advance } else { "" };
         let needs_90a = has_warpgroups && self.gpu.has_warpgroups();
         let arch = if needs_90a { "-gencode=arch=compute_90a,code=sm_90a " } else { "-arch=sm_90 " };
         let export = format!(

@@ -20,7 +20,9 @@ impl Outlined {
     /// The call that stands for `body`, and what it uses. `None` if it has no loop, or changes a variable outside it.
     pub fn add(&mut self, body: &[Stmt], arrays: &Arrays) -> Option<(String, Used)> {
         let any = |test: &dyn Fn(&Stmt) -> bool| body.iter().any(|stmt| stmt.any(test));
-        any(&|stmt| matches!(stmt, Stmt::For(_) | Stmt::While { .. })).then_some(())?;
+        if !any(&|stmt| matches!(stmt, Stmt::For(_) | Stmt::While { .. })) {
+            return None;
+        }
         let mut out = Printer::new(arrays, Dialect::C);
         out.in_parallel_loop = true;
         out.block(body);

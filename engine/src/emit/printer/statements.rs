@@ -1,11 +1,9 @@
-//! Statements, with the pragmas of OpenMP and the indices of CUDA that their loops stand for.
+//! Statements other than counted loops.
 
 use super::{Dialect, Printer};
 use crate::emit::intrinsics::{function_name, intrinsic_name};
-use crate::ir::{Array, Expr, For, LoopKind, Stmt, Storage, WARP, work};
-use crate::math::Name;
+use crate::ir::{Array, Expr, For, Stmt, Storage, work};
 use crate::names;
-use crate::passes::gpu::{BlockShape, THREAD};
 
 impl Printer<'_> {
     pub fn block(&mut self, block: &[Stmt]) {
@@ -132,112 +130,5 @@ impl Printer<'_> {
             }
             _ => {}
         }
-    }
-
-    fn counted_loop(&mut self, each: &For) {
-        let (var, lower, upper) = (names::integer(&each.var), self.index(&each.lower), self.index(&each.upper));
-        let integer = self.integer_type();
-        let mut header = format!("for ({integer} {var} = {lower}; {var} <= {upper}; {var}++) {{");
-        let was_parallel = self.in_parallel_loop;
-        if each.kind == LoopKind::Sequential {
-            for stmt in &each.body {
-                if let Stmt::Pragma(text) = stmt {
-                    self.line(format!("#pragma {text}"));
-                }
-            }
-        }
-        match (&each.kind, self.dialect) {
-            (LoopKind::Parallel { dynamic }, _) if !was_parallel && self.uses_tasks => {
-                header = self.loop_of_tasks(each, *dynamic, header);
-                self.in_parallel_loop = true;
-            }
-            (LoopKind::Parallel { dynamic }, _) if !was_parallel => {
-                let threads = self.threads_for(&[Stmt::For(each.clone())]);
-                let opening =
-                    if self.in_team { "for nowait".to_owned() } else { format!("parallel for num_threads({threads})") };
-                let collapse = match collapsible(each, &[]) {
-                    1 => String::new(),
-                    depth => format!(" collapse({depth})"),
-                };
-                self.line(format!(
-                    "#pragma omp {opening} schedule({}){collapse}",
-                    if *dynamic { "dynamic" } else { "static" }
-                ));
-                self.in_parallel_loop = true;
-            }
-            (LoopKind::Vector { .. } | LoopKind::Simd { .. }, _)
-                if !each.body.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::Leave(_) | Stmt::While { .. }))) =>
-            {
-                self.line("#pragma omp simd");
-            }
-
-            (LoopKind::Unrolled, Dialect::Cuda { .. }) => {
-                self.line("#pragma unroll");
-                header = format!("for (int {var} = {lower}; {var} <= {upper}; {var}++) {{");
-            }
-            (LoopKind::Grid { axis, covers, .. }, _) => {
-                let axis = ["x", "y", "z"][*axis];
-                let start = format!("{integer} {var} = {lower} + ({integer})blockIdx.{axis}; {var} <= {upper}");
-                header = if *covers {
-                    format!("if (const {start}) {{")
-                } else {
-                    format!("for ({start}; {var} += gridDim.{axis}) {{")
-                };
-            }
-            (LoopKind::Thread { axis, .. }, Dialect::Cuda(device)) => {
-                self.line("{");
-                self.line(format!("const int {var} = {};", thread_coordinate(device.block, *axis)));
-                header.clear();
-            }
-            _ => {}
-        }
-        if !header.is_empty() {
-            self.line(header);
-        }
-        self.loops.push(each.var.clone());
-        let is_shared_out = matches!(each.kind, LoopKind::Parallel { .. }) && collapsible(each, &[]) == 1;
-        match self
-            .outlined
-            .as_mut()
-            .filter(|_| is_shared_out)
-            .and_then(|functions| functions.add(&each.body, self.arrays))
-        {
-            Some((call, mut used)) => {
-                used.integers.retain(|name| !self.loops.contains(name));
-                self.used.get_mut().extend(used);
-                self.line(call);
-            }
-            None => self.block(&each.body),
-        }
-        self.loops.pop();
-        self.line("}");
-        self.in_parallel_loop = was_parallel;
-    }
-}
-
-/// Blocks are launched with one axis. This is where a thread stands along `axis` of the block that the loops see.
-fn thread_coordinate(block: BlockShape, axis: usize) -> String {
-    let (thread, [x, y, _]) = (format!("(unsigned){}", names::integer(THREAD)), block.threads);
-    match (block.options.warp, axis) {
-        (Some(width), 0) => format!("{thread} / {WARP} % {} * {width} + {thread} % {width}", x / width),
-        (Some(width), 1) => {
-            let height = WARP / width;
-            format!("{thread} / {} % {} * {height} + {thread} % {WARP} / {width}", x * height, y / height)
-        }
-        _ => format!("{thread} / {} % {}", [1, x, x * y][axis], block.threads[axis]),
-    }
-}
-
-/// How many parallel loops, from `each` inwards, are perfectly nested and have bounds free of each other.
-pub(super) fn collapsible(each: &For, outer: &[&Name]) -> usize {
-    let outer = [outer, &[&each.var]].concat();
-    match &each.body[..] {
-        [Stmt::For(inner)]
-            if matches!(inner.kind, LoopKind::Parallel { .. })
-                && !outer.iter().any(|name| inner.range().mentions(name) && **name != inner.var) =>
-        {
-            1 + collapsible(inner, &outer)
-        }
-        _ => 1,
     }
 }

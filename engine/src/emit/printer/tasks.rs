@@ -2,7 +2,7 @@
 //! its own there, so it gives work to the others while they wait.
 
 use super::Printer;
-use super::statements::collapsible;
+use super::loops::collapsible;
 use crate::ir::{For, Stmt};
 use crate::names;
 

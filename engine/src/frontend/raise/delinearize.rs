@@ -264,7 +264,7 @@ fn carry_named_strides(split: &mut [Index], strides: &[Factors], bounding: &Name
     }
 }
 
-/// Ordinary values for the sizes: modest for those that bound loops, roomy for leading dimensions.
+/// Ordinary values for the sizes: modest for those that bound loops, larger for leading dimensions.
 fn sample_sizes(sizes: &Sizes, bounding: &Names) -> Values {
     let in_a_bound = |name: &String| {
         bounding.contains(name)

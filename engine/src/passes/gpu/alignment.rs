@@ -27,13 +27,17 @@ impl Version {
             return None;
         }
         for (subscript, stride) in access.affine()?.into_iter().zip(&array.strides) {
-            if !is_multiple(&Index::product([subscript, stride.clone()])) {
-                needs.push(stride.as_constant().is_none().then(|| Need::Multiple(stride.clone(), width))?);
+            if is_multiple(&Index::product([subscript, stride.clone()])) {
+                continue;
             }
+            if stride.as_constant().is_some() {
+                return None;
+            }
+            needs.push(Need::Multiple(stride.clone(), width));
         }
-        needs.extend(
-            (array.storage == Storage::Outside).then(|| Need::Address(array.name.clone(), width * access.ty.bytes())),
-        );
-        (self.is_guarded || needs.is_empty()).then_some(needs)
+        if array.storage == Storage::Outside {
+            needs.push(Need::Address(array.name.clone(), width * access.ty.bytes()));
+        }
+        if self.is_guarded || needs.is_empty() { Some(needs) } else { None }
     }
 }

@@ -24,5 +24,7 @@ fn remove_last(block: &mut Block) {
         Stmt::For(each) => matches!(each.kind, LoopKind::Thread { .. } | LoopKind::Grid { covers: true, .. }),
         other => matches!(other, Stmt::If { .. } | Stmt::Braces(_)),
     };
-    last.blocks_mut().into_iter().filter(|_| runs_once).for_each(remove_last);
+    if runs_once {
+        last.blocks_mut().into_iter().for_each(remove_last);
+    }
 }

@@ -84,13 +84,12 @@ impl Version {
             return (width, (0..width).flat_map(|at| lane(width, at)).collect());
         };
         let is_ahead = matches!(self.arrays[&target.array].storage, Storage::Shared { stages: 2.., .. });
-        match is_ahead
-            && width * target.ty.bytes() >= ASYNC_BYTES
+        let suits_async_copy = width * target.ty.bytes() >= ASYNC_BYTES
             && !target.ty.is_complex()
-            && !self.constants.contains(&source.array)
-        {
-            true => (width, vec![call(Intrinsic::CopyAsync { width }, [target, source])]),
-            false => (width, vec![wide_move(target, source, width)]),
+            && !self.constants.contains(&source.array);
+        if is_ahead && suits_async_copy {
+            return (width, vec![call(Intrinsic::CopyAsync { width }, [target, source])]);
         }
+        (width, vec![wide_move(target, source, width)])
     }
 }

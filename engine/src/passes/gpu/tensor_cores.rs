@@ -13,8 +13,14 @@ use crate::{Gpu, Result, refuse};
 
 /// The types of operand that tensor cores may take. In `double` they round as fused multiply-adds do.
 pub fn tensor_types(recipe: &Recipe, gpu: Gpu) -> Vec<Type> {
-    let all = [Type::F16, Type::BF16, Type::F64].into_iter().chain(recipe.precision.map(|_| Type::F32));
-    all.filter(|_| gpu.has_tensor_cores() && !recipe.exact).collect()
+    if !gpu.has_tensor_cores() || recipe.exact {
+        return Vec::new();
+    }
+    let mut types = vec![Type::F16, Type::BF16, Type::F64];
+    if recipe.precision.is_some() {
+        types.push(Type::F32);
+    }
+    types
 }
 
 /// The two factors, if the statement adds their product to its target. One that is subtracted has its first factor
@@ -66,14 +72,19 @@ pub(super) fn at<const N: usize>(expr: &Expr, values: [(&Name, Index); N]) -> Ex
 fn step(element: &Expr, name: &str) -> Option<i64> {
     let Expr::Load(access) = element else { return None };
     let (last, others) = access.subscripts.split_last()?;
-    last.as_affine()?.coefficient(name).filter(|_| !others.iter().any(|subscript| subscript.mentions(name)))
+    if others.iter().any(|subscript| subscript.mentions(name)) {
+        return None;
+    }
+    last.as_affine()?.coefficient(name)
 }
 
 impl<'a> Product<'a> {
     fn of(outermost: &'a For, threads: &'a [Name]) -> Option<Product<'a>> {
         let (mut loops, mut each) = (Vec::new(), outermost);
         let stmt = loop {
-            (each.kind == LoopKind::Unrolled && each.lower == 0.into()).then_some(())?;
+            if each.kind != LoopKind::Unrolled || each.lower != 0.into() {
+                return None;
+            }
             loops.push((&each.var, each.constant_trips()?));
             match &each.body[..] {
                 [Stmt::For(inner)] => each = inner,
@@ -95,17 +106,10 @@ impl<'a> Product<'a> {
         let [sums, rows, columns] = [[false, true, true], [true, true, false], [true, false, true]].map(used_by);
         let (&[sum], &[row], &[column, (run, 2)]) = (&sums[..], &rows[..], &columns[..]) else { return None };
         let is_outer_product = loops.len() == 4 && !left.mentions(x) && !right.mentions(y);
-        (is_outer_product && row.1 % 2 == 0 && column.1 % 2 == 0).then_some(Product {
-            target,
-            left,
-            right,
-            x,
-            y,
-            sum,
-            row,
-            column,
-            run,
-        })
+        if !is_outer_product || row.1 % 2 != 0 || column.1 % 2 != 0 {
+            return None;
+        }
+        Some(Product { target, left, right, x, y, sum, row, column, run })
     }
 
     pub fn result(&self, row: i64, column: i64, run: i64) -> Expr {
@@ -194,7 +198,9 @@ impl Version {
         let is_placed = matches!(self.arrays[&product.target.array].storage, Storage::Local { .. })
             && self.is_staged(&product.left)
             && self.is_staged(&product.right);
-        (is_placed && self.tensor_types.contains(&ty) && product.sum.1 % depth == 0).then_some(())?;
+        if !is_placed || !self.tensor_types.contains(&ty) || product.sum.1 % depth != 0 {
+            return None;
+        }
         if self.block.options.warpgroups {
             return self.warpgroup_instructions(product);
         }

@@ -70,7 +70,10 @@ impl Version {
         let place = |values: [i64; 4]| -> Option<[i64; 2]> {
             let Expr::Load(access) = right_at(product, values) else { return None };
             let [.., row, column] = &access.affine()?[..] else { return None };
-            self.arrays[&access.array].is_swizzled.then_some([row.as_constant()?, column.as_constant()?])
+            if !self.arrays[&access.array].is_swizzled {
+                return None;
+            }
+            Some([row.as_constant()?, column.as_constant()?])
         };
         let [row, column] = place([0; 4])?;
         let step = |values: [i64; 4]| place(values).map(|it| [it[0] - row, it[1] - column]);

@@ -87,7 +87,9 @@ impl Version {
                 if matches!(array.storage, Storage::Local { .. }) || self.constants.contains(&array.name) {
                     continue;
                 }
-                written.extend(each.writes.then_some(&array.name));
+                if each.writes {
+                    written.insert(&array.name);
+                }
                 let is_plain = each.certain && each.when.is_true() && each.access.ty == array.element;
                 let Some((base, constants)) = key(&each.access).filter(|_| is_plain) else {
                     unclear.push(each);
@@ -97,7 +99,9 @@ impl Version {
                     Element { access: each.access, first_use: at, last_write: None, is_loaded: !each.writes, uses: 0 };
                 let element = found.entry(base).or_default().entry(constants).or_insert(fresh);
                 element.uses += 1;
-                element.last_write = each.writes.then_some(at).or(element.last_write);
+                if each.writes {
+                    element.last_write = Some(at);
+                }
             }
         }
         let is_known = |each: &Reference| {
@@ -160,9 +164,9 @@ impl Version {
                     }
                 };
                 let is_peek = group.iter().any(|element| stretch.iter().any(|stmt| peeks_at(stmt, &element.access)));
-                let load = |(lane, width): (usize, i64)| match is_peek {
-                    true => call(Intrinsic::PeekInto { width }, [register(lane), group[lane].access.clone()]),
-                    false => wide_move(register(lane), group[lane].access.clone(), width),
+                let load = |(lane, width): (usize, i64)| {
+                    let (to, from) = (register(lane), group[lane].access.clone());
+                    if is_peek { call(Intrinsic::PeekInto { width }, [to, from]) } else { wide_move(to, from, width) }
                 };
                 let store = |(lane, width): (usize, i64)| wide_move(group[lane].access.clone(), register(lane), width);
                 before[start].extend(parts(|element| element.is_loaded).into_iter().map(load));
