@@ -24,6 +24,7 @@ mod schedule;
 pub mod scheduling;
 mod sparse;
 mod steps;
+mod survey;
 pub mod syntax;
 mod transform;
 
@@ -38,10 +39,12 @@ pub use isl::{Stage, Watch};
 pub use machine::{Gpu, Machine};
 pub use math::{Cond, Index, Values};
 pub use model::{Argument, Contents, Role};
+pub use plan::{Key, NO_SPECIAL_SCHEME, NestSurvey, Offer, Parameter, Scheme, common_keys, schemes_for};
 pub use ppcg::ppcg_sizes;
 pub use recipe::{Action, Memory, Plan, Precision, Recipe, Rewrite, Step, Target, step_schema};
 pub use sparse::MatrixNames;
 pub use steps::check_isl_options;
+pub use survey::Survey;
 
 use serde::{Deserialize, Serialize};
 use transform::Transformation;
@@ -119,10 +122,5 @@ impl Region {
     /// Why its guard fails at all sizes that were tried, small and large.
     pub fn hopeless_guard(&self) -> Option<String> {
         self.model.hopeless_layout()
-    }
-
-    /// The keys of a `plan` for the CPU that have nothing to act on here.
-    pub fn idle_plan_keys(&self) -> Vec<&'static str> {
-        plan::idle_keys(&self.model)
     }
 }

@@ -4,8 +4,12 @@ use crate::{Result, refuse};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Machine {
     pub vector_bytes: i64,
+    pub vector_registers: i64,
+    /// The data caches of one core, the first level first.
+    pub cache_bytes: [i64; 2],
     pub gpu: Gpu,
 }
 
@@ -24,7 +28,12 @@ pub struct Gpu {
 
 impl Default for Machine {
     fn default() -> Machine {
-        Machine { vector_bytes: 16, gpu: Gpu::of_capability(90) }
+        Machine {
+            vector_bytes: 16,
+            vector_registers: 16,
+            cache_bytes: [32 << 10, 1 << 20],
+            gpu: Gpu::of_capability(90),
+        }
     }
 }
 

@@ -3,15 +3,15 @@
 use crate::recipe::{Action, Factors, Plan, Step};
 use crate::schedule::LoopRole;
 use crate::{Result, isl, refuse};
+use serde_json::json;
 
 /// `plan`, with what `sizes` says about the kernel `number`.
 pub fn with_sizes(plan: &Plan, sizes: &str, number: usize) -> Result<Plan> {
     let mut own = plan.clone();
     for (what, values) in isl::read_lists(sizes, &format!("kernel[{number}]"))? {
-        let (list, most) = match what.as_str() {
-            "tile" => (&mut own.tile, usize::MAX),
-            "block" => (&mut own.block, 3),
-            "grid" => (&mut own.grid, 3),
+        let most = match what.as_str() {
+            "tile" => usize::MAX,
+            "block" | "grid" => 3,
             _ => refuse!("--sizes has `{what}`; a kernel has `tile`, `block` and `grid`"),
         };
         if !(1..=most).contains(&values.len()) || values.iter().any(|size| !(1..=1 << 20).contains(size)) {
@@ -19,7 +19,7 @@ pub fn with_sizes(plan: &Plan, sizes: &str, number: usize) -> Result<Plan> {
                 "--sizes gives kernel {number} the {what} {values:?}; sizes are from 1 to 2^20, and axes at most 3"
             );
         }
-        (*list, own.reduce, own.split_sum, own.diamond) = (values, false, 0, 0);
+        own = own.overridden_by(&Plan::read(json!({what: values, "reduce": false, "split_sum": 0}))?);
     }
     Ok(own)
 }

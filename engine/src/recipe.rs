@@ -228,6 +228,8 @@ pub enum Action {
     Place(BTreeMap<Name, Memory>),
     /// Resolves to whole sequences of the other steps, chosen by analysis.
     Plan(Box<Plan>),
+    /// Gives keys to one nest, for the `plan` steps that follow.
+    Choose(Box<Plan>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ use crate::math::{Cond, Name};
 use crate::model::{Model, Role};
 use crate::normalise::NormalForm;
 use crate::plan::Setting;
-use crate::recipe::{Action, Recipe, Sparse, Step, count_kernels};
+use crate::recipe::{Action, Plan, Recipe, Sparse, Step, count_kernels};
 use crate::schedule::{Leaf, Schedule};
 use crate::sparse::Executor;
 use crate::steps::{self, Selection};
@@ -38,6 +38,8 @@ pub struct Transformation<'a> {
     /// For each region, its model after `expand` steps.
     expanded: Vec<Option<Rc<Model>>>,
     context: Cond,
+    /// What `choose` steps have said so far.
+    choices: Vec<Plan>,
     pub schedules: Vec<Schedule>,
     /// For each region, what `known` steps have said of its sizes.
     pub assumed: Vec<Cond>,
@@ -71,6 +73,7 @@ impl<'a> Transformation<'a> {
             expanded: vec![None; program.regions.len()],
             machine,
             context,
+            choices: Vec::new(),
             schedules,
             assumed,
             resolved: Vec::new(),
@@ -89,12 +92,18 @@ impl<'a> Transformation<'a> {
     /// Applies one more step, which comes from the place `origin` in the recipe.
     pub fn push(&mut self, origin: usize, step: &Step) -> Result<()> {
         self.check_names(step)?;
+        if let Action::Choose(choice) = &step.action {
+            choice.check_ranges()?;
+            self.choices.push((**choice).clone());
+            return Ok(());
+        }
         self.resolve(step)?.into_iter().try_for_each(|plain| self.apply(origin, plain))
     }
 
     /// Finds what is malformed or misspelt. The slow steps at the end need not run for that, since they name no loop.
     pub fn check(program: &Program, recipe: &Recipe, machine: Machine) -> Result<()> {
-        let is_slow = |step: &Step| matches!(step.action, Action::Plan(_) | Action::Schedule { .. });
+        let is_slow =
+            |step: &Step| matches!(step.action, Action::Plan(_) | Action::Choose(_) | Action::Schedule { .. });
         let quick = recipe.steps.iter().rposition(|step| !is_slow(step)).map_or(0, |last| last + 1);
         let prefix = Recipe { steps: recipe.steps[..quick].to_vec(), ..recipe.clone() };
         let this = Transformation::new(program, &prefix, machine)?;
@@ -201,7 +210,7 @@ impl<'a> Transformation<'a> {
                     choices.check_ranges()?;
                     let earlier = self.resolved.iter().map(|(_, step)| step).chain(&plain);
                     let setting = Setting { first_kernel: count_kernels(earlier), ..setting };
-                    plain.extend(plan::resolve(setting, schedule, &chosen, choices));
+                    plain.extend(plan::resolve(setting, schedule, &chosen, choices, &self.choices));
                 }
                 Action::Place(placement) => {
                     plain.extend(plan::resolve_placement(setting, schedule, &chosen, placement))

@@ -12,6 +12,9 @@ pub struct Subject {
     /// Where each region starts in it, from 1.
     pub lines: Vec<usize>,
     pub parts: Vec<Part>,
+    /// What each parameter of the automatic space does.
+    #[serde(default)]
+    pub meanings: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -52,6 +55,11 @@ impl Run {
         values.retain(|(name, _)| off.clone().all(|parameter| parameter.name != **name));
         values.sort_by_key(|(name, _)| leaders.iter().position(|(leader, _)| leader == name).unwrap_or(usize::MAX));
         values
+    }
+
+    /// What a parameter does, if its space says so.
+    pub(crate) fn meaning_of(&self, parameter: &str) -> Option<&str> {
+        self.subject.as_ref()?.meanings.get(parameter).map(String::as_str)
     }
 
     /// The function that is tuned or, where that is not one, the file.

@@ -41,7 +41,7 @@ pub enum Command {
     /// Run a CHiLL or CUDA-CHiLL script, in Python or Lua, or without one a prompt
     #[command(after_help = examples::SCRIPT)]
     Script(ScriptArguments),
-    /// Show the regions of a file: loops, accesses, dependences and what is parallel
+    /// Show the regions of a file: loops, accesses, dependences, and the scheme of each nest
     #[command(after_help = examples::INSPECT)]
     Inspect {
         #[command(flatten)]
@@ -49,6 +49,12 @@ pub enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// The target for which each nest's scheme is shown; `auto` takes the GPU if there is one
+        #[arg(long, value_enum, default_value = "auto")]
+        target: TargetChoice,
+        /// Plan for a default processor and not for this one, so that tests get the same plans anywhere
+        #[arg(long, hide = true)]
+        portable: bool,
     },
     /// Print the automatic space as YAML, ready to edit
     #[command(after_help = examples::SPACE)]

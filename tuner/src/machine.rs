@@ -11,11 +11,8 @@ pub fn this_machine() -> Machine {
     };
     #[cfg(not(target_arch = "x86_64"))]
     let vector_bytes = 16;
-    Machine { vector_bytes, ..Machine::default() }
-}
-
-pub fn vector_registers() -> i64 {
-    if cfg!(target_arch = "aarch64") || this_machine().vector_bytes == 64 { 32 } else { 16 }
+    let vector_registers = if cfg!(target_arch = "aarch64") || vector_bytes == 64 { 32 } else { 16 };
+    Machine { vector_bytes, vector_registers, cache_bytes: [cache_bytes(1), cache_bytes(2)], ..Machine::default() }
 }
 
 /// Those that this process may use, by its affinity and the quota of its cgroup.

@@ -1,91 +1,107 @@
 //! Splits a loop around several statements into as many loops as their dependences allow.
 
-use super::{Nest, Planner};
+use super::keys::{Key, Values};
+use super::planner::{Fit, Nest, Planner, require};
 use crate::ir::Storage;
 use crate::math::{Name, components};
 use crate::recipe::Action;
-use crate::schedule::{Leaf, Schedule};
+use crate::schedule::Leaf;
 use std::ops::Range;
+
+pub static DISTRIBUTE: Key = Key {
+    name: "distribute",
+    meaning: "Split a loop around several statements, so that each part gets its own scheme.",
+    values: Values::Switch(true),
+};
 
 /// Sorting takes a test for each pair of statements.
 const MAX_SORTED: usize = 10;
 
-impl Planner<'_> {
-    /// Splits the outermost loop of `nest` wherever that is legal, and no temporary of over `growing_rank` dimensions would grow.
-    /// Neighbours for which `stays` holds are not parted.
-    pub(super) fn distribute(
-        &mut self,
-        nest: &Nest,
-        stays: impl Fn(&Leaf, &Leaf) -> bool,
-        growing_rank: usize,
-    ) -> Vec<Nest> {
-        let mut sorted = self.clone();
-        if sorted.sort_by_dependences(nest).is_some() {
-            let parts = sorted.cut(nest, &stays, growing_rank);
-            if sorted.is_legal(nest) {
-                *self = sorted;
-                return parts;
-            }
+/// Where a loop is not to be split, although that would be legal.
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
+    /// Whether two neighbours are better off in one loop.
+    pub belong_together: &'a dyn Fn(&Leaf, &Leaf) -> bool,
+    /// A temporary that is passed from one part to another gains a dimension. It may have this many before.
+    pub temporary_rank: usize,
+}
+
+/// As [`distribute`], unless the key `distribute` is off.
+pub fn distribute_if_wanted(planner: &mut Planner, nest: &Nest, limits: Limits) -> Vec<Nest> {
+    let mut next = planner.clone();
+    let parts = distribute(&mut next, nest, limits);
+    if next.steps.len() == planner.steps.len() || !planner.keys.switch(&DISTRIBUTE) {
+        return vec![nest.clone()];
+    }
+    *planner = next;
+    parts
+}
+
+/// Splits the outermost loop of `nest` wherever that is legal and within `limits`. Returns the parts.
+pub fn distribute(planner: &mut Planner, nest: &Nest, limits: Limits) -> Vec<Nest> {
+    let is_sorted_first = planner.attempt(|planner| {
+        sort_by_dependences(planner, nest)?;
+        cut(planner, nest, limits);
+        require(planner.is_legal(nest), "its statements cannot change places")
+    });
+    if !is_sorted_first {
+        cut(planner, nest, limits);
+    }
+    let parts = planner.schedule.children(nest.leaves.clone(), nest.depth);
+    parts.into_iter().map(|leaves| nest.with_leaves(leaves)).collect()
+}
+
+/// Moves each statement behind those that must precede it.
+fn sort_by_dependences(planner: &mut Planner, nest: &Nest) -> Fit {
+    require((3..=MAX_SORTED).contains(&nest.leaves.len()), "it has too few or too many statements to sort")?;
+    let must_precede = |early: usize, late: usize| !planner.can_precede(late, early, nest.depth);
+    let order = components(nest.leaves.clone().map(|at| vec![at]).collect(), must_precede).concat();
+    require(!order.is_sorted(), "its statements are in order")?;
+    let names = order.iter().map(|at| planner.schedule.leaves[*at].name.clone()).collect();
+    planner.apply(nest.leaves.clone(), Action::Order(names))
+}
+
+fn cut(planner: &mut Planner, nest: &Nest, limits: Limits) {
+    let name = planner.leaves(nest)[0].loops[nest.depth].name.clone();
+    let mut start = nest.leaves.start;
+    for cut in nest.leaves.clone().skip(1) {
+        let (before, after) = (start..cut, cut..nest.leaves.end);
+        let leaves = &planner.schedule.leaves;
+        if (limits.belong_together)(&leaves[cut - 1], &leaves[cut]) {
+            continue;
         }
-        self.cut(nest, &stays, growing_rank)
-    }
-
-    /// Moves each statement behind those that must precede it, if that changes their order.
-    fn sort_by_dependences(&mut self, nest: &Nest) -> Option<()> {
-        (3..=MAX_SORTED).contains(&nest.leaves.len()).then_some(())?;
-        let must_precede = |early: usize, late: usize| !self.can_precede(late, early, nest.depth);
-        let order = components(nest.leaves.clone().map(|at| vec![at]).collect(), must_precede).concat();
-        let names = order.iter().map(|at| self.schedule.leaves[*at].name.clone()).collect();
-        (!order.is_sorted()).then(|| self.apply(nest.leaves.clone(), Action::Order(names)))?
-    }
-
-    fn cut(&mut self, nest: &Nest, stays: impl Fn(&Leaf, &Leaf) -> bool, growing_rank: usize) -> Vec<Nest> {
-        let name = self.schedule.leaves[nest.leaves.start].loops[nest.depth].name.clone();
-        let mut whole = nest.clone();
-        for cut in nest.leaves.clone().skip(1) {
-            let temporaries = |leaves: Range<usize>| -> Vec<Name> {
-                let references = self.schedule.leaves[leaves]
-                    .iter()
-                    .flat_map(|leaf| self.rules.model.statements[leaf.statement].references());
-                references
-                    .map(|it| it.access.array)
-                    .filter(|array| self.rules.model.arrays[array].storage == Storage::Temporary)
-                    .collect()
-            };
-            let (before, after) = (temporaries(whole.leaves.start..cut), temporaries(cut..nest.leaves.end));
-            if !stays(&self.schedule.leaves[cut - 1], &self.schedule.leaves[cut])
-                && !before
-                    .iter()
-                    .any(|array| after.contains(array) && self.rules.model.arrays[array].rank() > growing_rank)
-                && self.can_cut(&whole, cut)
-            {
-                let step = self.after(
-                    &Nest { leaves: 0..0, depth: 0 },
-                    cut..nest.leaves.end,
-                    vec![Action::Distribute(name.clone())],
-                );
-                step.into_iter().for_each(|(next, _)| *self = next);
-                whole.leaves.start = cut;
-            }
+        let used_later = temporaries(planner, after.clone());
+        let grows_too_much = |array: &Name| {
+            used_later.contains(array) && planner.rules.model.arrays[array].rank() > limits.temporary_rank
+        };
+        let is_forward = |early: usize| after.clone().all(|late| planner.can_precede(early, late, nest.depth));
+        if !temporaries(planner, before.clone()).iter().any(grows_too_much) && before.clone().all(is_forward) {
+            planner.attempt(|planner| planner.apply(after, Action::Distribute(name.clone())));
+            start = cut;
         }
-        self.schedule
-            .children(nest.leaves.clone(), nest.depth)
-            .into_iter()
-            .map(|leaves| Nest { leaves, depth: nest.depth })
-            .collect()
     }
+}
 
-    /// Whether no dependence runs from the leaves after `cut` back to those before it, within the loops outside.
-    fn can_cut(&self, nest: &Nest, cut: usize) -> bool {
-        (nest.leaves.start..cut)
-            .all(|early| (cut..nest.leaves.end).all(|late| self.can_precede(early, late, nest.depth)))
-    }
+fn temporaries(planner: &Planner, leaves: Range<usize>) -> Vec<Name> {
+    let model = planner.rules.model;
+    let references = planner.schedule.leaves[leaves].iter().flat_map(|it| model.statements[it.statement].references());
+    references.map(|it| it.access.array).filter(|array| model.arrays[array].storage == Storage::Temporary).collect()
+}
 
-    /// Whether all of the leaf `early` can run before the leaf `late`, in each iteration of their `depth` outer loops.
-    pub(super) fn can_precede(&self, early: usize, late: usize, depth: usize) -> bool {
-        let mut pair =
-            Schedule { leaves: vec![self.schedule.leaves[early].clone(), self.schedule.leaves[late].clone()] };
-        pair.leaves[1].loops.get_mut(depth).into_iter().for_each(|each| each.serial = self.schedule.unused_serial());
-        self.rules.keeps_order(&pair, 1, 0)
+/// Orders the leaves of `nest` by their `ranks`, and gives those of each rank loops of their own. Returns these groups.
+pub fn regroup(planner: &mut Planner, nest: &Nest, ranks: &[usize]) -> Fit<Vec<Nest>> {
+    let names = planner.leaves(nest).iter().map(|leaf| leaf.name.clone());
+    let mut ranked: Vec<(usize, Name)> = ranks.iter().copied().zip(names).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    planner.apply(nest.leaves.clone(), Action::Order(ranked.iter().map(|(_, name)| name.clone()).collect()))?;
+    let (mut groups, mut start) = (Vec::new(), nest.leaves.start);
+    for group in ranked.chunk_by(|first, second| first.0 == second.0) {
+        if start > nest.leaves.start {
+            let outermost = planner.schedule.leaves[start].loops[nest.depth].name.clone();
+            planner.apply(start..nest.leaves.end, Action::Distribute(outermost))?;
+        }
+        groups.push(nest.with_leaves(start..start + group.len()));
+        start += group.len();
     }
+    Ok(groups)
 }

@@ -1,114 +1,75 @@
-//! The inside of a band's cache tile on the CPU: vectors, jammed rows, and the copies that feed them.
+//! The inside of a cache tile on the CPU: vectors, jammed rows, and the copies that feed them.
 
-use super::cpu_band::Roles;
-use super::{Lead, Nest, Planner};
+use super::planner::{Nest, Planner};
+use crate::ir::Access;
 use crate::math::Name;
 use crate::recipe::{Action, Factors, Memory};
 
-/// Rows that only so many register tiles read do not repay their packing.
-const FEW_USES: i64 = 4;
-
-fn factor(name: &Name, factor: i64) -> Factors {
+pub fn factor(name: &Name, factor: i64) -> Factors {
     Factors::from([(name.clone(), factor)])
 }
 
-impl Planner<'_> {
-    pub(super) fn register_tile(&mut self, nest: &Nest, lead: &Lead, roles: &Roles, tiles: &[Name]) {
-        let (plan, inner) = (self.plan.clone(), &roles.inner);
-        let is_vectorizable = plan.vectorize && !roles.is_recurrence && !lead.is_short(inner);
-        if is_vectorizable && !roles.is_contraction && self.aligned_rows(nest, lead, roles, tiles).is_some() {
-            return;
-        }
-        let lanes = Action::Vectorize { r#loop: inner.clone(), width: Some(self.width(lead)) };
-        let is_vectorized =
-            is_vectorizable && (self.take(nest, vec![lanes.clone()]) || self.take_after_fission(nest, inner, lanes));
-        // Rows that wait for the row before can run side by side if each starts a little later.
-        let jam = |outer: &Name| {
-            let skew = roles.is_chained.then(|| Action::Skew { r#loop: inner.clone(), by: outer.clone(), factor: 1 });
-            skew.into_iter().chain([Action::UnrollAndJam(factor(outer, roles.rows))]).collect()
+/// Unrolls the loop `name` and jams its copies, if there are to be several and that is legal.
+pub fn jam(planner: &mut Planner, nest: &Nest, name: &Name, copies: i64) -> bool {
+    copies > 1 && planner.take(nest, vec![Action::UnrollAndJam(factor(name, copies))])
+}
+
+/// Takes `lanes`, a step that vectorises the loop `name`. If need be, each statement first gets a copy of that loop.
+pub fn vectorize(planner: &mut Planner, nest: &Nest, name: &Name, lanes: Action) -> bool {
+    planner.take(nest, vec![lanes.clone()])
+        || (nest.leaves.len() > 1 && planner.take(nest, vec![Action::Distribute(name.clone()), lanes]))
+}
+
+/// Packs each operand into a buffer that the plan places there, or of which it says nothing and `is_worth_packing`
+/// holds. That is given the operand's position among the accesses. The copy is made in the innermost of `tiles` along
+/// which the operand moves.
+pub fn packed_operands(
+    planner: &Planner,
+    nest: &Nest,
+    tiles: &[Name],
+    is_worth_packing: impl Fn(usize, &Access) -> bool,
+) -> Vec<Action> {
+    let mut copies = Vec::new();
+    for (position, (access, is_written)) in planner.shape(nest).accesses.iter().enumerate() {
+        let Some(at) = tiles.iter().rfind(|tile| !is_written && access.mentions(tile)) else { continue };
+        let array = planner.origin(&access.array);
+        let is_wanted = match planner.keys.placement(array) {
+            Some(memory) => matches!(memory, Memory::Buffer | Memory::Shared),
+            None => is_worth_packing(position, access),
         };
-        let jams_outer = roles.rows > 1 && roles.outer.iter().any(|outer| self.take(nest, jam(outer)));
-        if roles.columns > 1 && is_vectorized && (roles.is_contraction || (lead.sums_over(inner) && !jams_outer)) {
-            self.take(nest, vec![Action::UnrollAndJam(factor(inner, roles.columns))]);
-        }
-        if let (Some(sum), true) = (roles.sums.last(), roles.is_contraction && plan.unroll > 1) {
-            self.take(nest, vec![Action::Unroll(factor(sum, plan.unroll))]);
-        }
-        let mut copies = self.packed_operands(nest, lead, roles, tiles);
-        copies.extend(self.results_in_registers(nest, roles));
-        copies.dedup();
-        for copy in copies {
-            self.take_with_storage(nest, copy);
+        if is_wanted {
+            copies.push(Action::copy(array, at, Memory::Buffer));
         }
     }
+    copies.dedup();
+    copies
+}
 
-    /// Where no iteration along the lanes needs another, vectors can start wherever the stores are aligned.
-    fn aligned_rows(&mut self, nest: &Nest, lead: &Lead, roles: &Roles, tiles: &[Name]) -> Option<()> {
-        let (mut next, inner) = (self.clone(), &roles.inner);
-        let is_read = |array: &Name| self.references(nest).any(|it| !it.writes && it.access.array == *array);
-        let stream = self.plan.bypass && nest.depth == 0 && lead.target.as_ref().is_some_and(|it| !is_read(&it.array));
-        let lanes = Action::Simd { r#loop: inner.clone(), width: Some(self.width(lead)), stream };
-        (next.take(nest, vec![lanes.clone()]) || next.take_after_fission(nest, inner, lanes)).then_some(())?;
-        let is_transposed = self.plan.transpose > 0
-            && tiles.len() > 1
-            && tiles.last().is_some_and(|at| next.transpose_for(nest, inner, at));
-        if let Some(outer) =
-            roles.outer.as_ref().filter(|_| roles.rows > 1 && !stream && !(is_transposed && lead.gathers(inner)))
-        {
-            // Each copy keeps its own short loops, and so its own scalars.
-            let short = roles.sums.iter().filter(|name| lead.is_short(name)).cloned();
-            let order = Action::Permute([format!("{outer}_jam")].into_iter().chain(short).collect());
-            next.take(nest, vec![Action::UnrollAndJam(factor(outer, roles.rows)), order]);
-        }
-        for copy in next.packed_operands(nest, lead, roles, tiles) {
-            next.take_with_storage(nest, copy);
-        }
-        *self = next;
-        Some(())
+/// The array of the results, and the loop in which they can stay in registers: the one around the innermost run of
+/// loops along which they do not move.
+pub fn place_for_results(planner: &Planner, nest: &Nest) -> Option<(Name, Name)> {
+    let shape = planner.shape(nest);
+    let rolled: Vec<&Name> =
+        shape.leaf.loops.iter().filter(|it| !it.is_in_register_tile()).map(|it| &it.name).collect();
+    let at = rolled.iter().rposition(|name| !shape.sums_over(name))?;
+    let array = planner.origin(&shape.target.as_ref()?.array);
+    let is_kept_out = planner.keys.placement(array).is_some_and(|memory| memory != Memory::Registers);
+    if at + 1 == rolled.len() || at < nest.depth || is_kept_out {
+        return None;
     }
+    Some((array.clone(), rolled[at].clone()))
+}
 
-    fn packed_operands(&self, nest: &Nest, lead: &Lead, roles: &Roles, tiles: &[Name]) -> Vec<Action> {
-        let (now, mut copies) = (self.lead(nest), Vec::new());
-        let is_narrow = self.plan.tile.is_empty()
-            && (1..=FEW_USES * roles.columns * self.width(lead)).contains(&self.plan.tile_inner);
-        for (at, (access, is_written)) in now.accesses.iter().enumerate() {
-            let array = &self.rules.model.arrays[&access.array].origin;
-            let is_reused = roles.outer.iter().any(|outer| !access.mentions(outer) || !access.mentions(&roles.inner));
-            let is_large = roles.sums.iter().any(|name| access.mentions(name) && !lead.is_short(name));
-            let is_gathered = lead.accesses.get(at).is_some() && lead.stride(at, &roles.inner).is_none();
-            let runs_along_sum = roles.sums.last().is_some_and(|sum| now.stride(at, sum) == Some(1));
-            let wanted = match self.plan.placement.get(array) {
-                Some(memory) => matches!(memory, Memory::Buffer | Memory::Shared),
-                None if is_narrow && !access.mentions(&roles.inner) && runs_along_sum => false,
-                None => self.plan.pack && roles.is_contraction && is_large && (is_reused || is_gathered),
-            };
-            if let (Some(at), true) = (tiles.iter().rfind(|tile| access.mentions(tile)), wanted && !is_written) {
-                copies.push(Action::copy(array, at, Memory::Buffer));
-            }
-        }
-        copies
+/// Takes each of `copies` that can be made.
+pub fn take_copies(planner: &mut Planner, nest: &Nest, copies: Vec<Action>) {
+    for copy in copies {
+        planner.take_with_storage(nest, vec![copy]);
     }
+}
 
-    /// The target stays in registers through the innermost run of loops along which it does not move.
-    fn results_in_registers(&self, nest: &Nest, roles: &Roles) -> Vec<Action> {
-        let now = self.lead(nest);
-        let rolled: Vec<&Name> =
-            now.leaf.loops.iter().filter(|it| !it.is_in_register_tile()).map(|it| &it.name).collect();
-        let (Some(target), Some(at)) = (&now.target, rolled.iter().rposition(|name| !now.sums_over(name))) else {
-            return Vec::new();
-        };
-        let array = &self.rules.model.arrays[&target.array].origin;
-        let is_kept_out = self.plan.placement.get(array).is_some_and(|memory| *memory != Memory::Registers);
-        if at + 1 == rolled.len() || at < nest.depth || is_kept_out {
-            return Vec::new();
-        }
-        let prefetch = Action::Prefetch { array: array.clone(), at: rolled[at].clone(), ahead: 0, locality: None };
-        let prefetch = (self.plan.prefetch && roles.is_contraction).then_some(prefetch);
-        [Action::copy(array, rolled[at], Memory::Registers)].into_iter().chain(prefetch).collect()
-    }
-
-    /// Takes `action` after giving each statement its own copy of the loop `name`.
-    fn take_after_fission(&mut self, nest: &Nest, name: &Name, action: Action) -> bool {
-        nest.leaves.len() > 1 && self.take(nest, vec![Action::Distribute(name.clone()), action])
-    }
+/// Packs the operands that the plan places in buffers, and keeps the results in registers while they do not move.
+pub fn take_usual_copies(planner: &mut Planner, nest: &Nest, tiles: &[Name]) {
+    let mut copies = packed_operands(planner, nest, tiles, |_, _| false);
+    copies.extend(place_for_results(planner, nest).map(|(array, at)| Action::copy(&array, &at, Memory::Registers)));
+    take_copies(planner, nest, copies);
 }

@@ -72,6 +72,7 @@ impl std::fmt::Display for Step {
         out.write_str(match self.action {
             Action::Schedule { .. } => "schedule",
             Action::Plan(_) => "plan",
+            Action::Choose(_) => "choose",
             _ => &plain,
         })
     }

@@ -1,134 +1,119 @@
-//! The keys of a `plan` step.
+//! The arguments of the `plan` and `choose` steps. Most keys are declared by the schemes that read them.
 
-use super::Memory;
+use super::{Memory, Target};
 use crate::math::Name;
-use crate::{Result, refuse};
-use schemars::JsonSchema;
+use crate::plan::{Key, NO_SPECIAL_SCHEME, all_keys, schemes_for};
+use crate::{Error, Result, refuse};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use serde_json::{Map, Value};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
-/// The choices left open when each nest is tiled, parallelised and vectorised or mapped by analysis.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+/// The choices that are left open when each nest is given a scheme. A key that is left out has its first guess.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, remote = "Self")]
+#[schemars(transform = add_declared_keys)]
 pub struct Plan {
-    /// Split loops around several inner loops where that is legal.
-    pub distribute: bool,
-    /// Which loop gets the vector lanes or the x threads: 0 is the one with the best strides, 1 the next.
-    pub inner: usize,
-    /// A size for each tiled loop, outermost first. If it is given, the three sizes by role are not used.
+    /// In `choose`, the main statement of the nest, as `tune inspect` shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nest: Option<Name>,
+    /// The scheme to use where it applies. Where it does not, and with `none`, a nest gets one of the general schemes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheme: Option<String>,
+    /// A size for each tiled loop, outermost first. If it is given, the tile sizes by role are not used.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tile: Vec<i64>,
-    /// The tile size of the loop that gets the lanes or the x threads.
-    pub tile_inner: i64,
-    /// The tile size of the next loop outside it.
-    pub tile_outer: i64,
-    /// The tile size of the loops that a sum runs over.
-    pub tile_sum: i64,
-    /// The tile size of the further loops of a contraction in many dimensions.
-    pub tile_other: i64,
-    /// The iterations of the outer loop in a register tile.
-    pub rows: i64,
-    /// The vectors or elements of the register tile along the inner loop.
-    pub columns: i64,
-    /// How far the sum in a register tile is unrolled.
-    pub unroll: i64,
-    /// Use vectors.
-    pub vectorize: bool,
-    /// Use threads.
-    pub parallel: bool,
-    /// Copy reused operands into packed buffers or shared memory.
-    pub pack: bool,
-    /// Put the tiles of the outer loop outermost, so that each thread packs its own operands.
-    pub outer_first: bool,
-    /// The threads along each axis, x last.
-    pub block: Vec<i64>,
     /// The blocks along each axis, x last; one for each tile if left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub grid: Vec<i64>,
-    /// As in `map`; 0 leaves it out.
-    pub warp: i64,
-    /// As in `map`; 0 leaves it out.
-    pub resident: i64,
-    /// The stages of the pipeline that fills shared memory.
-    pub stages: i64,
-    /// Spread sums over threads and blocks where the other loops offer too few.
-    pub reduce: bool,
-    /// Above 0, each block of a contraction takes only so many iterations of the sum.
-    pub split_sum: i64,
-    /// The consecutive rows that a thread takes where there is no sum, which share their neighbours in registers.
-    pub stream: i64,
-    /// Use tensor cores where the types allow.
-    pub tensor_cores: bool,
-    /// On sm_90, have each four warps multiply 16-bit tiles together.
-    pub warpgroups: bool,
-    /// Where read-only arrays go that all threads read alike.
-    pub broadcast: Memory,
-    /// Above 0, the iterations of a host loop in one CUDA graph.
-    pub graph: i64,
-    /// Above 0, the width of diamond tiles over the time loop of a stencil.
-    pub diamond: i64,
-    /// Above 0, the side of the blocks of results in a factorisation or a table.
-    pub block_side: i64,
-    /// Keep or put in one loop the statements that stream through the same array.
-    pub fuse: bool,
-    /// How many rows of a recurrence run interleaved.
-    pub chains: i64,
-    /// Above 0, the vectors side by side that take the rows of a recurrence through a transposed tile.
-    pub transpose: i64,
-    /// Compute temporaries in the tiles that read them.
-    pub recompute: bool,
-    /// Fetch the results of a register tile while its sum runs.
-    pub prefetch: bool,
-    /// Store past the caches where a nest only writes an array.
-    pub bypass: bool,
-    /// Split off the rows and columns that keep the rest of a nest from running at once.
-    pub split: bool,
-    /// Overrides the choice for these arrays.
+    /// Overrides the choice of memory for these arrays.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub placement: BTreeMap<Name, Memory>,
+    /// The declared keys that are given.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub values: Map<String, Value>,
 }
 
-impl Default for Plan {
-    fn default() -> Plan {
-        Plan {
-            distribute: true,
-            inner: 0,
-            tile: Vec::new(),
-            tile_inner: 512,
-            tile_outer: 48,
-            tile_sum: 256,
-            tile_other: 8,
-            rows: 4,
-            columns: 2,
-            unroll: 1,
-            vectorize: true,
-            parallel: true,
-            pack: true,
-            outer_first: false,
-            block: vec![8, 32],
-            grid: Vec::new(),
-            warp: 0,
-            resident: 0,
-            stages: 1,
-            reduce: true,
-            split_sum: 0,
-            stream: 1,
-            tensor_cores: true,
-            warpgroups: false,
-            broadcast: Memory::Global,
-            graph: 0,
-            diamond: 0,
-            block_side: 0,
-            fuse: true,
-            chains: 8,
-            transpose: 0,
-            recompute: true,
-            prefetch: false,
-            bypass: false,
-            split: true,
-            placement: BTreeMap::new(),
+static KEY_NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let own = ["nest", "scheme", "tile", "grid", "placement"];
+    all_keys().map(|key| key.name).chain(own).collect::<BTreeSet<_>>().into_iter().collect()
+});
+
+static SCHEME_NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let all = [Target::Cpu, Target::Cuda].into_iter().flat_map(schemes_for).map(|scheme| scheme.name);
+    all.chain([NO_SPECIAL_SCHEME]).collect::<BTreeSet<_>>().into_iter().collect()
+});
+
+impl Serialize for Plan {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        Plan::serialize(self, serializer)
+    }
+}
+
+/// Refuses a key or a scheme that is not declared, and a value of the wrong kind.
+impl<'de> Deserialize<'de> for Plan {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Plan, D::Error> {
+        let plan = Plan::deserialize(deserializer)?;
+        for (name, value) in &plan.values {
+            let key =
+                all_keys().find(|key| key.name == name).ok_or_else(|| D::Error::unknown_field(name, &KEY_NAMES))?;
+            key.check(value).map_err(D::Error::custom)?;
+        }
+        match plan.scheme.as_deref().filter(|name| !SCHEME_NAMES.contains(name)) {
+            Some(unknown) => Err(D::Error::unknown_variant(unknown, &SCHEME_NAMES)),
+            None => Ok(plan),
         }
     }
 }
 
+/// Where schemes give one name several meanings, the description has them all.
+fn add_declared_keys(schema: &mut Schema) {
+    let mut generator: SchemaGenerator =
+        schemars::generate::SchemaSettings::draft07().with(|it| it.inline_subschemas = true).into_generator();
+    let mut properties = schema.remove("properties").unwrap_or_default();
+    for key in all_keys() {
+        let meanings: BTreeSet<&str> = all_keys().filter(|it| it.name == key.name).map(|it| it.meaning).collect();
+        properties[key.name] = key.schema(&mut generator).to_value();
+        properties[key.name]["description"] = Vec::from_iter(meanings).join("\n").into();
+    }
+    properties["scheme"]["enum"] = SCHEME_NAMES.clone().into();
+    schema.insert("properties".to_owned(), properties);
+    schema.insert("additionalProperties".to_owned(), false.into());
+}
+
 impl Plan {
+    pub fn read(keys: Value) -> Result<Plan> {
+        serde_json::from_value(keys).map_err(|error| Error::misread("in `plan`", &error))
+    }
+
+    /// One that keeps close to the original loops: no blocks, no tiles over time and no transposes.
+    pub fn conservative() -> Plan {
+        let keys =
+            serde_json::json!({"block_side": 0, "diamond": 0, "transpose": 0, "stream": 1, "rows": 4, "columns": 2});
+        Plan::read(keys).expect("the keys are declared")
+    }
+
+    pub(crate) fn with(mut self, key: &Key, value: impl Into<Value>) -> Plan {
+        self.values.insert(key.name.to_owned(), value.into());
+        self
+    }
+
+    /// This plan, but for what `other` gives.
+    pub fn overridden_by(mut self, other: &Plan) -> Plan {
+        self.scheme = other.scheme.clone().or(self.scheme);
+        for (own, theirs) in [(&mut self.tile, &other.tile), (&mut self.grid, &other.grid)] {
+            if !theirs.is_empty() {
+                own.clone_from(theirs);
+            }
+        }
+        self.placement.extend(other.placement.clone());
+        self.values.extend(other.values.clone());
+        self
+    }
+
     /// Refuses a number that is negative or beyond any use.
     pub fn check_ranges(&self) -> Result<()> {
         const MOST: u64 = 1 << 20;

@@ -190,7 +190,7 @@ impl Action {
             | Action::Normalise(_)
             | Action::Expand(_)
             | Action::RemoveDep { .. } => Vec::new(),
-            Action::Schedule { .. } | Action::Place(_) | Action::Plan(_) => Vec::new(),
+            Action::Schedule { .. } | Action::Place(_) | Action::Plan(_) | Action::Choose(_) => Vec::new(),
         }
     }
 
@@ -213,7 +213,7 @@ impl Action {
             | Action::CopyLoops { array, .. } => vec![array],
             Action::Expand(expansion) => expansion.array.iter().collect(),
             Action::Place(placement) => placement.keys().collect(),
-            Action::Plan(plan) => plan.placement.keys().collect(),
+            Action::Plan(plan) | Action::Choose(plan) => plan.placement.keys().collect(),
             _ => Vec::new(),
         }
     }

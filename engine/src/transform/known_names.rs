@@ -2,8 +2,8 @@
 
 use super::Transformation;
 use crate::math::Name;
-use crate::recipe::{Action, Step};
-use crate::{Error, Result};
+use crate::recipe::{Action, Plan, Step};
+use crate::{Error, Result, refuse};
 
 impl Transformation<'_> {
     pub(super) fn check_names(&self, step: &Step) -> Result<()> {
@@ -14,6 +14,13 @@ impl Transformation<'_> {
             Some(name) => Err(Error::unknown(what, name, known)),
             None => Ok(()),
         };
+        match &step.action {
+            Action::Choose(choice) => self.check_nest(step, choice)?,
+            Action::Plan(plan) if plan.nest.is_some() => {
+                refuse!("`nest` is a key of `choose`, which goes before `plan`")
+            }
+            _ => {}
+        }
         let regions = self.regions();
         let statements =
             regions.iter().flat_map(|region| region.model.statements.iter().map(|it| &it.name).chain([&region.name]));
@@ -46,5 +53,19 @@ impl Transformation<'_> {
         }
         require("loop", step.action.loops(), loops)?;
         require("array", step.action.arrays(), arrays)
+    }
+
+    /// The nest may be one of a normal form, which the `plan` is yet to take.
+    fn check_nest(&self, step: &Step, choice: &Plan) -> Result<()> {
+        let Some(nest) = &choice.nest else {
+            refuse!("`choose` needs a `nest`, as in `choose: {{nest: S0, rows: 4}}`; `tune inspect` lists them")
+        };
+        let mut known: Vec<Name> = Vec::new();
+        for (at, _) in self.selected(step) {
+            let normal = self.program.regions[at].normalised(self.recipe.target, self.recipe.exact);
+            let statements = [self.region(at), &normal.region].into_iter().flat_map(|it| &it.model.statements);
+            known.extend(statements.map(|statement| statement.name.clone()));
+        }
+        if known.contains(nest) { Ok(()) } else { Err(Error::unknown("nest", nest, known)) }
     }
 }

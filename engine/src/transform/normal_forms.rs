@@ -53,7 +53,7 @@ fn suits_any_loops(step: &Step) -> bool {
     let is_for_whole = step.within.iter().all(|name| name.starts_with('R'));
     match &step.action {
         Action::Plan(plan) => is_for_whole && plan.tile.is_empty() && plan.placement.is_empty(),
-        Action::Known(_) => is_for_whole,
+        Action::Known(_) | Action::Choose(_) => is_for_whole,
         _ => false,
     }
 }

@@ -127,6 +127,7 @@ fn plot(run: &Run, effect: &Effect, measure: Measure) -> Markup {
                 small.end { (measure.noun()) @if !of_regions.is_empty() { " of " (of_regions) } }
             }
             (plot.draw(&format!("The {} at each value of {name}", measure.noun()), marks))
+            @if let Some(meaning) = run.meaning_of(name) { p.remark { (meaning) } }
         }
     }
 }

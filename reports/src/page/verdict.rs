@@ -115,7 +115,7 @@ fn winning_values(run: &Run, analysis: &Analysis) -> Markup {
         html! {
             ul.chips aria-label="The parameters of the export" {
                 @for (name, value) in values {
-                    li.matters[leaders.iter().any(|(leader, _)| leader == name)] { (name) " " b { (spelling(value)) } }
+                    li.matters[leaders.iter().any(|(leader, _)| leader == name)] title=[run.meaning_of(name)] { (name) " " b { (spelling(value)) } }
                 }
             }
         }

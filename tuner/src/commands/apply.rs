@@ -4,7 +4,7 @@ use super::{automatic_target, load};
 use crate::cli::{Apply, TargetChoice};
 use crate::output::{Output, write_all};
 use crate::recipe_file;
-use crate::space::{Space, automatic};
+use crate::space::automatic::Automatic;
 use anyhow::Result;
 use loopsmith_engine::{Action, Cause, Generated, Program, Recipe, Target, refuse};
 use loopsmith_search::Random;
@@ -89,8 +89,9 @@ fn at_random(arguments: &Apply, seed: u64) -> Result<Generated> {
     let (kernel, generation) = (arguments.source.kernel()?, &arguments.generation);
     let (program, target) = (load(&kernel)?, asked_target(arguments)?.map_or_else(automatic_target, Ok)?);
     warn_of_hopeless_guards(&program);
-    let (root, blank) = (automatic::node(&program, target)?, generation.blank(&kernel, target, generation.arch()?));
-    let (mut space, mut random) = (Space::read(&root, &root, target)?, Random::seed_from_u64(seed));
+    let blank = generation.blank(&kernel, target, generation.arch()?);
+    let mut space = Automatic::of(&program, &blank, generation.machine()?, false)?.read(None, &blank)?;
+    let mut random = Random::seed_from_u64(seed);
     space.isl = generation.isl_options()?;
     let mut draws = 0;
     loop {

@@ -1,18 +1,60 @@
 //! `tune inspect`.
 
 use super::{load, print};
-use crate::cli::Source;
+use crate::cli::{Source, TargetChoice};
+use crate::yaml::flow;
 use anyhow::Result;
-use loopsmith_engine::Inspection;
+use loopsmith_engine::{Inspection, Machine, NestSurvey, Recipe, Survey};
 use serde_json::json;
 
-pub fn run(source: &Source, as_json: bool) -> Result<()> {
+pub fn run(source: &Source, as_json: bool, target: TargetChoice, machine: Machine) -> Result<()> {
     let program = load(&source.kernel()?)?;
-    let regions = program.inspect()?;
-    match as_json {
-        true => print(format!("{:#}\n", json!({"regions": regions, "notes": program.notes}))),
-        false => print(regions.iter().map(text).collect::<Vec<_>>().join("\n")),
+    let blank = Recipe { target: target.fixed().map_or_else(super::automatic_target, Ok)?, ..Recipe::default() };
+    let surveys = program.regions.iter().map(|region| region.survey(&blank, machine));
+    let regions: Vec<_> = program.inspect()?.into_iter().zip(surveys).collect();
+    if !as_json {
+        let whole = |(region, survey): &(Inspection, loopsmith_engine::Result<Survey>)| match survey {
+            Ok(survey) => text(region) + &plan_text(survey),
+            Err(error) => format!("{}  no plan: {}\n", text(region), error.message),
+        };
+        return print(regions.iter().map(whole).collect::<Vec<_>>().join("\n"));
     }
+    let mut all = Vec::new();
+    for (region, survey) in regions {
+        let mut entry = json!(region);
+        entry["plan"] = json!(survey.ok());
+        all.push(entry);
+    }
+    print(format!("{:#}\n", json!({"regions": all, "notes": program.notes})))
+}
+
+fn plan_text(survey: &Survey) -> String {
+    let mut lines = Vec::new();
+    if !survey.rewrites.is_empty() {
+        lines.push(format!("  normalised by: {}", Vec::from_iter(survey.rewrites.iter().map(word)).join(", ")));
+    }
+    // A nest that is only reached when another has another scheme is no part of the first guess.
+    for nest in survey.nests.iter().filter(|nest| nest.is_in_first_guess) {
+        lines.extend(nest_lines(nest));
+    }
+    lines.iter().map(|line| format!("{line}\n")).collect()
+}
+
+fn nest_lines(nest: &NestSurvey) -> Vec<String> {
+    let what = nest.description.as_deref().map_or(String::new(), |words| format!(": {words}"));
+    let mut lines = vec![format!("  nest {}, line {}{what}", nest.name, nest.line)];
+    if nest.scheme.is_none() {
+        lines.push("    gets no scheme".to_owned());
+    }
+    let mut offers: Vec<_> = nest.offers.iter().filter_map(|offer| Some((offer.scheme?, &offer.parameters))).collect();
+    offers.sort_by_key(|(scheme, _)| Some(*scheme) != nest.scheme);
+    for (scheme, parameters) in offers {
+        let guesses: Vec<String> = parameters.iter().map(|it| format!("{}: {}", it.key, flow(&it.values[0]))).collect();
+        let verb = if Some(scheme) == nest.scheme { "gets" } else { "or" };
+        lines.push(format!("    {verb} {scheme} {{{}}}", guesses.join(", ")));
+    }
+    lines.extend(nest.misses.iter().map(|(scheme, reason)| format!("    not {scheme}: {reason}")));
+    lines
 }
 
 fn word(value: impl serde::Serialize) -> String {

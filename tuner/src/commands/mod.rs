@@ -23,7 +23,7 @@ use crate::device::{DEFAULT_ARCH, gpu};
 use crate::files::is_disk_full;
 use crate::kernel::Kernel;
 use crate::machine::this_machine;
-use crate::space::automatic;
+use crate::space::automatic::Automatic;
 use crate::store::Invocation;
 use crate::worker::{Reply, Request, Worker, serve};
 use anyhow::{Context, Result};
@@ -52,7 +52,9 @@ fn dispatch(cli: Cli) -> Result<()> {
         None => refuse_misspelt_command(&cli.search.source.files[0]).and_then(|()| search::run(&cli.search)),
         Some(Command::Apply(arguments)) => apply::run(&arguments),
         Some(Command::Script(arguments)) => script::run(&arguments),
-        Some(Command::Inspect { source, json }) => inspect::run(&source, json),
+        Some(Command::Inspect { source, json, target, portable }) => {
+            inspect::run(&source, json, target, if portable { Machine::default() } else { this_machine() })
+        }
         Some(Command::Space { source, target }) => print_space(&source, target),
         Some(Command::Export(arguments)) => export::run(&arguments),
         Some(Command::Report { directories, output }) => report::run(&directories, output.as_deref()),
@@ -100,7 +102,8 @@ fn print_completions(shell: clap_complete::Shell) -> Result<()> {
 }
 
 fn print_space(source: &Source, target: TargetChoice) -> Result<()> {
-    print(automatic::text(&load(&source.kernel()?)?, target.fixed().map_or_else(automatic_target, Ok)?))
+    let blank = Recipe { target: target.fixed().map_or_else(automatic_target, Ok)?, ..Recipe::default() };
+    print(Automatic::of(&load(&source.kernel()?)?, &blank, this_machine(), false)?.to_string())
 }
 
 /// Reads the kernel, and tells the user which of its loops are left alone.

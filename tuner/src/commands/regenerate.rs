@@ -9,7 +9,7 @@ use crate::recipe_file::{self, Origin};
 use crate::run::code_hash;
 use crate::scratch::Scratch;
 use crate::script::is_script;
-use crate::space::at_step;
+use crate::space::{Instance, at_step, automatic::released_steps};
 use crate::store::{BEST_RECIPE, Journals, Manifest, Tailoring, summary_in};
 use anyhow::{Context, Result};
 use loopsmith_engine::{Edition, Generated, Machine, Recipe, Step, refuse};
@@ -146,9 +146,16 @@ fn from_space(
             let running = summary_in(directory).map(|summary| Vec::from_iter(summary.sizes.into_keys()));
             let timed = Some(Vec::from_iter(trial.region_seconds.keys().cloned())).filter(|all| !all.is_empty());
             let running = running.or(timed).unwrap_or_else(|| job.regions.iter().map(|it| it.name.clone()).collect());
-            let instance = space.instantiate(&point)?.confined_to(&running, &job.regions);
+            let program = job.kernel.load()?;
+            let instance = if space.is_automatic && search.edition == Edition::First {
+                let steps = released_steps(&program, &trial.parameters).into_iter().map(Step::from_value);
+                Instance { steps: steps.collect::<Result<_, _>>()?, places: Vec::new() }
+            } else {
+                space.instantiate(&point)?
+            };
+            let instance = instance.confined_to(&running, &job.regions);
             let recipe = Recipe { steps: instance.steps, ..job.blank.clone() };
-            job.kernel.load()?.generate(&recipe, job.machine).map_err(|error| at_step(error, &instance.places))?
+            program.generate(&recipe, job.machine).map_err(|error| at_step(error, &instance.places))?
         }
     };
     Ok(Variant {

@@ -15,7 +15,7 @@ use crate::recipe_file::Origin;
 use crate::recorded::warm_start;
 use crate::scratch::Scratch;
 use crate::script::is_script;
-use crate::space::{Part, Scripted, Space, automatic};
+use crate::space::{Part, Scripted, Space, automatic::Automatic};
 use crate::store::{Environment, Manifest, Tailoring};
 use crate::workload::{add_matrix, sizes};
 use crate::yaml::Node;
@@ -101,26 +101,23 @@ impl Setup {
             (arch, machine) = (past.arch, past.machine);
         }
 
-        let node = if arguments.matrix.is_some() { automatic::node_for_matrix } else { automatic::node };
-        let automatic = node(&program, target)?;
-        let root = written.as_ref().filter(|root| Space::has_recipe(root)).unwrap_or(&automatic);
-        let mut space = Space::read(root, written.as_ref().unwrap_or(root), target)?;
+        let precision = written.as_ref().map(Space::precision_in).transpose()?.flatten();
+        let blank = Recipe { precision, ..arguments.generation.blank(&kernel, target, &arch) };
+        program.check_steps(&blank, machine)?;
+        let mut space = match written.as_ref().filter(|root| Space::has_recipe(root)) {
+            Some(root) => Space::read(root, root, target)?,
+            None => {
+                Automatic::of(&program, &blank, machine, arguments.matrix.is_some())?.read(written.as_ref(), &blank)?
+            }
+        };
         space.content.as_array_mut().into_iter().for_each(|all| all.extend(script.iter().map(|own| json!(own.text))));
         space.script = script;
         space.isl = arguments.generation.isl_options()?;
-        let blank = Recipe { precision: space.precision, ..arguments.generation.blank(&kernel, target, &arch) };
-        program.check_steps(&blank, machine)?;
         space.known = if by_hand.is_some() {
             space.sizes_with(&arguments.size)
         } else {
             given_sizes(arguments, &space, &regions)?
         };
-        // A timed run on the CPU takes whichever of its first builds ends first, unless the original is slow.
-        if (target == Target::Cuda || arguments.check_only) && std::ptr::eq(root, &automatic) {
-            let work = |region: &Interface| Some(region.work(&sizes::full(region, &space.known).ok()?));
-            let instances: Vec<f64> = regions.iter().filter_map(work).collect();
-            automatic::order_starts(&mut space, &instances);
-        }
         let mut inputs = given_inputs(&space, &regions)?;
         if let Some(path) = &arguments.matrix {
             add_matrix(path, &program, &regions, &scratch.path, &mut space.known, &mut inputs)?;

@@ -32,6 +32,7 @@ impl Run<'_> {
         let lines = regions.iter().map(|it| it.place.line).collect();
         let functions = if job.by_hand.is_some() { Vec::new() } else { job.origin.functions.clone() };
         let original = SourceFile { name: file.display().to_string(), text };
-        Ok(Subject { functions, original, lines, parts: self.proposals.parts().map(part).collect() })
+        let parts = self.proposals.parts().map(part).collect();
+        Ok(Subject { functions, original, lines, parts, meanings: self.space.meanings.clone() })
     }
 }

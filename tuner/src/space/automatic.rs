@@ -1,206 +1,344 @@
-//! The space that is searched when the user gives none: for each region, isl's scheduler under its options, and the
-//! choices of a `plan` step, and for a given sparse matrix its formats. The first values are guesses from the machine.
+//! The space that is searched when the user gives none. For each region it has the schemes of its nests with their
+//! parameters, isl's scheduler under its options, and for a given sparse matrix the formats.
 
 use super::Space;
-use crate::machine::{cache_bytes, this_machine, vector_registers};
-
-use crate::yaml::{self, Node, flow};
-use loopsmith_engine::{Program, Region, Result, Target};
+use crate::yaml::{Node, flow};
+use loopsmith_engine::{Cause, Machine, NO_SPECIAL_SCHEME, NestSurvey, Offer, Place, Program, Recipe, Region, Result};
+use loopsmith_engine::{Parameter, Survey};
 use serde_json::{Map, Value, json};
 
 /// isl's scheduler takes too long on regions with more statements.
 const MAX_STATEMENTS_TO_RESCHEDULE: usize = 30;
 
-/// In statement instances.
-const LARGE_WORK: f64 = 5e8;
-
-/// Each option of isl's scheduler that is searched, with its values.
-fn scheduler_choices() -> Value {
-    json!({
-        "schedule-algorithm": ["isl", "feautrier"],
-        "schedule-serialize-sccs": [false, true],
-        "schedule-outer-coincidence": [false, true],
-        "schedule-maximize-band-depth": [true, false],
-        "schedule-max-coefficient": [4, 1],
-    })
+/// Each option of isl's scheduler that is searched, with its meaning and its values.
+fn scheduler_options() -> [(&'static str, &'static str, Value); 5] {
+    [
+        ("schedule-algorithm", "The algorithm of isl's scheduler.", json!(["isl", "feautrier"])),
+        ("schedule-serialize-sccs", "isl fuses no statements that it can keep apart.", json!([false, true])),
+        ("schedule-outer-coincidence", "isl makes the outermost loop of each band parallel.", json!([false, true])),
+        ("schedule-maximize-band-depth", "isl prefers deep bands to fusion.", json!([true, false])),
+        ("schedule-max-coefficient", "The greatest factor by which isl may skew a loop.", json!([4, 1])),
+    ]
 }
 
-/// `best` first, and then the `others` that differ from it.
-fn around(best: i64, others: &[i64]) -> Vec<i64> {
-    std::iter::once(best).chain(others.iter().copied().filter(|other| *other != best)).collect()
+/// The key of a `plan`, or the option of isl, as the name of a parameter.
+fn upper_case(key: &str) -> String {
+    key.trim_start_matches("schedule-").replace('-', "_").to_uppercase()
 }
 
-fn cpu_choices(region: &Region) -> Value {
-    // The accumulators, one vector for each column and a broadcast must fit the registers.
-    let (rows, columns) = (6, vector_registers() / 8);
-    // A panel of the inner operand stays in half the first cache, and a block of the outer one in half the second.
-    let depth = (cache_bytes(1) / 2 / (columns * this_machine().vector_bytes)).clamp(128, 256);
-    let height = (cache_bytes(2) / 2 / (depth * 8) / rows * rows).clamp(24, 48);
-    let mut choices = json!({
-        "distribute": [true, false],
-        "inner": [0, 1, 2],
-        "tile_inner": around(1024, &[32, 64, 128, 256, 512, 1024, 4096]),
-        "tile_outer": around(height, &[4, 8, 16, 32, 64, 128]),
-        "tile_sum": around(depth, &[16, 64, 128, 256, 512]),
-        "rows": around(rows, &[1, 2, 4, 8]),
-        "columns": around(columns, &[1, 2, 3, 4]),
-        "unroll": [1, 2, 4],
-        "vectorize": [true, false],
-        "parallel": [true, false],
-        "pack": [true, false],
-        "outer_first": [false, true],
-        "fuse": [true, false],
-        "block_side": [192, 0, 96, 288],
-        "diamond": [32, 0, 16, 24, 48, 96, 192],
-        "stream": [2, 1, 4],
-        "chains": [8, 1, 4, 12],
-        "tile_other": [8, 2, 4, 16, 64],
-        "transpose": [2, 0, 1, 4],
-        "recompute": [true, false],
-        "prefetch": [true, false],
-        "bypass": [false, true],
-    });
-    let idle = region.idle_plan_keys();
-    choices.as_object_mut().into_iter().for_each(|all| all.retain(|key, _| !idle.contains(&key.as_str())));
-    choices
+/// What the names of a region's own parameters start with.
+fn region_prefix(program: &Program, region: &Region) -> String {
+    if program.regions.len() > 1 { format!("{}_", region.name) } else { String::new() }
 }
 
-fn gpu_choices(region: &Region) -> Value {
-    let mut choices = json!({
-        "distribute": [true, false],
-        "inner": [0, 1],
-        "block": [[16, 16], [8, 32], [4, 32], [8, 16], [16, 8], [16, 32], [2, 64], [1, 128], [8, 8]],
-        "tile_sum": [16, 8, 32, 64],
-        "rows": [8, 1, 2, 4],
-        "columns": around((32 / region.element_bytes()).min(8), &[1, 2, 4, 8]),
-        "warp": [8, 0, 4],
-        "stages": [3, 1, 2, 4],
-        "resident": [0, 2, 3],
-        "vectorize": [true, false],
-        "pack": [true, false],
-        "reduce": [true, false],
-        "split_sum": [0, 256, 1024],
-        "stream": [4, 1, 2, 8],
-        "tensor_cores": [true, false],
-        "broadcast": ["global", "constant", "texture"],
-        "graph": [0, 16, 64],
-        "diamond": [0, 16, 32, 64],
-    });
-    if region.has_16_bit_floats() {
-        choices["columns"] = json!([16, 2, 4, 8]);
-        choices["stages"] = json!([4, 1, 2, 3]);
-        choices["warpgroups"] = json!([true, false]);
-    }
-    choices
+#[derive(Default)]
+pub struct Automatic {
+    parameters: Vec<Entry>,
+    steps: Vec<Value>,
+    /// By their place in line. Those of all regions are tried together.
+    starts: Vec<Map<String, Value>>,
 }
 
-/// The first guess, one that is quick to compile and suits small sizes, and then other kinds of plan.
-fn starts(target: Target) -> Value {
-    let (rescheduled, serialized) = (json!({"RESCHEDULE": true}), json!({"RESCHEDULE": true, "SERIALIZE_SCCS": true}));
-    match target {
-        Target::Cpu => {
-            let quick = json!({"BLOCK_SIDE": 0, "ROWS": 4, "COLUMNS": 2});
-            json!([{}, quick, rescheduled, serialized, {"PARALLEL": false, "DIAMOND": 0}])
+struct Entry {
+    name: String,
+    /// The region or the nest, for the reader.
+    owner: String,
+    meaning: String,
+    values: Vec<Value>,
+}
+
+/// The steps that are being added for one region.
+struct RegionPart<'a> {
+    space: &'a mut Automatic,
+    region: &'a Region,
+    prefix: String,
+    owner: String,
+    /// The starts after the first guess, in three groups: other schemes, changes to all nests, and other loops.
+    starts: [Vec<Map<String, Value>>; 3],
+}
+
+impl Automatic {
+    /// `blank` has the target and the other settings. With `has_matrix`, sparse formats are searched too.
+    pub fn of(program: &Program, blank: &Recipe, machine: Machine, has_matrix: bool) -> Result<Automatic> {
+        let sparse = program.regions.iter().position(|region| has_matrix && region.matrix_names().is_some());
+        let surveys = program.regions.iter().map(|region| match region.survey(blank, machine) {
+            // Analysis that is too slow for a survey may still give a plan, or else its trials say why not.
+            Err(error) if error.cause != Cause::Internal => Ok(None),
+            result => result.map(Some),
+        });
+        let surveys: Vec<Option<Survey>> = surveys.collect::<Result<_>>()?;
+        let has_one_nest = surveys.iter().flatten().map(|survey| searched_nests(survey).len()).sum::<usize>() == 1;
+        let mut space = Automatic { starts: vec![Map::new()], ..Automatic::default() };
+        for (at, (region, survey)) in program.regions.iter().zip(&surveys).enumerate() {
+            let owner = format!("{}: {} at line {}", region.name, region.function, region.place.line);
+            let prefix = region_prefix(program, region);
+            let mut part = RegionPart { space: &mut space, region, prefix, owner, starts: Default::default() };
+            match survey {
+                _ if Some(at) == sparse => part.add_formats(&region.sparse_parameters(blank, machine)?),
+                Some(survey) => part.add_survey(survey, has_one_nest),
+                None => part.add_step("plan", json!({}), &[]),
+            }
+            part.merge_starts();
         }
-        Target::Cuda => json!([
-            {},
-            {"ROWS": 4, "COLUMNS": 4, "TILE_SUM": 8},
-            {"RESIDENT": 2},
-            {"COLUMNS": 8, "STAGES": 4, "GRAPH": 64},
-            {"BLOCK": [8, 32], "TILE_SUM": 64, "ROWS": 4, "STREAM": 2, "GRAPH": 64},
-            rescheduled,
-            serialized,
-            {"ROWS": 4, "COLUMNS": 4, "DIAMOND": 32},
-        ]),
+        Ok(space)
+    }
+
+    pub fn node(&self) -> Node {
+        let parameters: Map<String, Value> =
+            self.parameters.iter().map(|it| (it.name.clone(), json!(it.values))).collect();
+        let whole = json!({"parameters": parameters, "recipe": self.steps, "start": self.starts});
+        Node::of(whole, &Place { file: "the automatic space".to_owned(), line: 1 })
+    }
+
+    /// `data` has the sizes, inputs and constraints, if the user has given any.
+    pub fn read(&self, data: Option<&Node>, blank: &Recipe) -> Result<Space> {
+        let root = self.node();
+        let mut space = Space::read(&root, data.unwrap_or(&root), blank.target)?;
+        space.meanings = self.parameters.iter().map(|it| (it.name.clone(), it.meaning.clone())).collect();
+        space.is_automatic = true;
+        Ok(space)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.parameters.iter().any(|entry| entry.name == name)
     }
 }
 
-fn format_choices() -> Value {
-    json!({"format": ["none", "csr", "bcsr", "ell", "dia"], "block_rows": [1, 2, 3, 4, 6, 8], "block_columns": [1, 2, 3, 4, 6, 8]})
-}
-
-/// Square blocks, and each other format. Rows are much work each, so their tiles are short.
-fn format_starts() -> Vec<Value> {
-    let block = |side: i64| json!({"FORMAT": "bcsr", "BLOCK_ROWS": side, "BLOCK_COLUMNS": side, "VECTORIZE": false, "TILE_INNER": 32});
-    let others = [
-        json!({"FORMAT": "csr", "VECTORIZE": false, "TILE_INNER": 32}),
-        json!({"FORMAT": "ell"}),
-        json!({"FORMAT": "dia"}),
-    ];
-    [3, 2, 4, 6].map(block).into_iter().chain(others).collect()
-}
-
-/// An export that inspected the matrix in every call would be far slower than the original, hence `only_kept`.
-fn format_steps(region: &str, prefix: &str) -> String {
-    format!(
-        "  - sparse: {{format: bcsr, block: [{prefix}BLOCK_ROWS, {prefix}BLOCK_COLUMNS], only_kept: true}}\n    \
-         in: {region}\n    when: {prefix}FORMAT == 'bcsr'\n  \
-         - sparse: {{format: {prefix}FORMAT, only_kept: true}}\n    \
-         in: {region}\n    when: {prefix}FORMAT != 'bcsr' and {prefix}FORMAT != 'none'\n"
-    )
-}
-
-/// Puts the quick start first, unless some region is known to have enough statement instances to repay the first guess.
-pub fn order_starts(space: &mut Space, instances: &[f64]) {
-    if instances.iter().all(|count| *count <= LARGE_WORK) {
-        space.starts.swap(0, 1);
+/// As YAML to edit, with the meaning of each parameter.
+impl std::fmt::Display for Automatic {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        writeln!(out, "parameters:")?;
+        for entries in self.parameters.chunk_by(|first, second| first.owner == second.owner) {
+            writeln!(out, "  # {}", entries[0].owner.replace(char::is_control, " "))?;
+            for Entry { name, meaning, values, .. } in entries {
+                writeln!(out, "  {:<48} # {meaning}", format!("{name}: {}", flow(&json!(values))))?;
+            }
+        }
+        writeln!(out, "recipe:")?;
+        for step in self.steps.iter().filter_map(Value::as_object) {
+            for (at, (key, value)) in step.iter().enumerate() {
+                writeln!(out, "  {} {key}: {}", if at == 0 { '-' } else { ' ' }, flow(value))?;
+            }
+        }
+        writeln!(out, "# Tried first. A parameter that is left out takes its first value.\nstart:")?;
+        self.starts.iter().try_for_each(|start| writeln!(out, "  - {}", flow(&json!(start))))
     }
 }
 
-pub fn text(program: &Program, target: Target) -> String {
-    text_with(program, target, None)
+/// Those whose time may count. A nest that is much less deep than another, or only fills an array, keeps its first guess.
+fn searched_nests(survey: &Survey) -> Vec<&NestSurvey> {
+    let deepest = survey.nests.iter().map(|nest| nest.long_loops).max().unwrap_or(0);
+    let may_count =
+        |nest: &&NestSurvey| nest.long_loops == deepest || (nest.long_loops + 1 == deepest && !nest.only_fills);
+    survey.nests.iter().filter(may_count).filter(|nest| !nest.offers.is_empty()).collect()
 }
 
-/// `sparse` names the region whose formats are searched too.
-fn text_with(program: &Program, target: Target, sparse: Option<&str>) -> String {
-    let (guesses, formats) = (starts(target), sparse.map(|_| format_starts()).unwrap_or_default());
-    let guesses: Vec<&Map<String, Value>> =
-        guesses.as_array().into_iter().flatten().chain(&formats).filter_map(Value::as_object).collect();
-    let (mut parameters, mut recipe, mut starts) = (String::new(), String::new(), vec![Map::new(); guesses.len()]);
-    for region in &program.regions {
-        let prefix = if program.regions.len() > 1 { format!("{}_", region.name) } else { String::new() };
-        parameters +=
-            &format!("  # {}: {} at line {}\n", region.name, flow(&region.function.as_str().into()), region.place.line);
-        let mut holes = |choices: Value| {
-            let entries = choices.as_object().into_iter().flatten().map(|(key, values)| {
-                let name = format!("{prefix}{}", key.trim_start_matches("schedule-").replace('-', "_").to_uppercase());
-                parameters += &format!("  {name}: {}\n", flow(values));
-                format!("        {key}: {name}\n")
-            });
-            entries.collect::<String>()
+/// The values of a nest's `scheme`, the first guess first.
+fn schemes_of(nest: &NestSurvey) -> Vec<&'static str> {
+    let mut schemes: Vec<&str> = Vec::new();
+    for scheme in nest.offers.iter().filter_map(|offer| offer.scheme) {
+        if !schemes.contains(&scheme) {
+            schemes.push(scheme);
+        }
+    }
+    if !schemes.is_empty() && !nest.offers.iter().any(|offer| offer.is_general) {
+        schemes.push(NO_SPECIAL_SCHEME);
+    }
+    let is_unasked =
+        |scheme: &&str| nest.offers.iter().all(|offer| offer.scheme != Some(scheme) || !offer.is_on_request);
+    schemes.sort_by_key(|scheme| !is_unasked(scheme));
+    schemes
+}
+
+impl RegionPart<'_> {
+    /// Returns its name, which is also the text of a hole for it.
+    fn add_parameter(&mut self, name: String, meaning: &str, values: Vec<Value>) -> String {
+        let (owner, meaning) = (self.owner.clone(), meaning.to_owned());
+        self.space.parameters.push(Entry { name: name.clone(), owner, meaning, values });
+        name
+    }
+
+    fn add_own_parameter(&mut self, key: &str, meaning: &str, values: Value) -> String {
+        let values = values.as_array().cloned().unwrap_or_default();
+        self.add_parameter(format!("{}{}", self.prefix, upper_case(key)), meaning, values)
+    }
+
+    fn add_step(&mut self, name: &str, arguments: Value, conditions: &[String]) {
+        let mut step = json!({name: arguments, "in": self.region.name});
+        if !conditions.is_empty() {
+            step["when"] = conditions.join(" and ").into();
+        }
+        self.space.steps.push(step);
+    }
+
+    /// Sets a parameter in the start at `place` of `group`.
+    fn set_start(&mut self, group: usize, place: usize, name: &str, value: impl Into<Value>) {
+        let starts = &mut self.starts[group];
+        starts.resize(starts.len().max(place + 1), Map::new());
+        starts[place].insert(name.to_owned(), value.into());
+    }
+
+    fn merge_starts(self) {
+        for (place, start) in (1..).zip(self.starts.concat()) {
+            self.space.starts.resize(self.space.starts.len().max(place + 1), Map::new());
+            self.space.starts[place].extend(start);
+        }
+    }
+
+    fn add_survey(&mut self, survey: &Survey, has_one_nest: bool) {
+        let mut conditions = Vec::new();
+        if !survey.rewrites.is_empty() {
+            let meaning = "Rewrite the statements into the spelling that schemes know best.";
+            let switch = self.add_own_parameter("normalise", meaning, json!([true, false]));
+            self.add_step("normalise", json!(survey.rewrites), std::slice::from_ref(&switch));
+            self.add_step("normalise", json!([]), &[format!("not {switch}")]);
+            self.set_start(2, 0, &switch, false);
+            conditions.push(switch);
+        }
+        if survey.statement_count <= MAX_STATEMENTS_TO_RESCHEDULE {
+            self.add_scheduler(survey.statement_count);
+        }
+        let searched = searched_nests(survey);
+        let prefix_of = |name: &str| if has_one_nest { String::new() } else { format!("{name}_") };
+        for nest in &searched {
+            // What counts only when another nest has another scheme never counts if that nest is not searched.
+            let is_reached =
+                |offer: &&Offer| offer.unless.iter().all(|(name, _)| searched.iter().any(|it| it.name == *name));
+            let offers: Vec<&Offer> = nest.offers.iter().filter(is_reached).collect();
+            self.add_nest(nest, &offers, &prefix_of, &conditions);
+        }
+        self.add_step("plan", json!({}), &[]);
+    }
+
+    fn add_scheduler(&mut self, statement_count: usize) {
+        let meaning = "Have isl's scheduler replace the loops before they are planned.";
+        let switch = self.add_own_parameter("reschedule", meaning, json!([false, true]));
+        let place = self.starts[2].len();
+        self.set_start(2, place, &switch, true);
+        let mut options = Map::new();
+        for (option, meaning, values) in scheduler_options() {
+            let is_about_fusion = matches!(option, "schedule-serialize-sccs" | "schedule-maximize-band-depth");
+            if statement_count > 1 || !is_about_fusion {
+                options.insert(option.to_owned(), self.add_own_parameter(option, meaning, values).into());
+            }
+        }
+        if let Some(Value::String(apart)) = options.get("schedule-serialize-sccs") {
+            self.set_start(2, place + 1, &switch, true);
+            self.set_start(2, place + 1, apart, true);
+        }
+        self.add_step("schedule", json!({"isl": options}), &[switch]);
+    }
+
+    fn add_nest(&mut self, nest: &NestSurvey, offers: &[&Offer], prefix_of: &dyn Fn(&str) -> String, outer: &[String]) {
+        let prefix = prefix_of(&nest.name);
+        let what = nest.description.as_deref().map_or(String::new(), |words| format!(": {words}"));
+        self.owner = format!("{}, line {}{what}", nest.name, nest.line);
+        let conditions_of = |offer: &Offer, is_own: bool| -> Vec<String> {
+            let tests = offer.unless.iter().filter(|(name, _)| is_own || *name != nest.name);
+            let tests = tests.map(|(name, scheme)| format!("{}SCHEME != '{scheme}'", prefix_of(name)));
+            outer.iter().cloned().chain(tests).collect()
         };
-        if sparse == Some(&region.name) {
-            holes(format_choices());
-            recipe += &format_steps(&region.name, &prefix);
+        let schemes = schemes_of(nest);
+        if let (Some(first), true) = (offers.first(), schemes.len() > 1) {
+            let meaning = "The scheme of the nest. `tune inspect` says why no other applies.";
+            let name =
+                self.add_parameter(format!("{prefix}SCHEME"), meaning, schemes.iter().map(|it| json!(it)).collect());
+            for (place, scheme) in schemes[1..].iter().enumerate() {
+                self.set_start(0, place, &name, *scheme);
+            }
+            self.add_step("choose", json!({"nest": nest.name, "scheme": name}), &conditions_of(first, false));
         }
-        if region.statement_count() <= MAX_STATEMENTS_TO_RESCHEDULE {
-            holes(json!({"reschedule": [false, true]}));
-            recipe += &format!(
-                "  - schedule:\n      isl:\n{}    in: {}\n    when: {prefix}RESCHEDULE\n",
-                holes(scheduler_choices()),
-                region.name
-            );
-        }
-        let plan = holes(if target == Target::Cpu { cpu_choices(region) } else { gpu_choices(region) });
-        recipe += &format!("  - plan:\n{}    in: {}\n", plan.replace("        ", "      "), region.name);
-        for (start, guess) in starts.iter_mut().zip(&guesses) {
-            let named = guess.iter().map(|(name, value)| (format!("{prefix}{name}"), value.clone()));
-            start.extend(named.filter(|(name, _)| parameters.contains(&format!("  {name}: "))));
+        for offer in offers.iter().filter(|offer| !offer.parameters.is_empty()) {
+            let mut keys = json!({"nest": nest.name});
+            for parameter in &offer.parameters {
+                keys[parameter.key] = self.add_key(&prefix, offer.scheme, parameter).into();
+            }
+            let mut conditions = conditions_of(offer, offer.scheme.is_none());
+            if let (Some(scheme), true) = (offer.scheme, schemes.len() > 1) {
+                conditions.push(format!("{prefix}SCHEME == '{scheme}'"));
+            }
+            self.add_step("choose", keys, &conditions);
         }
     }
 
-    let starts: String = starts.into_iter().map(|start| format!("  - {}\n", flow(&start.into()))).collect();
-    format!(
-        "parameters:\n{parameters}recipe:\n{recipe}# Tried first. A parameter that is left out takes its first value.\nstart:\n{starts}"
-    )
+    /// The schemes of a nest share a parameter that they declare alike. Otherwise a later one has its name in it.
+    fn add_key(&mut self, prefix: &str, scheme: Option<&str>, parameter: &Parameter) -> String {
+        let (key, scheme) = (upper_case(parameter.key), upper_case(scheme.unwrap_or("outer")));
+        let name = format!("{prefix}{key}");
+        let is_same = |it: &Entry| it.name == name && it.values == parameter.values && it.meaning == parameter.meaning;
+        let name = if self.space.has(&name) && !self.space.parameters.iter().any(is_same) {
+            format!("{prefix}{scheme}_{key}")
+        } else {
+            name
+        };
+        if !self.space.has(&name) {
+            self.add_parameter(name.clone(), parameter.meaning, parameter.values.clone());
+        }
+        if parameter.key == "parallel" {
+            self.set_start(1, 0, &name, false);
+        }
+        name
+    }
+
+    /// Each format has nests of its own, so the keys are those of the whole `plan`.
+    fn add_formats(&mut self, parameters: &[Parameter]) {
+        let format =
+            self.add_own_parameter("format", "How the matrix is stored.", json!(["none", "csr", "bcsr", "ell", "dia"]));
+        let sides = json!([1, 2, 3, 4, 6, 8]);
+        let rows = self.add_own_parameter("block_rows", "The rows of a block of `bcsr`.", sides.clone());
+        let columns = self.add_own_parameter("block_columns", "The columns of a block of `bcsr`.", sides);
+        // An export that inspected the matrix in every call would be far slower than the original, hence `only_kept`.
+        let blocked = json!({"format": "bcsr", "block": [rows, columns], "only_kept": true});
+        self.add_step("sparse", blocked, &[format!("{format} == 'bcsr'")]);
+        self.add_step(
+            "sparse",
+            json!({"format": format, "only_kept": true}),
+            &[format!("{format} not in ['bcsr', 'none']")],
+        );
+        let mut keys = json!({});
+        for parameter in parameters {
+            keys[parameter.key] = self.add_key(&self.prefix.clone(), None, parameter).into();
+        }
+        self.add_step("plan", keys.clone(), &[]);
+
+        let starts = [("bcsr", 3), ("bcsr", 2), ("bcsr", 4), ("bcsr", 6), ("csr", 1), ("ell", 1), ("dia", 1)];
+        for (place, (name, side)) in starts.into_iter().enumerate() {
+            self.set_start(0, place, &format, name);
+            self.set_start(0, place, &rows, side);
+            self.set_start(0, place, &columns, side);
+            // Rows are much work each, so their tiles are short.
+            for (key, value) in [("vectorize", json!(false)), ("tile_inner", json!(32))] {
+                if let Some(parameter) = keys[key].as_str().filter(|_| name.ends_with("csr")) {
+                    self.set_start(0, place, parameter, value);
+                }
+            }
+        }
+    }
 }
 
-pub fn node(program: &Program, target: Target) -> Result<Node> {
-    yaml::parse("the automatic space", &text(program, target))
-}
-
-/// For a search with `--matrix`.
-pub fn node_for_matrix(program: &Program, target: Target) -> Result<Node> {
-    let sparse = program.regions.iter().find(|region| region.matrix_names().is_some());
-    yaml::parse("the automatic space", &text_with(program, target, sparse.map(|region| region.name.as_str())))
+/// The steps of a trial in the automatic space of release 0.1.0, which had one `plan` for each region. Its parameters
+/// were the keys of that, the options of isl and the sparse format, in capitals.
+pub fn released_steps(program: &Program, trial: &Map<String, Value>) -> Vec<Value> {
+    let mut steps = Vec::new();
+    for region in &program.regions {
+        let prefix = region_prefix(program, region);
+        let own =
+            trial.iter().filter_map(|(name, value)| Some((name.strip_prefix(&prefix)?.to_lowercase(), value.clone())));
+        let mut keys: Map<String, Value> = own.collect();
+        let [format, rows, columns] = ["format", "block_rows", "block_columns"].map(|key| keys.shift_remove(key));
+        if let Some(format) = format.filter(|format| format != "none") {
+            let block = if format == "bcsr" { json!([rows, columns]) } else { json!([1, 1]) };
+            steps.push(json!({"sparse": {"format": format, "block": block, "only_kept": true}, "in": region.name}));
+        }
+        let mut options = Map::new();
+        for (option, ..) in scheduler_options() {
+            options
+                .extend(keys.shift_remove(&upper_case(option).to_lowercase()).map(|value| (option.to_owned(), value)));
+        }
+        if keys.shift_remove("reschedule") == Some(json!(true)) {
+            steps.push(json!({"schedule": {"isl": options}, "in": region.name}));
+        }
+        steps.push(json!({"plan": keys, "in": region.name}));
+    }
+    steps
 }

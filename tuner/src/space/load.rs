@@ -6,7 +6,7 @@ use crate::files::directory_of;
 use crate::input::Input;
 use crate::schema::Schema;
 use crate::yaml::{Content, Node};
-use loopsmith_engine::{Cause, Error, Machine, Place, Program, Recipe, Result, Target};
+use loopsmith_engine::{Cause, Error, Machine, Place, Precision, Program, Recipe, Result, Target};
 use loopsmith_search::{Domain, Parameter, Point, Random};
 use rand::SeedableRng;
 use serde_json::{Map, Value, json};
@@ -24,6 +24,11 @@ impl Space {
         SHORT_KEYS.iter().chain(&["recipe", "parameters", "kernel"]).any(|key| root.get(key).is_some())
     }
 
+    /// A lower precision that products may be computed in.
+    pub fn precision_in(root: &Node) -> Result<Option<Precision>> {
+        root.get("precision").map(|node| node.read("precision")).transpose()
+    }
+
     /// `data` has the sizes and inputs, and `root` the rest; they differ where the automatic space is searched.
     pub fn read(root: &Node, data: &Node, target: Target) -> Result<Space> {
         for node in [root, data] {
@@ -35,7 +40,6 @@ impl Space {
         let (sizes, inputs, parameters, constraints, steps, starts, known, isl) = Default::default();
         let content = json!([root.value(), data.value()]);
         let mut space = Space {
-            precision: data.get("precision").map(|node| node.read("precision")).transpose()?,
             sizes,
             inputs,
             parameters,
@@ -46,6 +50,8 @@ impl Space {
             known,
             isl,
             content,
+            is_automatic: false,
+            meanings: Default::default(),
         };
         for (name, node) in entries(data, "sizes")? {
             space.sizes.push((name.clone(), node.read(&format!("the size `{name}`"))?, node.place));
@@ -205,6 +211,9 @@ impl Space {
         self.check_names()?;
         let (mut random, all) = (Random::seed_from_u64(0), self.points());
         let mut points = vec![self.any_point(&mut random)?];
+        if self.is_automatic {
+            return all.check();
+        }
         self.steps.iter().try_for_each(|template| self.step(template, &points[0]).map(drop))?;
         points.extend((1..NAME_CHECKS).map_while(|_| all.draw(&mut random)));
         all.check()?;

@@ -14,7 +14,7 @@ pub use scripted::Scripted;
 
 use crate::expression::Expression;
 use crate::input::Input;
-use loopsmith_engine::{Action, Error, Interface, Place, Precision, Result, Step, Values};
+use loopsmith_engine::{Action, Error, Interface, Place, Result, Step, Values};
 use loopsmith_search::{Parameter, Point};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -22,8 +22,6 @@ use std::collections::BTreeMap;
 pub struct Space {
     pub sizes: Vec<(String, i64, Place)>,
     pub inputs: Vec<(String, Input, Place)>,
-    /// A lower precision that products may be computed in.
-    pub precision: Option<Precision>,
     pub parameters: Vec<Parameter>,
     constraints: Vec<Constraint>,
     steps: Vec<Template>,
@@ -37,6 +35,9 @@ pub struct Space {
     pub isl: BTreeMap<String, Value>,
     /// The space as written, without comments and layout.
     pub content: Value,
+    pub is_automatic: bool,
+    /// What each parameter does, where the space says so.
+    pub meanings: BTreeMap<String, String>,
 }
 
 #[derive(Clone)]

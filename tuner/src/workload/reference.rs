@@ -228,7 +228,10 @@ impl<'a> Workloads<'a> {
             estimate = seconds * interface.work(&workload.sizes) / interface.work(&small.sizes);
         }
         let stand_in = || {
-            let plan = Step { action: Action::Plan(Box::default()), within: vec![interface.name.clone()] };
+            let plan = Step {
+                action: Action::Plan(Box::new(loopsmith_engine::Plan::conservative())),
+                within: vec![interface.name.clone()],
+            };
             compile(job, interface, STAND_IN, &variant_source(job, program, vec![plan], true).ok()?, true).ok()?;
             let ((entry, probe), small) = (load(job, interface, STAND_IN).ok()?, small.as_ref()?);
             small.fault_in(interface, &self.result_of(entry, small).ok()?.0, 1.0).is_none().then_some((entry, probe))

@@ -1,13 +1,14 @@
-//! Strides and reuse in the statement that does most of a nest's work.
+//! Strides and reuse in the main statement of a nest.
 
-use super::Nest;
+use super::planner::Nest;
 use crate::ir::{Access, Array, Storage, Type};
 use crate::isl::Set;
 use crate::math::{Index, Name};
 use crate::model::Model;
 use crate::schedule::{Leaf, Schedule};
 
-pub struct Lead {
+/// The main statement is the deepest; of those, one with a reduction, and then the one with most references.
+pub struct Shape {
     /// Its loops inside the nest, outermost first.
     pub loops: Vec<Name>,
     /// The distinct accesses to arrays of the statements in those loops, and whether each is written.
@@ -24,17 +25,19 @@ pub struct Lead {
     arrays: Vec<Array>,
 }
 
-impl Lead {
-    pub fn of(model: &Model, schedule: &Schedule, nest: &Nest) -> Lead {
+impl Shape {
+    pub fn of(model: &Model, schedule: &Schedule, nest: &Nest) -> Shape {
         let leaves = &schedule.leaves[nest.leaves.clone()];
         let weight = |leaf: &&Leaf| {
             let references = model.statements[leaf.statement].references();
             (leaf.loops.len(), references.iter().any(|it| it.reduction.is_some()), references.len())
         };
-        let lead = leaves.iter().rev().max_by_key(weight).expect("a nest has a leaf");
-        let (mut accesses, mut accumulators): (Vec<(Access, bool)>, _) = (Vec::new(), Vec::new());
-        for reference in leaves.iter().filter(|leaf| leaf.loops == lead.loops).flat_map(|leaf| leaf.references(model)) {
-            accumulators.extend((reference.writes && reference.reduction.is_some()).then(|| reference.access.clone()));
+        let main = leaves.iter().rev().max_by_key(weight).expect("a nest has a leaf");
+        let (mut accesses, mut accumulators): (Vec<(Access, bool)>, Vec<Access>) = (Vec::new(), Vec::new());
+        for reference in leaves.iter().filter(|leaf| leaf.loops == main.loops).flat_map(|leaf| leaf.references(model)) {
+            if reference.writes && reference.reduction.is_some() {
+                accumulators.push(reference.access.clone());
+            }
             match accesses.iter_mut().find(|(known, _)| *known == reference.access) {
                 Some((_, is_written)) => *is_written |= reference.writes,
                 None => accesses.push((reference.access, reference.writes)),
@@ -44,15 +47,15 @@ impl Lead {
         accesses.retain(|(access, _)| model.arrays[&access.array].storage != Storage::Temporary);
         let arrays = accesses.iter().map(|(access, _)| model.arrays[&access.array].clone()).collect();
         let target =
-            lead.references(model).into_iter().rfind(|reference| reference.writes).map(|reference| reference.access);
-        Lead {
-            loops: lead.names()[nest.depth..].to_vec(),
+            main.references(model).into_iter().rfind(|reference| reference.writes).map(|reference| reference.access);
+        Shape {
+            loops: main.names()[nest.depth..].to_vec(),
             accesses,
             target,
             element,
             accumulators,
-            leaf: lead.clone(),
-            domain: Set::new(&lead.domain(model)),
+            leaf: main.clone(),
+            domain: Set::new(&main.domain(model)),
             arrays,
         }
     }
@@ -80,6 +83,17 @@ impl Lead {
     /// Whether some access moves along the loop by other than a constant.
     pub fn gathers(&self, name: &str) -> bool {
         (0..self.accesses.len()).any(|at| self.stride(at, name).is_none())
+    }
+
+    /// Whether lanes along the loop would have to be stored one by one.
+    pub fn scatters(&self, name: &str) -> bool {
+        let is_spread = |at: usize| self.stride(at, name).is_none_or(|stride| stride.abs() > 1);
+        (0..self.accesses.len()).any(|at| self.accesses[at].1 && is_spread(at))
+    }
+
+    /// Whether it reads some array at more than two places, as a stencil does.
+    pub fn has_neighbours(&self, array: &Name) -> bool {
+        self.accesses.iter().filter(|(access, _)| access.array == *array).count() > 2
     }
 
     pub fn runs_backwards(&self, name: &str) -> bool {
