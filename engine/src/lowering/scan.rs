@@ -3,7 +3,7 @@
 //! A loop may run over more values than it needs: each statement is guarded by whatever part of its domain the loops
 //! and tests around it do not ensure. Where a subtree has a barrier, nothing around it depends on the thread.
 
-use super::nest::{Node, Purpose, for_each_leaf};
+use super::nest::{Leaf, Node, Purpose, for_each_leaf};
 use crate::ir::{Block, Expr, For, LoopKind, Stmt, substitute};
 use crate::isl::Set;
 use crate::math::{Atom, Cond, Index, Name, Names, Substitution};
@@ -14,6 +14,9 @@ use crate::{Error, Result};
 /// After this many nested partial versions, nothing more is set apart, which bounds the size of the code.
 const MAX_PARTIAL_VERSIONS: usize = 3;
 
+/// A statement that unrolls to so many assignments on a GPU is a long product. It takes most of the time to compile.
+const LONG_PRODUCT: i64 = 256;
+
 #[derive(Clone)]
 struct Scanner<'a> {
     target: Target,
@@ -23,6 +26,9 @@ struct Scanner<'a> {
     /// The tile loops that have been given up on in this version.
     rolled: Names,
     partial_versions: usize,
+    /// Full and partial tiles share the kernel's long products, which are padded, and only what is around those has
+    /// versions.
+    shares_products: bool,
 }
 
 /// A test that a tile is full.
@@ -34,12 +40,17 @@ struct Version {
 
 pub fn scan(nodes: &[Node], target: Target, context: &Cond) -> Result<Block> {
     let context = Set::new(context);
-    Scanner { target, context, outer: Vec::new(), rolled: Names::new(), partial_versions: 0 }.nodes(nodes)
+    Scanner { target, context, outer: Vec::new(), rolled: Names::new(), partial_versions: 0, shares_products: false }
+        .nodes(nodes)
 }
 
 /// Whether the loop runs over its whole extent or is better off so.
 fn is_tile(each: &Loop) -> bool {
     matches!(each.kind, LoopKind::Unrolled | LoopKind::Vector { .. } | LoopKind::Thread { .. } | LoopKind::Cooperative)
+}
+
+fn is_grid_loop(node: &Node) -> bool {
+    matches!(node, Node::Loop { header, .. } if header.is_grid())
 }
 
 /// What makes `test` hold for all values of the loops `tile`; false if that cannot be said.
@@ -48,12 +59,59 @@ fn for_whole_tile(test: &Cond, tile: &[&Loop]) -> Cond {
     counts.collect::<Option<Vec<_>>>().map_or(Cond::FALSE, |counts| test.for_all(&counts))
 }
 
+/// Whether `leaf`, which stands under the loops `path` within a block of threads, is a long product.
+fn is_long_product(leaf: &Leaf, path: &[&Loop]) -> bool {
+    let unrolled = path.iter().filter(|each| each.kind == LoopKind::Unrolled);
+    leaf.purpose == Purpose::Compute && unrolled.filter_map(|each| each.extent).product::<i64>() >= LONG_PRODUCT
+}
+
+/// Whether `node` holds neither a declaration nor a barrier of its own level, nor a long product.
+fn is_beside_products(node: &Node) -> bool {
+    let mut has_product = false;
+    for_each_leaf(std::slice::from_ref(node), &mut Vec::new(), &mut |leaf, path| {
+        has_product |= is_long_product(leaf, path)
+    });
+    !has_product && !matches!(node, Node::Plain(_)) && !node.has(&Stmt::Barrier) && !node.has(&Stmt::warp_barrier())
+}
+
 impl<'a> Scanner<'a> {
     fn given(&self, test: &Cond) -> Scanner<'a> {
         Scanner { context: self.context.and(&test.clone().linear_part()), ..self.clone() }
     }
 
     fn nodes(&self, nodes: &'a [Node]) -> Result<Block> {
+        if !self.shares_products {
+            return self.in_turn(nodes);
+        }
+        let mut block = Vec::new();
+        for run in nodes.chunk_by(|first, second| is_beside_products(first) && is_beside_products(second)) {
+            if is_beside_products(&run[0]) {
+                block.extend(Scanner { shares_products: false, ..self.clone() }.in_versions(run)?);
+            } else {
+                block.extend(self.in_turn(run)?);
+            }
+        }
+        Ok(block)
+    }
+
+    /// `nodes`, once for full tiles and once for the others if they have both.
+    fn in_versions(&self, nodes: &'a [Node]) -> Result<Block> {
+        let Some(version) = self.version_by(nodes, &|_, _, _| true) else { return self.in_turn(nodes) };
+        let (then, otherwise) = self.both_sides(&version, nodes)?;
+        Ok(vec![Stmt::If { test: Expr::Test(version.is_full), then, otherwise }])
+    }
+
+    /// `nodes` for full tiles, and for the others.
+    fn both_sides(&self, Version { is_full, rolled }: &Version, nodes: &'a [Node]) -> Result<(Block, Block)> {
+        let mut partial = Scanner { partial_versions: self.partial_versions + 1, ..self.clone() };
+        partial.rolled.extend(rolled.iter().cloned());
+        if let Cond::NonNegative(_) = is_full {
+            partial = partial.given(&!is_full.clone());
+        }
+        Ok((self.given(is_full).nodes(nodes)?, partial.nodes(nodes)?))
+    }
+
+    fn in_turn(&self, nodes: &'a [Node]) -> Result<Block> {
         let mut block: Block = Vec::new();
         for node in nodes {
             for stmt in self.node(node)? {
@@ -150,6 +208,7 @@ impl<'a> Scanner<'a> {
                 false => trips,
             });
         }
+        inside.shares_products |= header.is_grid() && inside.can_share_products(body);
         let mut versions = inside.versions(whole, body)?;
         for stmt in &mut versions {
             if let Stmt::For(each) = stmt
@@ -163,15 +222,10 @@ impl<'a> Scanner<'a> {
 
     /// The loop `whole` around `body`, once for full tiles and once for the others if it has both.
     fn versions(&self, whole: For, body: &'a [Node]) -> Result<Block> {
-        let Some(Version { is_full, rolled }) = self.version(body) else {
+        let Some(version) = self.version(body) else {
             return Ok(finish(For { body: self.nodes(body)?, ..whole }));
         };
-        let mut partial = Scanner { partial_versions: self.partial_versions + 1, ..self.clone() };
-        partial.rolled.extend(rolled);
-        if let Cond::NonNegative(_) = is_full {
-            partial = partial.given(&!is_full.clone());
-        }
-        let (then, otherwise) = (self.given(&is_full).nodes(body)?, partial.nodes(body)?);
+        let ((then, otherwise), is_full) = (self.both_sides(&version, body)?, version.is_full);
         let (lower, upper, rest) = is_full.bounds_on(&whole.var);
         // Full tiles in the middle get a loop of their own only where the test would be a good part of an iteration.
         let is_innermost =
@@ -201,16 +255,37 @@ impl<'a> Scanner<'a> {
         Ok(finish(For { body: vec![Stmt::If { test: Expr::Test(is_full), then, otherwise }], ..whole }))
     }
 
+    /// Whether the kernel with this `body` has long products, and those are the same in a partial block as in a full one.
+    /// Those on tensor cores come to few instructions.
+    fn can_share_products(&self, body: &'a [Node]) -> bool {
+        let mut has_product = false;
+        for_each_leaf(body, &mut Vec::new(), &mut |leaf, path| {
+            let is_on_tensor_cores = path.iter().filter_map(|each| each.block_options()).any(|it| it.tensor_cores);
+            has_product |= is_long_product(leaf, path) && !is_on_tensor_cores;
+        });
+        let is_innermost = !body.iter().any(is_grid_loop);
+        has_product && is_innermost && self.version_by(body, &|leaf, path, _| is_long_product(leaf, path)).is_none()
+    }
+
     /// The test, on the loops so far, that the tiles in `body` are full; `None` if it is known already.
     fn version(&self, body: &'a [Node]) -> Option<Version> {
-        let limit = if self.target == Target::Cuda { 2 } else { MAX_PARTIAL_VERSIONS };
         let innermost = self.outer.last()?;
         // A kernel's grid and thread loops stay a perfect nest.
-        let is_mapped = |node: &Node| matches!(node, Node::Loop { header, .. } if header.is_grid());
-        if self.partial_versions >= limit
-            || (is_tile(innermost) && self.target == Target::Cuda)
-            || body.iter().any(is_mapped)
-        {
+        if (is_tile(innermost) && self.target == Target::Cuda) || body.iter().any(is_grid_loop) {
+            return None;
+        }
+        if !self.shares_products {
+            return self.version_by(body, &|_, _, _| true);
+        }
+        // The loop over the tiles of a sum still sets its last one apart.
+        let is_along_sum = |test: &Cond| !innermost.is_grid() && test.mentions(&innermost.name);
+        self.version_by(body, &|leaf, path, test| is_long_product(leaf, path) || is_along_sum(test))
+    }
+
+    /// The same, of only those tests of leaves that are `wanted`.
+    fn version_by(&self, body: &'a [Node], wanted: &dyn Fn(&Leaf, &[&Loop], &Cond) -> bool) -> Option<Version> {
+        let limit = if self.target == Target::Cuda { 2 } else { MAX_PARTIAL_VERSIONS };
+        if self.partial_versions >= limit {
             return None;
         }
         let mut tests: Vec<(Cond, Name)> = Vec::new();
@@ -236,6 +311,7 @@ impl<'a> Scanner<'a> {
                     && !test.0.is_false()
                     && !path.iter().any(|each| test.0.mentions(&each.name))
                     && !tests.contains(&test)
+                    && wanted(leaf, path, &test.0)
                 {
                     tests.push(test);
                 }
