@@ -220,6 +220,39 @@ fn the_general_version_is_checked_where_no_size_would_launch_it() {
 }
 
 #[test]
+fn general_versions_are_checked_for_a_trial_that_leads_or_launches_them_and_at_any_export() {
+    let source = "void f(int n, const float *a, float *b) {\n  for (int i = 0; i < n; i++)\n    \
+                  for (int j = 0; j < n; j++) b[i * n + j] = 2 * a[i * n + j];\n}\n";
+    let recipe = "[tile: {i: T, j: 128}, map: {grid: [i_tile, j_tile], block: {i: 1, j: 32}, run: {j: 4}}]";
+    let folder = Folder::with(&[
+        ("f.c", source),
+        ("space.yaml", &format!("parameters: {{T: [64, 2, 1, 128]}}\nrecipe: {recipe}")),
+    ]);
+    let line =
+        "tune f.c --space space.yaml --target cuda --check-only --strategy exhaustive --inject compile,wrong-general";
+    for (size, is_mock, last_is_unchecked) in [(512, false, true), (511, false, false), (511, true, false)] {
+        let run = format!("run-{size}-{is_mock}");
+        let line = format!("{line} --size n={size} --out {run}");
+        succeed(&mut if is_mock { folder.on_mock_gpus("A", &line) } else { without_gpu(&folder, &line) });
+        assert_eq!(folder.outcomes(&run), ["compile", "wrong", "correct", "correct"], "{run}");
+        let unchecked: Vec<bool> = folder.trials(&run).iter().map(|it| it["general_unchecked"] == true).collect();
+        assert_eq!(unchecked, [false, false, false, last_is_unchecked], "{run}");
+    }
+    let export = |path: &str| {
+        let mut command = folder.command("tune export run-512-false --trial 4 --format cuda");
+        String::from_utf8(command.env("PATH", path).output().unwrap().stderr).unwrap()
+    };
+    let path = std::env::var("PATH").unwrap();
+    assert_eq!(export(&path), "");
+    // This compiler spoils the general version.
+    let spoil = "for word; do case $word in *.cpp) sed -i '/__global__.*_any(/s/{$/{return;/' $word;; esac; done";
+    folder.write("spoiling/c++", format!("#!/bin/sh\n{spoil}\nPATH='{path}' exec c++ \"$@\"\n"));
+    folder.run("chmod +x spoiling/c++");
+    let said = export(&format!("{}:{path}", folder.path("spoiling").display()));
+    assert!(said.contains("do not ship this code") && said.contains("b["), "{said}");
+}
+
+#[test]
 fn a_candidate_that_spills_runs_and_loses_and_one_that_needs_too_much_shared_memory_is_dropped() {
     let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], tensor_cores: false, placement: {b: shared}}]";
     let folder = Folder::with(&[("space.yaml", space)]);

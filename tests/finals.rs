@@ -88,3 +88,21 @@ fn an_original_that_fails_the_checks_from_the_start_ends_the_run_before_any_tria
     folder.fails("tune next.c --size n=50 --target cpu --cc ./cc --trials 2 --out run", 1, &parts);
     assert!(folder.trials("run").is_empty() && !folder.path("run/best.c").exists());
 }
+
+#[test]
+fn an_original_that_outlasts_the_patience_is_stopped_and_a_stand_in_still_catches_wrong_results() {
+    let source = "void f(int n, double a[n][n], const double b[n][n]) {\n  for (int i = 0; i < n; i++)\n    \
+                  for (int j = 0; j < n; j++)\n      for (int k = 0; k < n; k++) a[i][j] += b[i][k] * b[k][j];\n}\n";
+    // The original takes 10 ms at any small size, and hangs at the full one. The first candidate is wrong only there.
+    let branches = "*original.c) sed -i 's/^  return 1;/int usleep(unsigned); usleep(ls_n == 300 ? 600e6 : 1e4); &/' $word;; \
+        *candidate.c) mkdir first 2>/dev/null && \
+        sed -i 's/^  __asm__ __volatile__(\"\" ::: \"memory\");/if (ls_n == 300) LS_a[7] += 1e-6; &/' $word;;";
+    let space =
+        "sizes: {n: 300}\nparameters: {W: [4, 2]}\nrecipe: [permute: [i, j, k], vectorize: {loop: k, width: W}]";
+    let folder = with_compiler(&[("f.c", source), ("space.yaml", space)], branches);
+    folder.run("tune f.c --space space.yaml --target cpu --cc ./cc --budget 18s --strategy exhaustive --out run");
+    let (mut outcomes, summary) = (folder.outcomes("run"), folder.summary("run"));
+    outcomes.sort();
+    assert_eq!(outcomes, ["correct", "wrong"]);
+    assert!(summary["baseline_seconds"].is_null() && summary["notes"].to_string().contains("too slow"), "{summary}");
+}

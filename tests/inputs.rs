@@ -67,3 +67,30 @@ fn an_original_that_crashes_on_random_data_is_checked_on_the_programs_own() {
                   int main(void) {\n  int a[40], b[40], c[40];\n  for (int i = 0; i < 40; i++) a[i] = i % 2, b[i] = 1 - a[i];\n  ratios(40, a, b, c);\n}\n";
     assert_eq!(Folder::with(&[("ratios.c", source)]).check("ratios.c --target cpu --trials 2"), 2);
 }
+
+/// A program that sleeps for longer than a short search waits, and then runs `kernel` at this `size`.
+fn dawdling(kernel: &str, size: &str) -> String {
+    format!(
+        "#include <math.h>\n#include <unistd.h>\nstatic void f(int n, double a[n][n]) {{\n  \
+         for (int i = 0; i < n; i++)\n    for (int j = 0; j < n; j++) {kernel};\n}}\n\
+         double a[40][40];\nint main(int count, char **words) {{\n  int n = {size};\n  sleep(3);\n  f(n, a);\n}}\n"
+    )
+}
+
+#[test]
+fn a_slow_program_is_awaited_only_if_generated_data_of_known_sizes_will_not_do() {
+    let cases = [
+        ("a[i][j] *= 2", "4 * 10", true),
+        ("a[i][j] *= 2", "39 + count", false),
+        ("a[i][j] = sqrt(-a[i][j])", "40", false),
+    ];
+    let folders = cases.map(|(kernel, size, _)| Folder::with(&[("f.c", &dawdling(kernel, size))]));
+    let line = "tune f.c --target cpu --check-only --budget 10s --trials 1 --out run";
+    let runs = folders.each_ref().map(|folder| folder.start(line));
+    for ((run, folder), (kernel, size, is_generated)) in runs.into_iter().zip(&folders).zip(cases) {
+        let (status, _, said) = run.finish();
+        assert_eq!(status, Some(0), "{said}");
+        assert_eq!(folder.summary("run")["sizes"], json!({"R0": {"n": 40}}));
+        assert_eq!(said.contains("tuned on generated data"), is_generated, "{kernel} at {size}: {said}");
+    }
+}

@@ -60,13 +60,24 @@ pub struct Generated {
     pub tile_spans: Vec<Values>,
 }
 
-impl Program {
-    pub fn generate(&self, recipe: &Recipe, machine: Machine) -> Result<Generated> {
-        let first = &self.regions[0].place;
-        let transformation = isl::stage("applying the recipe", first, || Transformation::new(self, recipe, machine))?;
-        let regions = 0..self.regions.len();
+/// A recipe whose steps have been chosen and applied. Its code, which takes longer, is yet to be generated.
+pub struct Resolved<'a> {
+    program: &'a Program,
+    transformation: Transformation<'a>,
+}
+
+impl Resolved<'_> {
+    /// In plain steps. Recipes that are equal in these give the same code.
+    pub fn recipe(&self) -> Recipe {
+        self.transformation.resolved()
+    }
+
+    pub fn generate(&self) -> Result<Generated> {
+        let Resolved { program, transformation } = self;
+        let (recipe, machine) = (&transformation.recipe, transformation.machine);
+        let (first, regions) = (&program.regions[0].place, 0..program.regions.len());
         let lower = |at: usize| {
-            let place = &self.regions[at].place;
+            let place = &program.regions[at].place;
             isl::stage("checking and generating loops", place, || {
                 let (loops, model) = (transformation.lower(at)?, transformation.rules(at).model);
                 passes::run(loops, model, recipe, machine).map_err(|error| error.at(place.clone()))
@@ -74,16 +85,26 @@ impl Program {
         };
         let loops = regions.clone().map(lower).collect::<Result<Vec<_>>>()?;
         let code = isl::stage("writing the code", first, || {
-            Ok(emit::emit(self, recipe, machine.gpu, &transformation.regions(), &loops, &transformation.executors))
+            Ok(emit::emit(program, recipe, machine.gpu, &transformation.regions(), &loops, &transformation.executors))
         })?;
-        Ok(Generated {
-            recipe: transformation.resolved(),
-            code,
+        let tile_spans = isl::stage("measuring the tiles", first, || {
+            Ok(regions.map(|region| transformation.tile_spans(region)).collect())
+        })?;
+        Ok(Generated { recipe: self.recipe(), code, tile_spans })
+    }
+}
 
-            tile_spans: isl::stage("measuring the tiles", first, || {
-                Ok(regions.map(|region| transformation.tile_spans(region)).collect())
-            })?,
+impl Program {
+    pub fn resolve(&self, recipe: &Recipe, machine: Machine) -> Result<Resolved<'_>> {
+        let apply = || Transformation::new(self, recipe, machine);
+        Ok(Resolved {
+            program: self,
+            transformation: isl::stage("applying the recipe", &self.regions[0].place, apply)?,
         })
+    }
+
+    pub fn generate(&self, recipe: &Recipe, machine: Machine) -> Result<Generated> {
+        self.resolve(recipe, machine)?.generate()
     }
 
     /// Applies the steps without checking legality, to find what is malformed or misspelt in them.

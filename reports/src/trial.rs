@@ -43,6 +43,9 @@ pub struct Trial<Parameters = Map<String, Value>> {
     /// Whether its recipe has a loop run on several of the CPU's threads.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub threaded: bool,
+    /// The general versions of its CUDA kernels were neither built nor checked, since it did not lead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub general_unchecked: bool,
     /// Why it failed.
     pub message: Option<String>,
     /// The region or the statement that it failed in, where that is known.

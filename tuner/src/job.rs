@@ -53,8 +53,12 @@ pub struct Job {
     pub check_only: bool,
     pub objective: Objective,
     pub cache: Cache,
-    /// How long one call of the original may take before a faster stand-in makes the reference.
+    /// How long the program may take to reach its regions, and one call of the original at full size.
     pub patience_seconds: f64,
+    /// Whether the user's own text may be compiled and run. Otherwise only what the engine makes of it is.
+    pub trusts_text: bool,
+    /// Some original runs on several threads.
+    pub has_threaded_original: bool,
     /// For the first trials, one each.
     pub faults: Vec<Fault>,
     pub scratch: PathBuf,
@@ -67,6 +71,12 @@ impl Job {
     pub fn hand_setting(&self) -> Setting<'_> {
         let (blank, flags, sizes, scratch) = (&self.blank, &self.kernel.flags, &self.sizes, &self.scratch);
         Setting { blank, flags, stand_in: &self.regions[0], sizes, scratch }
+    }
+
+    /// The compiler and the flags for generated code. A flag can bring in the user's text, so it needs trust too.
+    pub fn toolchain(&self) -> Kernel {
+        let flags = if self.trusts_text { self.kernel.flags.clone() } else { Vec::new() };
+        Kernel { flags, ..self.kernel.clone() }
     }
 
     pub fn nvrtc(&self) -> Result<Nvrtc> {

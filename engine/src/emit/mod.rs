@@ -61,6 +61,8 @@ pub struct CudaCode {
 pub struct CudaKernel {
     pub name: String,
     pub text: String,
+    /// It is the second version of a kernel, which is launched only where the first does not apply.
+    pub is_general: bool,
 }
 
 impl CudaCode {

@@ -2,6 +2,7 @@
 
 mod call_site;
 mod guesses;
+mod only_call;
 mod static_tests;
 
 use super::Edition;

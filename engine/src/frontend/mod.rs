@@ -79,6 +79,8 @@ pub struct Region {
     pub sharing: Sharing,
     /// Steps that put threads on the loops which the text shares out with OpenMP.
     pub own_threading: Vec<crate::recipe::Step>,
+    /// The values of its integer variables, if the file shows that they are the same in every call.
+    pub settled_sizes: Option<crate::math::Values>,
     /// It stands in for the region of this name, on the arrays that an inspector has built.
     pub is_executor: bool,
     /// Its counted loops, in the order of the text.

@@ -119,6 +119,7 @@ impl<'a> Site<'a, '_> {
             own_threading: sharing.steps(&model, |origin| Some(sizes.counters.get(&origin)?.0.clone())),
             is_executor: false,
             normal_forms: Default::default(),
+            settled_sizes: binding.settled_sizes(),
             counters: sizes
                 .counters
                 .into_iter()

@@ -132,6 +132,7 @@ impl Executor {
             opening_tests: Vec::new(),
             sharing: region.sharing.clone(),
             own_threading: Vec::new(),
+            settled_sizes: None,
             original: None,
             swaps: region.swaps.clone(),
             is_executor: true,

@@ -139,7 +139,7 @@ impl Writer<'_> {
         let cuda = CudaCode {
             needs_90a: false,
             prelude: String::new(),
-            kernels: vec![CudaKernel { name: name.clone(), text }],
+            kernels: vec![CudaKernel { name: name.clone(), text, is_general: false }],
             host,
             export: shape + &self.macros() + source,
         };

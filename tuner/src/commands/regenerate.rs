@@ -4,13 +4,15 @@
 
 use super::setup::{Setup, Site};
 use crate::cli::Search;
+use crate::job::{Job, Processor};
 use crate::kernel::{Kernel, harmless_flags};
 use crate::recipe_file::{self, Origin};
-use crate::run::code_hash;
+use crate::run::{check_alone, code_hash};
 use crate::scratch::Scratch;
 use crate::script::is_script;
 use crate::space::{Instance, at_step, automatic::released_steps};
-use crate::store::{BEST_RECIPE, Journals, Manifest, Tailoring, summary_in};
+use crate::store::{BEST_RECIPE, Journals, Manifest, Start, Tailoring, summary_in};
+use crate::workload::sizes::has_plain_subscripts;
 use anyhow::{Context, Result};
 use loopsmith_engine::{Edition, Generated, Machine, Recipe, Step, refuse};
 use loopsmith_reports::{Outcome, Trial};
@@ -23,6 +25,8 @@ pub struct Variant {
     pub generated: Generated,
     /// It has neither a recipe nor a header.
     pub is_by_hand: bool,
+    /// That of the run, if it has been set up again.
+    job: Option<Job>,
 }
 
 /// What the user of this command has named, and so may be run. The paths hold in any working directory.
@@ -74,7 +78,7 @@ fn from_recipe(directory: &Path, search: &Search, steps: Option<Vec<Step>>, mach
     let kernel = file.adopt(search.source.kernel()?);
     let program = kernel.load()?;
     let generated = file.generate(&program, &file.recipe(), machine)?;
-    Ok(Variant { kernel, origin: Origin::of(&program), machine, generated, is_by_hand: false })
+    Ok(Variant { kernel, origin: Origin::of(&program), machine, generated, is_by_hand: false, job: None })
 }
 
 /// `directory` is absolute, and trials count from 1. Code that is not what the trial ran is refused, unless the run
@@ -113,8 +117,28 @@ pub fn trial(directory: &Path, number: usize, trusted: &Trusted, scratch: &Scrat
     }
     if trial.outcome != Outcome::Correct {
         eprintln!("warning: do not ship this code, since trial {number} ended as `{outcome}`: {message}");
+    } else if trial.general_unchecked
+        && summary_in(directory).is_none_or(|summary| summary.winner != Some(number))
+        && let Err(error) = check_whole(directory, &variant)
+    {
+        eprintln!(
+            "warning: do not ship this code: trial {number} did not lead, so its run left the general versions of its \
+             kernels unchecked, and the check in the emulator now says: {error:#}"
+        );
     }
     Ok(variant)
+}
+
+/// Checks CUDA code in the emulator. Of the run's text only the engine's translation runs, on generated data.
+fn check_whole(directory: &Path, variant: &Variant) -> Result<()> {
+    let mut job = variant.job.clone().context("the run's space is a script")?;
+    anyhow::ensure!(job.regions.iter().all(has_plain_subscripts), "its subscripts depend on data");
+    if job.capture.take().is_some() {
+        let start = Start::read(directory).context("the run does not record its sizes")?;
+        job.sizes = start.summary.sizes.into_values().flatten().collect();
+    }
+    let job = Job { processor: Processor::Emulator, check_only: true, trusts_text: false, ..job };
+    Ok(check_alone(&job, &variant.generated)?.map_err(|failure| failure.error)?)
 }
 
 /// A kernel that is parameterised by hand stores no recipe, so the text that it had cannot be told.
@@ -160,10 +184,11 @@ fn from_space(
     };
     Ok(Variant {
         is_by_hand: job.by_hand.is_some(),
-        kernel: job.kernel,
-        origin: job.origin,
+        kernel: job.kernel.clone(),
+        origin: job.origin.clone(),
         machine: job.machine,
         generated,
+        job: Some(job),
     })
 }
 

@@ -27,7 +27,7 @@ use rand::SeedableRng;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// Where the candidates will run.
 #[derive(Clone)]
@@ -157,7 +157,9 @@ impl Setup {
             check_only: arguments.check_only,
             objective: arguments.objective,
             cache: arguments.cache,
-            patience_seconds: (budget.unwrap_or(DEFAULT_BUDGET).as_secs_f64() / 4.0).max(4.0),
+            patience_seconds: patience_seconds(budget.unwrap_or(DEFAULT_BUDGET)),
+            trusts_text: true,
+            has_threaded_original: program.regions.iter().any(|region| !region.own_threading.is_empty()),
             faults: arguments.inject.clone(),
             scratch: scratch.path.clone(),
             memory_bytes: arguments.memory,
@@ -179,6 +181,11 @@ impl Setup {
         let path = arguments.out.clone().unwrap_or(format!("{stem}-{place}-{}.tune", &identity[..8]).into());
         Ok(Setup { job, space, parts, earlier, environment, identity, path })
     }
+}
+
+/// A quarter of what the budget has beyond the ten seconds that any search needs for itself, and at least two.
+fn patience_seconds(budget: Duration) -> f64 {
+    ((budget.as_secs_f64() - 10.0) / 4.0).max(2.0)
 }
 
 /// Sizes, a matrix and a written space are taken to be for other functions than `main`, unless the space names a region there.

@@ -42,12 +42,14 @@ impl Module {
     }
 }
 
-/// Builds `library` with the entry points of `code`, and its modules.
-pub fn build(job: &Job, code: &Code, cuda: &CudaCode, library: &Path) -> Result<()> {
+/// Builds `library` with the entry points of `code`, and its modules. Unless it `is_whole`, it lacks the general
+/// versions of the kernels.
+pub fn build(job: &Job, code: &Code, cuda: &CudaCode, library: &Path, is_whole: bool) -> Result<()> {
     let (cache, is_emulated) = (Cache::within(&job.scratch), job.processor == Processor::Emulator);
     let arch = if cuda.needs_90a { "sm_90a" } else { &job.arch };
     let (mut modules, mut objects) = (Vec::new(), Vec::new());
-    for (number, group) in groups(&cuda.kernels).iter().enumerate() {
+    let (built, others): (Vec<_>, Vec<_>) = cuda.kernels.iter().partition(|kernel| is_whole || !kernel.is_general);
+    for (number, group) in groups(&built).iter().enumerate() {
         let module = Module {
             source: library.with_extension(format!("{number}.cu")),
             kernels: group.iter().map(|kernel| kernel.name.clone()).collect(),
@@ -68,21 +70,26 @@ pub fn build(job: &Job, code: &Code, cuda: &CudaCode, library: &Path) -> Result<
     fs::write(library.with_extension("modules"), serde_json::to_vec(&modules)?)?;
 
     let guards = library.with_extension("o");
-    let compile_guards = || job.kernel.compile_generated(&code.harness, job.blank.exact, &["-c"], &guards);
+    let compile_guards = || job.toolchain().compile_generated(&code.harness, job.blank.exact, &["-c"], &guards);
     cache.provide(&[&code.harness], &[&guards], compile_guards)?;
-    let declarations = if is_emulated { emulator::declarations(&cuda.kernels) } else { String::new() };
-    let launchers = [&declarations, include_str!("calls.h"), &cuda.host].concat();
+    let declarations = if is_emulated { emulator::declarations(&built, &others) } else { String::new() };
+    let lack = if others.is_empty() { "" } else { "#define LOOPSMITH_DO_WITHOUT_GENERAL 1\n" };
+    let launchers = [&declarations, lack, include_str!("calls.h"), &cuda.host].concat();
     objects.extend([compile_cpp(&cache, &launchers, "", &library.with_extension("host.cpp"))?, guards]);
     cache.trim();
     link(job, &objects, library)
 }
 
-/// The kernels of each module. There is always one module, since the emulator finds its hooks there.
-fn groups(kernels: &[CudaKernel]) -> Vec<Vec<&CudaKernel>> {
+/// The kernels of each module. General versions share none with the others, which are then not compiled again for
+/// them. There is always one module, since the emulator finds its hooks there.
+fn groups<'a>(kernels: &[&'a CudaKernel]) -> Vec<Vec<&'a CudaKernel>> {
     let (small, large): (Vec<_>, Vec<_>) = kernels.iter().partition(|kernel| kernel.text.len() < SMALL_KERNEL_BYTES);
+    let (general, others): (Vec<&CudaKernel>, Vec<_>) =
+        small.into_iter().partition(|kernel: &&CudaKernel| kernel.is_general);
     let mut groups: Vec<_> = large.into_iter().map(|kernel| vec![kernel]).collect();
-    if !small.is_empty() || groups.is_empty() {
-        groups.push(small);
+    groups.extend([others, general].into_iter().filter(|group| !group.is_empty()));
+    if groups.is_empty() {
+        groups.push(Vec::new());
     }
     groups
 }

@@ -23,6 +23,8 @@ loopsmith_table loopsmith_calls;
 int loopsmith_moves_data = 1;
 // The checker sets the first to have every launch take a kernel's general version. The second tells if one has not.
 int loopsmith_stays_general, loopsmith_was_special;
+// A call has failed because it needed a general version, and the library was built without those.
+int loopsmith_lacked_general;
 }
 
 #ifndef LOOPSMITH_TWIN
@@ -34,7 +36,12 @@ typedef void *loopsmith_stream;
 #define loopsmith_allocate(bytes, stream) loopsmith_calls.allocate(bytes)
 #define loopsmith_release(memory, stream) loopsmith_calls.release(memory)
 #define loopsmith_copy loopsmith_calls.copy
-#define LOOPSMITH_SUITS(tests) (!loopsmith_stays_general && (tests) && (loopsmith_was_special = 1))
+#ifndef LOOPSMITH_DO_WITHOUT_GENERAL
+#define LOOPSMITH_DO_WITHOUT_GENERAL 0
+#endif
+#define LOOPSMITH_SUITS(tests)                                             \
+  ((!loopsmith_stays_general && (tests) && (loopsmith_was_special = 1)) || \
+   (LOOPSMITH_DO_WITHOUT_GENERAL && (loopsmith_ok = 0, loopsmith_lacked_general = 1)))
 #define LOOPSMITH_LAUNCH(kernel, x, y, z, threads, shared_bytes, stream, arguments)                                 \
   loopsmith_start({#kernel, {(unsigned)(x), (unsigned)(y), (unsigned)(z)}, {threads, 1, 1}, shared_bytes, stream, \
                    arguments, LOOPSMITH_TWIN(kernel)})

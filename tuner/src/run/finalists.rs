@@ -28,6 +28,8 @@ const STEADY_GAIN: f64 = 1.02;
 
 /// What a measurement costs beyond its calls: starting a worker and loading the data.
 const OVERHEAD_SECONDS: f64 = 0.08;
+/// For the trial that is under way, and for the export.
+const CLOSING_SECONDS: f64 = 0.5;
 
 #[derive(Default)]
 pub struct Finalist {
@@ -106,11 +108,12 @@ impl Contest {
 impl Run<'_> {
     /// The rounds that fit a sixth of the budget, and their expected time.
     fn rounds(&self) -> (usize, f64) {
-        let measurement = |call: f64| OVERHEAD_SECONDS + if call > 0.5 { call } else { 4.0 * call };
+        let measurement =
+            |call: f64| OVERHEAD_SECONDS + if call > 0.5 { call } else { (4.0 * call).min(2.0 * call + 0.15) };
         let best = self.standings.best().and_then(|trial| trial.call_seconds).unwrap_or(0.0);
         let others =
             self.best_of_other_kind().map(|(_, seconds)| seconds).into_iter().chain(self.affordable_original());
-        let round = LEADERS as f64 * measurement(best) + others.map(measurement).sum::<f64>();
+        let round = self.close_leaders().len() as f64 * measurement(best) + others.map(measurement).sum::<f64>();
         let rounds =
             self.budget_seconds().map_or(MOST_ROUNDS, |budget| (budget / 6.0 / round) as usize).clamp(1, MOST_ROUNDS);
         (rounds, rounds as f64 * round)
@@ -126,7 +129,7 @@ impl Run<'_> {
     }
 
     pub(super) fn seconds_for_finals(&self) -> f64 {
-        if self.job.check_only { 0.0 } else { self.rounds().1 + 1.0 }
+        if self.job.check_only { 0.0 } else { self.rounds().1 + CLOSING_SECONDS }
     }
 
     /// The best trial without threads if the best of all has some, and the other way round, unless it has no chance.
@@ -136,10 +139,14 @@ impl Run<'_> {
         (has_chance && self.is_affordable(seconds)).then_some((at, seconds))
     }
 
-    fn first_heat(&self) -> Vec<usize> {
+    fn close_leaders(&self) -> Vec<usize> {
         let bound = self.standings.best().filter(|best| best.seconds.is_some()).map(|best| CLOSE * rank(best));
         let close = self.standings.leaders.iter().filter(|(_, trial)| bound.is_none_or(|bound| rank(trial) <= bound));
-        let mut chosen: Vec<usize> = close.map(|(at, _)| *at).collect();
+        close.map(|(at, _)| *at).collect()
+    }
+
+    fn first_heat(&self) -> Vec<usize> {
+        let mut chosen = self.close_leaders();
         for (at, _) in self.standings.fastest.into_iter().chain(self.best_of_other_kind()) {
             if !chosen.contains(&at) {
                 chosen.push(at);

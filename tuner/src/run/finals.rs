@@ -1,7 +1,7 @@
 //! Holds the finals, exports the winner and sums the run up.
 
 use super::Run;
-use super::candidate::{Candidate, build};
+use super::candidate::{Candidate, Product, Purpose, build};
 use super::finalists::Finalist;
 use crate::job::Processor;
 use crate::layout::FINALS_LOCK;
@@ -21,9 +21,12 @@ impl Run<'_> {
     pub(super) fn rebuild(&self, at: usize, compiles: bool) -> Result<Option<Candidate>> {
         let Some(point) = self.space.find(&self.journals.trial(at)?.parameters) else { return Ok(None) };
         let mut order = self.order(point, None);
-        order.is_final = compiles;
+        order.purpose = if compiles { Purpose::Finals } else { Purpose::Export };
         let built = build(&mut Worker::builder(self.job, None), self.job, &self.cache, order)?;
-        Ok(built.candidate.ok().filter(|it| it.compiled().is_ok()))
+        Ok(match built.product {
+            Product::Candidate(candidate) if candidate.compiled().is_ok() => Some(*candidate),
+            _ => None,
+        })
     }
 
     /// The candidate of a leading trial, which is built again if another process has made it.
@@ -69,7 +72,7 @@ impl Run<'_> {
             outcomes: self.standings.outcomes(),
             elapsed_seconds: self.elapsed_seconds(),
             budget_seconds: self.budget_seconds().filter(|_| self.is_out_of_time()),
-            notes: self.preparation.notes.clone(),
+            notes: [&self.preparation.notes[..], &self.runner.notes].concat(),
             environments: Manifest::read(&self.directory.path)?.plain_environments(),
             ..Summary::default()
         })
@@ -83,7 +86,8 @@ impl Run<'_> {
     }
 
     fn hold_finals(&mut self) -> Result<()> {
-        let contest = self.hold_contest()?;
+        let mut contest = self.hold_contest()?;
+        self.check_winner_whole(&mut contest)?;
         let (original, winner, mut notes) = (&contest.original, contest.winner(), contest.notes.clone());
         if contest.field.is_empty() && original.spread(|timing| timing.seconds).is_none() {
             bail!("no finalist could be built and run again: {}", notes.join("; "));

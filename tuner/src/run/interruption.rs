@@ -12,6 +12,7 @@ impl Run<'_> {
             run.standings
                 .leaders
                 .first()
+                .filter(|(_, trial)| !trial.general_unchecked)
                 .map(|(at, _)| *at)
                 .filter(|_| standing_summary(&run.directory.path, &run.standings).is_none())
         };

@@ -12,6 +12,9 @@ use loopsmith_reports::{Estimate, Outcome};
 
 /// The watchdog allows a multiple of the best call so far, or of the original's, and some slack for a busy machine.
 const TIMES_THE_BEST: f64 = 5.0;
+/// A long call is hardly disturbed, so for it a smaller multiple with more slack is enough.
+const TIMES_A_LONG_BEST: f64 = 2.0;
+const LONG_SLACK_SECONDS: f64 = 1.0;
 const TIMES_THE_ORIGINAL: f64 = 20.0;
 const ESTIMATE_SECONDS: f64 = 10.0;
 
@@ -23,7 +26,7 @@ impl Run<'_> {
         if self.job.processor != Processor::Emulator {
             return Ok(None);
         }
-        let reply = self.runner.ask(&Request::Estimate(candidate.library()), ESTIMATE_SECONDS, Outcome::Runtime)?;
+        let reply = self.ask_runner(Some(candidate), |_| Request::Estimate(candidate.library()), ESTIMATE_SECONDS)?;
         Ok(if let Ok(Reply::Estimated(estimate)) = reply { Some(estimate) } else { None })
     }
 
@@ -31,8 +34,8 @@ impl Run<'_> {
     /// watchdog does not hold them to the best time. A failure has cost the worker its life, so the second attempt is
     /// in a fresh process.
     pub(super) fn measure(&mut self, candidate: Option<&Candidate>, on_trial: bool) -> Result<Verdict> {
-        let (request, is_held_to_best) = self.measurement(candidate, on_trial);
-        let mut first = match self.attempt(&request)? {
+        let (_, is_held_to_best) = self.measurement(candidate, on_trial);
+        let mut first = match self.attempt(candidate, on_trial)? {
             Err(failure) => failure,
             passed => return Ok(passed),
         };
@@ -42,7 +45,7 @@ impl Run<'_> {
         if has_lost || first.error.cause == Cause::Refused {
             return Ok(Err(first));
         }
-        match self.attempt(&request)? {
+        match self.attempt(candidate, on_trial)? {
             Ok(_) if first.outcome == Outcome::Wrong => {
                 first.error.message += "; it was right in a fresh process, so it may have a race";
                 Ok(Err(first))
@@ -56,12 +59,13 @@ impl Run<'_> {
         }
     }
 
-    fn attempt(&mut self, request: &Measurement) -> Result<Verdict> {
+    fn attempt(&mut self, candidate: Option<&Candidate>, on_trial: bool) -> Result<Verdict> {
         // Builds go on while a GPU's kernels are timed, but would disturb what runs on the CPU.
         let is_on_device = self.job.processor == Processor::Gpu && self.job.objective == Objective::Kernel;
-        let _pause = (!self.job.check_only && !is_on_device).then(|| self.builds.crew.pause());
-        let request = Request::Measure(request.clone());
-        let reply = self.runner.ask(&request, UNTIMED_LIMIT_SECONDS * 10.0, Outcome::Runtime)?;
+        let crew = self.builds.crew.clone();
+        let _pause = (!self.job.check_only && !is_on_device).then(|| crew.pause());
+        let request = |run: &Self| Request::Measure(run.measurement(candidate, on_trial).0);
+        let reply = self.ask_runner(candidate, request, UNTIMED_LIMIT_SECONDS * 10.0)?;
         Ok(reply.map(|reply| if let Reply::Measured(measured) = reply { measured } else { None }))
     }
 
@@ -86,7 +90,9 @@ impl Run<'_> {
             .unwrap_or(UNTIMED_LIMIT_SECONDS.max(TIMES_THE_ORIGINAL * original.unwrap_or(0.0)));
         let best = self.standings.best().filter(|_| on_trial);
         let best_call = best.and_then(|best| Some(best.call_seconds? / best.drift() * drift));
-        let by_best = best_call.map_or(f64::MAX, |call| TIMES_THE_BEST * call + SLACK_SECONDS);
+        let by_best = best_call.map_or(f64::MAX, |call| {
+            (TIMES_THE_BEST * call + SLACK_SECONDS).min(TIMES_A_LONG_BEST * call + LONG_SLACK_SECONDS)
+        });
         let reference = self.job.by_hand.as_ref().map(|_| self.job.hand_setting().reference());
         let best_by_region = self.standings.best_by_region.iter().filter(|_| on_trial);
         let request = Measurement {

@@ -6,6 +6,7 @@ mod drift;
 mod facts;
 mod finalists;
 mod finals;
+mod general;
 mod interruption;
 mod measuring;
 mod peers;
@@ -18,6 +19,7 @@ mod start;
 mod trials;
 
 pub use candidate::code_hash;
+pub use general::check_alone;
 pub use proposals::Proposals;
 
 use crate::interrupt::interrupted;
@@ -78,6 +80,8 @@ pub struct Run<'a> {
     roofline: Option<Roofline>,
     /// The builds of those among the leading trials that this process has had, by their positions in the run.
     leading_builds: BTreeMap<usize, Candidate>,
+    /// The run's sizes have launched the general version of some CUDA kernel.
+    launches_general: bool,
     drift: Drift,
     /// Whether the export is known to be the best so far.
     is_export_current: bool,
@@ -109,6 +113,7 @@ impl<'a> Run<'a> {
             tally: Tally::default(),
             leading_builds: BTreeMap::new(),
             runner: Worker::new(Some(job), limits.threads),
+            launches_general: false,
             drift: Drift::new(false),
             is_export_current: false,
             resumed: (started, summary_in(&directory.path).map_or(0.0, |summary| summary.elapsed_seconds)),
@@ -140,7 +145,7 @@ impl<'a> Run<'a> {
     }
 
     fn search_and_finish(&mut self) -> Result<()> {
-        let first = self.next_point()?;
+        let mut first = self.next_point()?;
         let is_over = first.is_none() && self.claims_of_others.is_empty();
         let is_spent = |summary: &Summary| summary.has_used(self.budget_seconds());
         if self.final_summary().is_some_and(|summary| is_over || is_spent(&summary)) {
@@ -148,6 +153,11 @@ impl<'a> Run<'a> {
         }
         if self.standings.trials > 0 {
             eprintln!("going on after trial {}", self.standings.trials);
+        }
+        if self.can_build_while_preparing()
+            && let Some(point) = first.take()
+        {
+            self.start_build(point);
         }
         self.prepare()?;
         self.record_start()?;
@@ -159,6 +169,14 @@ impl<'a> Run<'a> {
             return Err(self.first_real_error());
         }
         self.finish()
+    }
+
+    /// Building needs to know which regions run, and a core on which it does not slow the original.
+    fn can_build_while_preparing(&self) -> bool {
+        let job = self.job;
+        let all_run = job.capture.is_none() || job.regions.len() == 1;
+        let has_free_core = self.builds.builders() > 1 && !job.has_threaded_original;
+        all_run && job.by_hand.is_none() && (has_free_core || job.check_only)
     }
 
     fn prepare(&mut self) -> Result<()> {

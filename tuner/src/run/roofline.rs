@@ -52,6 +52,7 @@ impl Run<'_> {
         let is_single_precision =
             self.preparation.element_bytes < 8 || self.job.regions.iter().any(|it| it.precision == Type::F32);
         let bytes = if self.job.cache == Cache::Cold { MOST_BYTES } else { size_class(self.preparation.data_bytes) };
+        let _pause = self.builds.crew.pause();
         let mut worker = Worker::new(Some(self.job), self.limits.threads);
         let Some(operations_per_second) = self.rate(&mut worker, Probe::Arithmetic { is_single_precision })? else {
             return Ok(None);

@@ -1,7 +1,7 @@
 //! The loop of a run: keeps the builders busy, measures what they finish, and records it.
 
 use super::builds::Builds;
-use super::candidate::{Built, Candidate};
+use super::candidate::{Built, Candidate, Product};
 use super::{Run, facts};
 use crate::interrupt;
 use crate::job::Processor;
@@ -24,10 +24,6 @@ const LAST_CALL: Duration = Duration::from_secs(10);
 
 /// How often the clock is read while a build is awaited.
 const POLL: Duration = Duration::from_millis(50);
-
-/// An original that takes longer may leave time for only one trial. That must be the first guess, and not whichever
-/// candidate is built first.
-const SLOW_SECONDS: f64 = 0.25;
 
 /// For each builder, how many points are ordered ahead where no result can change them.
 const ORDERS_AHEAD: usize = 6;
@@ -54,11 +50,18 @@ impl Run<'_> {
         Ok(point)
     }
 
+    pub(super) fn start_build(&mut self, point: Point) {
+        let before = self.standings.trials + self.claims_of_others.len() + self.builds.outstanding();
+        let mut order = self.order(point, self.job.faults.get(before).copied());
+        // The first trial takes the lead if it passes.
+        order.is_whole |= before == 0;
+        self.builds.order(order);
+    }
+
     pub(super) fn search(&mut self, mut first: Option<Point>) -> Result<()> {
         // A strategy that learns gets each result as soon as it can. Otherwise trials keep the order of their points.
         let learns = self.proposals.learns() && self.job.faults.is_empty();
         let in_order = !learns || self.job.check_only;
-        let is_slow = self.preparation.original_seconds.is_none_or(|seconds| seconds > SLOW_SECONDS);
         let is_on_gpu = self.job.processor == Processor::Gpu;
         let ahead = if learns {
             self.builds.builders() + usize::from(is_on_gpu)
@@ -75,13 +78,12 @@ impl Run<'_> {
             while self.builds.outstanding() < ahead
                 && let Some(point) = first.take().map_or_else(|| self.next_point(), |it| Ok(Some(it)))?
             {
-                let before = self.standings.trials + self.claims_of_others.len() + self.builds.outstanding();
-                let order = self.order(point, self.job.faults.get(before).copied());
-                self.builds.order(order);
+                self.start_build(point);
             }
             interrupt::check()?;
             if self.builds.outstanding() > 0 {
-                let awaits_first_guess = is_slow && self.standings.trials == 0;
+                // There may be time for only one trial, which must then be the first guess.
+                let awaits_first_guess = self.standings.trials == 0;
                 self.builds.take(in_order || awaits_first_guess, POLL)?.map_or(Ok(()), |built| self.try_out(built))?;
             } else if self.claims_of_others.is_empty() || closing_since.is_some_and(|it| it.elapsed() > LAST_CALL) {
                 return Ok(());
@@ -91,17 +93,22 @@ impl Run<'_> {
         }
     }
 
-    fn try_out(&mut self, Built { point, candidate, costs }: Built) -> Result<()> {
-        let twin = candidate.as_ref().ok().and_then(|candidate| self.standings.first_with_code(&candidate.hash));
-        let is_twin = twin.is_some();
+    fn try_out(&mut self, Built { point, product, costs }: Built) -> Result<()> {
+        let twin = match &product {
+            Product::Candidate(candidate) => self.standings.first_with_code(&candidate.hash),
+            Product::Repeat(hash) => self.standings.first_with_code(hash),
+            Product::Failed(_) => None,
+        };
         let mut trial = twin.map_or_else(|| Ok(Trial::default()), |twin| self.journals.trial(twin))?;
         (trial.parameters, trial.costs) = (self.space.describe(&point), costs);
         trial.inactive = self.proposals.inactive_at(&point, |name| self.preparation.sizes.contains_key(name));
         trial.costs.propose = std::mem::take(&mut self.proposing_seconds);
-        let result = match &candidate {
-            Ok(_) if is_twin => Ok(()),
-            Ok(candidate) => self.run_for(&mut trial, candidate)?,
-            Err(failure) => Err(failure.clone()),
+        let (result, candidate) = match product {
+            Product::Candidate(candidate) if twin.is_none() => {
+                (self.run_for(&mut trial, &candidate)?, Some(*candidate))
+            }
+            Product::Candidate(_) | Product::Repeat(_) => (Ok(()), None),
+            Product::Failed(failure) => (Err(failure), None),
         };
         match result {
             Ok(()) => {}
@@ -115,7 +122,7 @@ impl Run<'_> {
                 (trial.outcome, trial.message, trial.blamed) = (outcome, Some(error.to_string()), blamed)
             }
         }
-        self.record(&point, trial, candidate.ok().filter(|_| !is_twin))?;
+        self.record(&point, trial, candidate)?;
         self.show_progress();
         let failures = self.standings.trials - self.standings.outcomes()[&Outcome::Illegal];
         if self.standings.best().is_none()
@@ -173,13 +180,23 @@ impl Run<'_> {
         }
         let start = Instant::now();
         let result = self.measure(Some(candidate), true)?;
+        let was_whole = candidate.is_whole();
         if let Ok(Some(measured)) = &result {
             (trial.seconds, trial.call_seconds) = (Some(measured.timing.seconds), Some(measured.timing.call_seconds));
             (trial.region_seconds, trial.costs.time) = (measured.region_seconds.clone(), measured.timing_seconds);
         }
         trial.estimate = if result.is_ok() { self.estimate(candidate)? } else { None };
-        trial.costs.check = start.elapsed().as_secs_f64() - trial.costs.time;
-        self.note_drift(trial, start.elapsed())?;
-        Ok(result.map(drop))
+        let (cost, mut result) = (start.elapsed(), result.map(drop));
+        self.note_drift(trial, cost)?;
+        let after_drift = Instant::now();
+        if result.is_ok() {
+            result = self.check_whole_if_it_leads(trial, candidate, was_whole)?;
+        }
+        if result.is_err() {
+            (trial.seconds, trial.call_seconds, trial.estimate) = (None, None, None);
+            trial.region_seconds.clear();
+        }
+        trial.costs.check = (cost + after_drift.elapsed()).as_secs_f64() - trial.costs.time;
+        Ok(result)
     }
 }

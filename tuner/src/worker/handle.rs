@@ -33,6 +33,8 @@ pub struct Worker<'a> {
     pub memory_bytes: u64,
     /// Whether it was computing, and not held up, when the watchdog last killed it for being late.
     pub was_busy: bool,
+    /// What it has had to say for the summary.
+    pub notes: Vec<String>,
 }
 
 struct Process<'a> {
@@ -58,7 +60,7 @@ impl Drop for Process<'_> {
 impl<'a> Worker<'a> {
     pub fn new(job: Option<&'a Job>, threads: Option<u16>) -> Self {
         let memory_bytes = job.map_or(u64::MAX, |job| job.memory_for_running(None));
-        Worker { job, threads, crew: None, process: None, gpu: None, memory_bytes, was_busy: false }
+        Worker { job, threads, crew: None, process: None, gpu: None, memory_bytes, was_busy: false, notes: Vec::new() }
     }
 
     pub fn builder(job: &'a Job, crew: Option<&'a Crew>) -> Self {
@@ -121,7 +123,7 @@ impl<'a> Worker<'a> {
         on_death: Outcome,
         region: &mut Option<String>,
     ) -> Result<Result<Reply, Failure>> {
-        let is_fit = |process: &Process| process.requests < MAX_REQUESTS || matches!(request, Request::Compile(..));
+        let is_fit = |process: &Process| process.requests < MAX_REQUESTS || matches!(request, Request::Generate);
         let mut process = self.process.take().filter(is_fit).map_or_else(|| self.start(), Ok)?;
         process.requests += 1;
         let _ = writeln!(process.input, "{}", serde_json::to_string(request)?);
@@ -147,6 +149,7 @@ impl<'a> Worker<'a> {
                 Ok(Message::Working { seconds, on }) => {
                     (since, allowed, activity, first_sample) = (self.now(), seconds, on, None)
                 }
+                Ok(Message::Note(note)) => self.notes.push(note),
                 Ok(Message::Entering(name)) => *region = Some(name),
                 Ok(Message::Done(reply)) => {
                     // After a bad run its memory or its CUDA context may be spoilt.

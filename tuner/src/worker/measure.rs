@@ -14,8 +14,10 @@ use loopsmith_reports::{Estimate, Outcome};
 use std::path::Path;
 use std::time::Instant;
 
-/// A contender is timed until it has had this many calls and this much time, or the most calls.
+/// A region that sets a record is timed for this many calls, or for this long if those take longer.
 const ENOUGH_CALLS: usize = 3;
+const PLENTY_SECONDS: f64 = 0.15;
+/// Any contender is timed for at least this long, or for the most calls.
 const ENOUGH_SECONDS: f64 = 0.03;
 /// More regions than this share the time that so many would get.
 const FEW_REGIONS: f64 = 4.0;
@@ -28,6 +30,8 @@ const LOSING: f64 = 1.3;
 /// The first call may be slowed by cold caches, by this multiple and by these seconds.
 const COLD_FACTOR: f64 = 1.5;
 const COLD_SECONDS: f64 = 2e-3;
+/// A longer call warms the caches itself, and is hardly slowed.
+const WARM_SECONDS: f64 = 0.02;
 
 /// A call this long is timed well enough by one measurement.
 const LONG_SECONDS: f64 = 0.5;
@@ -36,6 +40,7 @@ const LONG_SECONDS: f64 = 0.5;
 const HOUSEKEEPING_SECONDS: f64 = 600.0;
 
 const STAYS_GENERAL: &str = "loopsmith_stays_general";
+const LACKED_GENERAL: &str = "loopsmith_lacked_general";
 const WAS_SPECIAL: &str = "loopsmith_was_special";
 
 /// The regions that run, each with its buffers at full size.
@@ -56,6 +61,10 @@ struct Subject<'a> {
 
 fn runtime(error: anyhow::Error) -> Failure {
     Failure::new(Outcome::Runtime, error)
+}
+
+fn at_full_size<'a>(workloads: &'a Workloads) -> &'a Workload {
+    workloads.full.as_ref().expect("there are buffers only for a workload")
 }
 
 /// Makes the launchers in `library`, which was loaded from `path`, use the job's processor.
@@ -112,12 +121,18 @@ impl<'a> Bench<'a> {
                     }
                 }
             }
-            if let (Some(full), Some(call)) = (&workloads.full, call) {
-                let first = subject
-                    .check(full, call, request.limit_seconds)?
-                    .ok_or_else(|| subject.has_fallen_back(&full.sizes))?;
+            if let Some(call) = call {
+                subject.keep_inspection(true);
+                let first = subject.run(at_full_size(workloads), call, request.limit_seconds)?;
+                let first = first.ok_or_else(|| subject.has_fallen_back(&workloads.full_sizes))?;
+                subject.verify_at_full_size(workloads, call)?;
                 let start = Instant::now();
-                let own = if job.check_only { first } else { subject.time(full, call, first, request)? };
+                let mut own = first;
+                if !job.check_only && subject.deserves_more_calls(first, request) {
+                    own = subject.time(at_full_size(workloads), call, first, request)?;
+                    // A race may spoil only some calls.
+                    subject.verify_at_full_size(workloads, call)?;
+                }
                 total.timing_seconds += start.elapsed().as_secs_f64();
                 total.timing.inspector_seconds += own.inspector_seconds;
                 total.timing.seconds += own.seconds;
@@ -130,20 +145,25 @@ impl<'a> Bench<'a> {
         Ok((!job.check_only).then_some(total))
     }
 
-    pub fn estimate(&mut self, path: &Path) -> Result<Estimate> {
-        let (library, mut kernels) = (Entry::library(path)?, Vec::new());
+    pub fn estimate(&mut self, path: &Path) -> Result<Estimate, Failure> {
+        let (job, mut kernels) = (self.job, Vec::new());
+        let library = Entry::library(path).map_err(runtime)?;
         for (workloads, full) in &mut self.regions {
             let (interface, has_data) = (workloads.interface, full.is_some());
+            let entry = Entry::find(library, interface).map_err(runtime)?;
+            let subject = Subject { job, interface, entry, library: Some(library), leniency: 1.0 };
+            let mut has_run = false;
             let call = || {
-                let mut call = Call::new(interface, &workloads.for_counting()?, false)?;
-                Ok(call
-                    .run(Entry::find(library, interface)?)
-                    .map(drop)
-                    .ok_or_else(|| falls_back(interface, &workloads.full_sizes))?)
+                has_run = Call::new(interface, &workloads.for_counting()?, false)?.run(entry).is_some();
+                Ok(())
             };
-            kernels.extend(
-                emulator::estimate(library, self.job.machine.gpu, device::usages(path)?, has_data, call)?.kernels,
-            );
+            subject.swap_flag(LACKED_GENERAL, false);
+            let usages = device::usages(path).map_err(runtime)?;
+            kernels
+                .extend(emulator::estimate(library, job.machine.gpu, usages, has_data, call).map_err(runtime)?.kernels);
+            if !has_run {
+                return Err(subject.has_fallen_back(&workloads.full_sizes));
+            }
         }
         Ok(Estimate::of(kernels))
     }
@@ -165,6 +185,9 @@ impl Subject<'_> {
 
     /// An inspector gives up on a matrix that does not suit its format, which is a limit and no fault.
     fn has_fallen_back(&self, sizes: &Values) -> Failure {
+        if self.swap_flag(LACKED_GENERAL, false) {
+            return Failure::new(Outcome::Compile, anyhow!("a launch needs a general version that is not built"));
+        }
         Failure::new(
             if self.keeper().is_some() { Outcome::Illegal } else { Outcome::Runtime },
             falls_back(self.interface, sizes),
@@ -205,6 +228,18 @@ impl Subject<'_> {
             .map_or(Ok(()), |fault| Err(Failure::new(Outcome::Wrong, anyhow!(fault))))
     }
 
+    /// As [`Subject::verify`], but the strict tolerances are replaced before they can fail a result.
+    fn verify_at_full_size(&self, workloads: &mut Workloads, call: &Call) -> Result<(), Failure> {
+        let verdict = self.verify(at_full_size(workloads), call);
+        if verdict.is_ok() || !workloads.awaits_probing() {
+            return verdict;
+        }
+        if let Some(note) = workloads.probe_late().map_err(runtime)? {
+            send(&Message::Note(note));
+        }
+        self.verify(at_full_size(workloads), call)
+    }
+
     /// Runs and compares.
     fn check(&self, workload: &Workload, call: &mut Call, limit_seconds: f64) -> Result<Option<Timing>, Failure> {
         self.keep_inspection(true);
@@ -213,8 +248,18 @@ impl Subject<'_> {
         Ok(timing)
     }
 
-    /// The fastest of some calls. `first`, the checked call, was the warm-up, and counts only if it was long or has
-    /// clearly lost.
+    fn best_seconds(&self, request: &Measurement) -> f64 {
+        request.best_seconds.get(&self.interface.name).copied().unwrap_or(f64::INFINITY)
+    }
+
+    /// The `first` call, which is checked, is enough if it was long or has clearly lost.
+    fn deserves_more_calls(&self, first: Timing, request: &Measurement) -> bool {
+        let losing = LOSING * self.best_seconds(request);
+        let allowed = if first.seconds > WARM_SECONDS { losing } else { COLD_FACTOR * losing + COLD_SECONDS };
+        self.keeper().is_some() || first.seconds <= allowed.min(LONG_SECONDS)
+    }
+
+    /// The fastest of some calls. `first` was the warm-up, and counts only if it was long enough to need none.
     fn time(
         &self,
         workload: &Workload,
@@ -222,12 +267,10 @@ impl Subject<'_> {
         first: Timing,
         request: &Measurement,
     ) -> Result<Timing, Failure> {
-        let losing = request.best_seconds.get(&self.interface.name).map_or(f64::INFINITY, |best| LOSING * best);
-        if self.keeper().is_none() && first.seconds > LONG_SECONDS.min(COLD_FACTOR * losing + COLD_SECONDS) {
-            return Ok(first);
+        let (start, record, mut best) = (Instant::now(), self.best_seconds(request), first);
+        if first.seconds <= WARM_SECONDS || self.keeper().is_some() {
+            (best.seconds, best.call_seconds) = (f64::INFINITY, f64::INFINITY);
         }
-        let (start, mut best) =
-            (Instant::now(), Timing { seconds: f64::INFINITY, call_seconds: f64::INFINITY, ..first });
         let enough_seconds = ENOUGH_SECONDS * (FEW_REGIONS / self.job.regions.len() as f64).min(1.0);
         for calls in 1..=MOST_CALLS {
             let own = self
@@ -238,12 +281,15 @@ impl Subject<'_> {
                 call_seconds: best.call_seconds.min(own.call_seconds),
                 ..best
             };
-            let (needed, seconds) = if best.seconds > losing {
-                (1, BRIEF_SECONDS.min(enough_seconds))
+            let spent = start.elapsed().as_secs_f64();
+            let is_enough = if best.seconds > LOSING * record {
+                spent > BRIEF_SECONDS.min(enough_seconds)
+            } else if best.seconds > record {
+                spent > enough_seconds
             } else {
-                (ENOUGH_CALLS, enough_seconds)
+                spent > enough_seconds && (calls >= ENOUGH_CALLS || spent > PLENTY_SECONDS)
             };
-            if calls >= needed && start.elapsed().as_secs_f64() > seconds {
+            if is_enough {
                 break;
             }
         }
@@ -254,7 +300,6 @@ impl Subject<'_> {
                 self.run(workload, call, request.limit_seconds)?.unwrap_or(first).call_seconds.min(first.call_seconds);
             best.inspector_seconds = (whole - best.call_seconds).max(0.0);
         }
-        // A race may spoil only some calls.
-        self.verify(workload, call).map(|()| best)
+        Ok(best)
     }
 }

@@ -6,6 +6,7 @@ mod compile;
 mod crew;
 mod handle;
 mod measure;
+mod prepare;
 mod serve;
 
 pub use crew::Crew;
@@ -14,9 +15,8 @@ pub use serve::serve;
 
 use crate::device::gpu;
 use crate::device::roofline::Probe;
-use crate::fault::Fault;
 use crate::job::Job;
-use loopsmith_engine::{Error, Generated, Recipe, Values};
+use loopsmith_engine::{Code, Error, Generated, Recipe, Values};
 use loopsmith_reports::{Estimate, Outcome};
 use loopsmith_search::Facts;
 use serde::{Deserialize, Serialize};
@@ -34,9 +34,18 @@ pub enum Request {
     ProbeGpu,
     /// Makes the inputs and the expected results.
     Prepare,
-    Generate(Design),
-    /// Compiles what the last `Generate` made.
-    Compile(PathBuf, Option<Fault>),
+    /// Chooses and applies the steps of a recipe.
+    Resolve(Recipe),
+    /// Generates the code for the last `Resolve`.
+    Generate,
+    /// Generates a kernel that is parameterised by hand, with these values.
+    Substitute(Map<String, Value>),
+    /// Unless it `is_whole`, CUDA code is built without the general versions of its kernels.
+    Compile {
+        library: PathBuf,
+        code: Box<Code>,
+        is_whole: bool,
+    },
     /// Runs a shell command in a folder.
     BuildPeer(PathBuf, String),
     Measure(Measurement),
@@ -44,14 +53,6 @@ pub enum Request {
     Estimate(PathBuf),
     /// Measures one limit of the device's roofline.
     MeasurePeak(Probe),
-}
-
-/// What tells one candidate from the others.
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Design {
-    Recipe(Recipe),
-    /// The values of the parameters of a kernel that is parameterised by hand.
-    Macros(Map<String, Value>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -79,6 +80,8 @@ pub enum Message {
     },
     /// What goes wrong from now on is the fault of this region.
     Entering(String),
+    /// Something for the summary.
+    Note(String),
     Done(Result<Reply, Failure>),
 }
 
@@ -88,6 +91,8 @@ pub enum Reply {
     Gpus(usize),
     Gpu(gpu::Description),
     Prepared(Preparation),
+    /// The fingerprint of the recipe in plain steps.
+    Resolved(u64),
     Generated(Box<Generated>),
     Compiled(Facts),
     /// `None` when only checking.
@@ -140,6 +145,11 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// For a failure to measure or to estimate: whether a launch has needed a general version that was not built.
+    pub fn lacks_general_version(&self) -> bool {
+        self.outcome == Outcome::Compile
+    }
+
     /// A refusal keeps its place and its cause.
     pub fn new(outcome: Outcome, error: impl Into<anyhow::Error>) -> Failure {
         let other = |error: anyhow::Error| Error { message: format!("{error:#}"), ..Error::internal("") };

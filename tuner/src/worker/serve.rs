@@ -2,21 +2,20 @@
 
 use super::compile::compile;
 use super::measure::{Bench, bind};
-use super::{Design, Failure, Message, Preparation, Reply, Request};
+use super::prepare::prepare;
+use super::{Failure, Message, Preparation, Reply, Request};
 use crate::by_hand::HandKernel;
 use crate::device::gpu;
-use crate::fault::Fault;
-use crate::job::{Job, Processor};
-use crate::workload::{Entry, Workloads, capture, guard_failure, sizes};
-use anyhow::{Context, Result};
-use loopsmith_engine::{Cause, Generated, Program, peer_source};
+use crate::hashes::fingerprint;
+use crate::job::Job;
+use crate::workload::Entry;
+use anyhow::Result;
+use loopsmith_engine::{Cause, Code, Error, Generated, Program, Resolved};
 use loopsmith_reports::Outcome;
 use loopsmith_search::Facts;
 use std::path::Path;
 use std::process::Command;
 
-/// The least time allowed for running the user's program, or the original on one region's inputs.
-const PREPARATION_SECONDS: f64 = 600.0;
 const PROBE_SECONDS: f64 = 5.0;
 
 pub fn send(message: &Message) {
@@ -48,16 +47,25 @@ pub fn serve() -> Result<()> {
             return Ok(());
         }
     };
-    let mut server = Server { job: &job, program: None, generated: None, bench: None };
+    let mut server = Server { job: &job, program: None, resolved: None, bench: None };
     requests.into_iter().for_each(|request| send(&Message::Done(server.answer(request))));
     Ok(())
 }
 
 struct Server<'a> {
     job: &'a Job,
-    program: Option<Program>,
-    generated: Option<Generated>,
+    /// It lasts as long as the process.
+    program: Option<&'static Program>,
+    resolved: Option<Resolved<'static>>,
     bench: Option<Bench<'a>>,
+}
+
+fn not_generated(error: Error) -> Failure {
+    Failure::new(if error.cause == Cause::Internal { Outcome::Compile } else { Outcome::Illegal }, error)
+}
+
+fn generated(result: Result<Generated, Error>) -> Result<Reply, Failure> {
+    Ok(Reply::Generated(Box::new(result.map_err(not_generated)?)))
 }
 
 impl<'a> Server<'a> {
@@ -66,9 +74,11 @@ impl<'a> Server<'a> {
         Ok(self.bench.insert(bench))
     }
 
-    fn program(&mut self) -> Result<&mut Program> {
-        let program = self.program.take().map_or_else(|| self.job.kernel.load(), Ok)?;
-        Ok(self.program.insert(program))
+    fn program(&mut self) -> Result<&'static Program> {
+        if let Some(program) = self.program {
+            return Ok(program);
+        }
+        Ok(self.program.insert(Box::leak(Box::new(self.job.kernel.load()?))))
     }
 
     fn answer(&mut self, request: Request) -> Result<Reply, Failure> {
@@ -79,24 +89,23 @@ impl<'a> Server<'a> {
                 gpu::probe(|| working_on("a trivial task", PROBE_SECONDS)).map(|()| Reply::Nothing).map_err(as_runtime)
             }
             Request::Prepare => self.prepare().map(Reply::Prepared).map_err(as_runtime),
-            Request::Generate(design) => {
-                let generated = match (design, &job.by_hand) {
-                    (Design::Recipe(recipe), _) => self.program().map_err(as_runtime)?.generate(&recipe, job.machine),
-                    (Design::Macros(values), Some(kernel)) => kernel.generate(&job.hand_setting(), &values),
-                    (Design::Macros(_), None) => unreachable!("only a kernel that is parameterised by hand has macros"),
-                };
-                let generated = generated.map_err(|error| {
-                    Failure::new(
-                        if error.cause == Cause::Internal { Outcome::Compile } else { Outcome::Illegal },
-                        error,
-                    )
-                })?;
-                Ok(Reply::Generated(Box::new(self.generated.insert(generated).clone())))
+            Request::Resolve(recipe) => {
+                let resolved =
+                    self.program().map_err(as_runtime)?.resolve(&recipe, job.machine).map_err(not_generated)?;
+                let plain = serde_json::to_string(&self.resolved.insert(resolved).recipe());
+                Ok(Reply::Resolved(fingerprint(plain.expect("a recipe is plain data"))))
             }
-            Request::Compile(library, fault) => self.compile(&library, fault).map(Reply::Compiled).map_err(|error| {
-                let is_refusal = error.is::<loopsmith_engine::Error>();
-                Failure::new(if is_refusal { Outcome::Illegal } else { Outcome::Compile }, error)
-            }),
+            Request::Generate => generated(self.resolved.take().expect("a recipe has been resolved").generate()),
+            Request::Substitute(values) => {
+                let kernel = job.by_hand.as_ref().expect("only a kernel that is parameterised by hand has macros");
+                generated(kernel.generate(&job.hand_setting(), &values))
+            }
+            Request::Compile { library, code, is_whole } => {
+                self.compile(&code, &library, is_whole).map(Reply::Compiled).map_err(|error| {
+                    let is_refusal = error.is::<Error>();
+                    Failure::new(if is_refusal { Outcome::Illegal } else { Outcome::Compile }, error)
+                })
+            }
             Request::BuildPeer(folder, command) => {
                 let built = crate::kernel::compile(Command::new("sh").args(["-c", &command]).current_dir(folder));
                 built.map(|_| Reply::Nothing).map_err(|error| Failure::new(Outcome::Compile, error))
@@ -108,82 +117,35 @@ impl<'a> Server<'a> {
                 let on_start = || working_on("the measurement", PROBE_SECONDS);
                 probe.measure(job, on_start).map(Reply::Rate).map_err(as_runtime)
             }
-            Request::Estimate(library) => {
-                self.bench().and_then(|bench| bench.estimate(&library)).map(Reply::Estimated).map_err(as_runtime)
-            }
+            Request::Estimate(library) => self.bench().map_err(as_runtime)?.estimate(&library).map(Reply::Estimated),
         }
     }
 
-    fn compile(&mut self, library: &Path, fault: Option<Fault>) -> Result<Facts> {
-        let code = &mut self.generated.take().context("nothing has been generated")?.code;
-        fault.into_iter().for_each(|fault| fault.plant(code));
+    fn compile(&self, code: &Code, library: &Path, is_whole: bool) -> Result<Facts> {
         if let Some(kernel) = &self.job.by_hand {
             kernel.check(&self.job.kernel, &self.job.arch, code, library, false)?;
         }
-        compile(self.job, code, library)
+        compile(self.job, code, library, is_whole)
     }
 
     /// Builds the kernel with its default values, to stand for the original.
-    fn make_reference(&mut self, kernel: &HandKernel) -> Result<()> {
+    fn make_reference(&self, kernel: &HandKernel) -> Result<()> {
         let (job, setting) = (self.job, self.job.hand_setting());
         let path = setting.reference();
         let code = kernel.generate(&setting, &kernel.defaults)?.code;
         kernel.check(&job.kernel, &job.arch, &code, &path, true)?;
-        let built = compile(job, &code, &path).and_then(|_| Entry::library(&path));
-        let refusal = |error| {
-            loopsmith_engine::Error::refused(format!("the kernel cannot be built with its default values: {error:#}"))
-        };
+        let built = compile(job, &code, &path, true).and_then(|_| Entry::library(&path));
+        let refusal = |error| Error::refused(format!("the kernel cannot be built with its default values: {error:#}"));
         bind(job, built.map_err(|error| refusal(error).at(kernel.place.clone()))?, &path)?;
-        setting.take_over(self.program()?);
         Ok(())
     }
 
     fn prepare(&mut self) -> Result<Preparation> {
         let job = self.job;
-        job.by_hand.iter().try_for_each(|kernel| self.make_reference(kernel))?;
-        let program = &*self.program()?;
-        let allowed = PREPARATION_SECONDS.max(4.0 * job.patience_seconds);
-        let mut preparation = Preparation { original_seconds: Some(0.0), ..Preparation::default() };
-        if let Some(arguments) = &job.capture {
-            working_on("the program", allowed);
-            preparation.notes.extend(capture(job, program, arguments)?);
-        }
-        let (mut running, mut idle, mut translated) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, region) in job.regions.iter().enumerate() {
-            working_on(&format!("{}: the original", region.place), allowed);
-            let prepared = Workloads::prepare(job, program, at);
-            if job.by_hand.is_some() && job.processor == Processor::Gpu {
-                gpu::kernel_seconds().context("the kernel fails with its default values")?;
-            }
-            let Some(prepared) = prepared? else {
-                match guard_failure(job, region) {
-                    Some(cause) => preparation.notes.push(format!("{}: {cause}", region.place)),
-                    None => idle.push(region.place.line),
-                }
-                continue;
-            };
-            preparation.sizes.insert(region.name.clone(), prepared.sizes);
-            preparation.data_bytes += sizes::bytes(region, &prepared.integers) as u64;
-            preparation.element_bytes = preparation.element_bytes.max(program.regions[at].element_bytes());
-            preparation.operations += if job.by_hand.is_none() { region.operations(&prepared.integers) } else { 0.0 };
-            running.push((&program.regions[at], prepared.integers, prepared.reals));
-            preparation.original_seconds =
-                preparation.original_seconds.zip(prepared.seconds).map(|(sum, own)| sum + own);
-            preparation.region_seconds.extend(prepared.seconds.map(|seconds| (region.name.clone(), seconds)));
-            preparation.notes.extend(prepared.notes);
-            translated.extend(prepared.is_translated.then_some(region.place.line));
-        }
-        let of_translated = "these loops cannot be compiled apart from their function, so candidates are compared with \
-                             Loopsmith's own untransformed translation of them";
-        for (lines, note) in
-            [(idle, "the program never ran these loops, so they are left as they are"), (translated, of_translated)]
-        {
-            let lines = lines.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
-            preparation
-                .notes
-                .extend((!lines.is_empty()).then(|| format!("{}:{lines}: {note}", job.regions[0].place.file)));
-        }
-        preparation.peer_source = peer_source(&running);
-        Ok(preparation)
+        let Some(kernel) = &job.by_hand else { return prepare(job, self.program()?) };
+        self.make_reference(kernel)?;
+        let mut program = job.kernel.load()?;
+        job.hand_setting().take_over(&mut program);
+        prepare(job, &program)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::confinement::{STATIC_FLAGS, spawn_confined};
 use super::memory::{self, POISON};
-use super::{ArrayData, Shape, Workload};
+use super::{ArrayData, Shape, Workload, sizes};
 use crate::job::Job;
 use crate::kernel::{Kernel, compile};
 use anyhow::{Context, Result};
@@ -14,6 +14,29 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 const HOW_TO_FEED: &str = "pass its arguments after `--`, and what it reads as --stdin FILE";
+
+/// A program that has nothing more to show is given this long, so that a quick one is seen to end.
+const GRACE_SECONDS: f64 = 0.25;
+
+/// Whether to wait for a program that is slow to reach its regions, where generated data could do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Patience {
+    Limited,
+    Unlimited,
+}
+
+/// Whether the program was stopped before it reached the region, which then has its settled sizes and generated data.
+pub fn was_not_awaited(job: &Job, region: &Interface) -> bool {
+    not_awaited(job).exists() && !is_captured(job, region)
+}
+
+fn not_awaited(job: &Job) -> PathBuf {
+    directory(job).join("not-awaited")
+}
+
+fn is_captured(job: &Job, region: &Interface) -> bool {
+    directory(job).join(&region.name).exists()
+}
 
 fn directory(job: &Job) -> PathBuf {
     job.scratch.join("captured")
@@ -44,9 +67,35 @@ fn build(kernel: &Kernel, source: &Path, binary: &Path) -> Result<()> {
     compile(&mut link).map(drop)
 }
 
-/// Builds and runs the program. It is stopped early once it has reached every region and used up the job's patience.
-/// Returns a note if it did not end well.
-pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Option<String>> {
+/// Why the program is stopped.
+enum Stop {
+    /// It has reached every region, and no later call can be larger.
+    Complete,
+    /// It has reached every region, and used up its time.
+    Long,
+    /// It has used up the job's patience, and the sizes of the regions that it has not reached are settled.
+    Slow,
+}
+
+/// `are_settled` says for each region whether its sizes are known without the program.
+fn reason_to_stop(job: &Job, are_settled: &[bool], patience: Patience, seconds: f64) -> Option<Stop> {
+    if seconds < GRACE_SECONDS {
+        return None;
+    }
+    let mut missing = job.regions.iter().zip(are_settled).filter(|(region, _)| !is_captured(job, region)).peekable();
+    if missing.peek().is_some() {
+        let is_overdue = patience == Patience::Limited && seconds > job.patience_seconds;
+        let can_do_without = missing.all(|(region, is_settled)| *is_settled && guard_failure(job, region).is_none());
+        (is_overdue && can_do_without).then_some(Stop::Slow)
+    } else if !are_settled.contains(&false) {
+        Some(Stop::Complete)
+    } else {
+        (seconds > (job.patience_seconds / 4.0).max(1.0)).then_some(Stop::Long)
+    }
+}
+
+/// Builds and runs the program, until it ends or there is a reason to stop it. Returns a note if it did not end well.
+pub fn capture(job: &Job, program: &Program, arguments: &[String], patience: Patience) -> Result<Option<String>> {
     let mut kernel = job.kernel.clone();
     kernel.flags.retain(|flag| !STATIC_FLAGS.contains(&flag.as_str()));
     let (source, binary) =
@@ -56,6 +105,7 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
         Error::refused(format!("{what}; {advice}")).at(job.regions[0].place.clone())
     };
     std::fs::create_dir_all(directory(job))?;
+    let _ = std::fs::remove_file(not_awaited(job));
     std::fs::write(&source, program.capture_source()?)?;
     build(&kernel, &source, &binary)
         .map_err(|error| refusal(format!("the program, whose `main` gives the inputs, does not build: {error:#}")))?;
@@ -65,17 +115,23 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
     command.args(arguments).env("LOOPSMITH_CAPTURE", directory(job)).stdin(input).stdout(Stdio::null());
     command.stderr(std::fs::File::create(&errors)?);
     let (mut child, start) = (spawn_confined(job, &mut command).context("cannot run the program")?, Instant::now());
-    let is_captured = |region: &Interface| directory(job).join(&region.name).exists();
+    let regions = program.regions.iter().zip(&job.regions);
+    let are_settled: Vec<bool> = regions.map(|(own, region)| sizes::settled(own, region).is_some()).collect();
     let status = loop {
         if let Some(status) = child.try_wait()? {
             break status;
-        } else if start.elapsed().as_secs_f64() > job.patience_seconds / 4.0 && job.regions.iter().all(is_captured) {
+        } else if let Some(stop) = reason_to_stop(job, &are_settled, patience, start.elapsed().as_secs_f64()) {
             child.kill()?;
             child.wait()?;
-            return Ok(Some(format!(
-                "the program was stopped after {:.0?}; the inputs are those of its largest call until then",
-                start.elapsed()
-            )));
+            let inputs = match stop {
+                Stop::Complete => return Ok(None),
+                Stop::Long => "the inputs are those of its largest call until then",
+                Stop::Slow => {
+                    std::fs::write(not_awaited(job), "")?;
+                    "the loops that it had not reached are tuned on generated data, at the sizes of their one call"
+                }
+            };
+            return Ok(Some(format!("the program was stopped after {:.0?}; {inputs}", start.elapsed())));
         }
         std::thread::sleep(Duration::from_millis(5));
     };
@@ -83,7 +139,7 @@ pub fn capture(job: &Job, program: &Program, arguments: &[String]) -> Result<Opt
         .lines()
         .next_back()
         .map_or(String::new(), |line| format!(" ({line:.200})"));
-    if !job.regions.iter().any(is_captured) {
+    if !job.regions.iter().any(|region| is_captured(job, region)) {
         let refused = job.regions.iter().find_map(|region| Some((region, guard_failure(job, region)?)));
         return Err(match refused {
             Some((region, cause)) => Error::refused(cause).at(region.place.clone()),

@@ -1,4 +1,5 @@
-//! Runs the original on data that its author has not given, which may make it crash or loop.
+//! Runs the original on data that its author has not given, which may make it crash or loop, or for longer than
+//! the run can wait.
 //!
 //! A marker file then outlives the process, and tells the next one to do without that experiment.
 
@@ -12,6 +13,8 @@ use std::path::PathBuf;
 pub enum Experiment {
     /// Random data at small sizes.
     SmallSizes,
+    /// The data at full size, for which it may take too long.
+    FullSize,
     /// The data at full size, moved a little.
     Probing,
 }
@@ -33,16 +36,26 @@ impl Experiment {
         if std::fs::File::create_new(&marker).is_err() {
             return Ok(None);
         }
-        unsafe { libc::alarm(seconds as u32) };
+        set_alarm(seconds);
         let result = work();
-        unsafe { libc::alarm(0) };
+        set_alarm(0.0);
         std::fs::remove_file(marker)?;
         result.map(Some)
     }
 }
 
+/// Ends this process after so many `seconds`, or with 0 calls that off.
+fn set_alarm(seconds: f64) {
+    let never = libc::timeval { tv_sec: 0, tv_usec: 0 };
+    let it_value = libc::timeval { tv_sec: seconds as _, tv_usec: (seconds.fract() * 1e6) as _ };
+    unsafe {
+        libc::setitimer(libc::ITIMER_REAL, &libc::itimerval { it_interval: never, it_value }, std::ptr::null_mut())
+    };
+}
+
 /// How many experiments have cost a worker its life.
 pub fn abandoned_experiments(job: &Job) -> usize {
-    let markers = |region| [Experiment::SmallSizes, Experiment::Probing].map(|it| it.marker(job, region));
+    let markers =
+        |region| [Experiment::SmallSizes, Experiment::FullSize, Experiment::Probing].map(|it| it.marker(job, region));
     job.regions.iter().flat_map(markers).filter(|marker| marker.exists()).count()
 }

@@ -9,16 +9,18 @@ mod experiment;
 mod lanes;
 mod matrix_market;
 mod memory;
+mod originals;
 mod probe;
 mod reference;
 pub mod sizes;
 mod tolerance;
 
 pub use call::{Call, Entry};
-pub use capture::{capture, guard_failure};
+pub use capture::{Patience, capture, guard_failure, was_not_awaited};
 pub use experiment::abandoned_experiments;
 pub use matrix_market::add_matrix;
-pub use reference::{Workloads, falls_back, original_fails};
+pub use originals::compile_in_batches;
+pub use reference::{Prepared, Workloads, falls_back, original_fails};
 
 use crate::job::Job;
 use anyhow::Result;
@@ -171,10 +173,17 @@ impl Workload {
         for (name, array) in &self.arrays {
             std::fs::write(directory.join(format!("{name}.input")), &array.input)?;
             std::fs::write(directory.join(format!("{name}.expected")), &array.expected)?;
+        }
+        self.save_tolerances(directory)?;
+        Ok(std::fs::write(directory.join("workload.json"), serde_json::to_vec(self)?)?)
+    }
+
+    fn save_tolerances(&self, directory: &Path) -> Result<()> {
+        for (name, array) in &self.arrays {
             let tolerances: Vec<[u8; 2]> = array.tolerances.iter().map(|it| it.to_ne_bytes()).collect();
             std::fs::write(directory.join(format!("{name}.tolerances")), tolerances.as_flattened())?;
         }
-        Ok(std::fs::write(directory.join("workload.json"), serde_json::to_vec(self)?)?)
+        Ok(())
     }
 
     fn load(directory: &Path) -> Result<Workload> {

@@ -1,16 +1,18 @@
 //! Makes each region's workloads, and runs the original on them to learn the right results.
 
+use super::capture::was_not_awaited;
 use super::data::Inputs;
 use super::experiment::Experiment;
+use super::originals::{Reference, compile_original, compile_stand_in, has_tolerances};
 use super::probe::Probe;
 use super::tolerance::Moves;
 use super::{Call, Entry, Workload, path, sizes};
-use crate::input::{Input, NumPyArray};
+use crate::files::read_json;
+use crate::input::Input;
 use crate::job::{Job, Processor};
-use anyhow::Result;
-use loopsmith_engine::syntax::Language;
-use loopsmith_engine::{Action, Error, Interface, Program, Recipe, Role, Step, Target, Values};
-use loopsmith_engine::{original_source, shaken_math};
+use anyhow::{Context, Result};
+use loopsmith_engine::{Error, Interface, Program, Values};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// How many statement instances a small check may run, compiled and in the emulator.
@@ -25,12 +27,21 @@ const MAX_SMALL_WORKLOADS: usize = 16;
 const EXPERIMENT_SECONDS: f64 = 20.0;
 const TIMES_THE_ORIGINAL: f64 = 100.0;
 
-/// The time for finding tolerances: at a small size, and at full size as a share of the job's patience.
-const SMALL_PROBING_SECONDS: f64 = 1.0;
+/// The time for finding tolerances: this long, or at full size this share of the job's patience if that is more.
+const PROBING_SECONDS: f64 = 1.0;
 const PROBING_SHARE: f64 = 0.25;
+/// If a call takes longer, the tolerances at full size are strict until some result needs more.
+const PROBED_AT_ONCE_SECONDS: f64 = 0.02;
+/// If the original takes longer, its stand-in is probed.
+const SLOW_SECONDS: f64 = 0.5;
 
-const ORIGINAL: &str = "original";
-const STAND_IN: &str = "stand-in";
+/// A time that is scaled up from a size that fits the caches is too low, by about these factors at least and at most.
+const LEAST_UNDERESTIMATE: f64 = 2.0;
+const MOST_UNDERESTIMATE: f64 = 32.0;
+
+/// The files of a region's workload at full size, and of the seconds of a call while that awaits its probing.
+const FULL: &str = "full";
+const UNPROBED: &str = "unprobed.json";
 
 /// The workloads of one region.
 pub struct Workloads<'a> {
@@ -48,7 +59,7 @@ pub struct Workloads<'a> {
 }
 
 /// What preparing a region found.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Prepared {
     pub sizes: Values,
     /// For one call of the original at full size.
@@ -61,69 +72,10 @@ pub struct Prepared {
     pub notes: Vec<String>,
 }
 
-/// The engine's own CPU code for `steps`.
-fn variant_source(job: &Job, program: &Program, steps: Vec<Step>, exact: bool) -> Result<String> {
-    let recipe = Recipe { target: Target::Cpu, exact, steps, ..Recipe::default() };
-    Ok(program.generate(&recipe, job.machine)?.code.harness)
-}
-
-/// The region's translation with threads on the loops that its text shares out, as far as that is legal. Against a
-/// sequential one, a candidate could win that is slower than the user's own OpenMP.
-fn threaded_translation(job: &Job, program: &Program, region: usize) -> Option<String> {
-    let text = |steps: Vec<Step>| variant_source(job, program, steps, job.blank.exact).ok();
-    let mut steps = program.regions[region].own_threading.clone();
-    if steps.is_empty() {
-        return None;
-    }
-    text(steps.clone()).or_else(|| {
-        steps.retain(|step| text(vec![step.clone()]).is_some());
-        text(steps)
-    })
-}
-
-fn has_tolerances(job: &Job, interface: &Interface) -> bool {
-    !job.blank.exact || (job.processor == Processor::Gpu && interface.calls_inexact_math())
-}
-
-/// Compiles `text` as the library `name`, and beside it as a probe if that has to differ. A probe has its math functions
-/// shaken, and fuses nothing, since a candidate may round where the original has fused.
-fn compile(job: &Job, interface: &Interface, name: &str, text: &str, exact: bool) -> Result<()> {
-    compile_with_probe(job, interface, name, [text; 2], exact)
-}
-
-/// The same, with a text of its own for the probe.
-fn compile_with_probe(
-    job: &Job,
-    interface: &Interface,
-    name: &str,
-    [text, probed]: [&str; 2],
-    exact: bool,
-) -> Result<()> {
-    let build = |file: String, text: &str, exact: bool| {
-        job.kernel.compile_generated(text, exact, &["-O3", "-shared"], &path(job, interface, &file))
-    };
-    let shaking = shaken_math(interface);
-    let differs = has_tolerances(job, interface) && job.by_hand.is_none() && !(exact && shaking.is_empty());
-    let (plain, probe) = rayon::join(
-        || build(format!("{name}.so"), text, exact),
-        || if differs { build(format!("{name}-probe.so"), &(shaking + probed), true) } else { Ok(()) },
-    );
-    plain.and(probe)
-}
-
-/// What [`compile`] has made.
-fn load(job: &Job, interface: &Interface, name: &str) -> Result<(Entry, Option<Probe>)> {
-    let plain = Entry::library(&path(job, interface, &format!("{name}.so")))?;
-    let own = path(job, interface, &format!("{name}-probe.so"));
-    let probing = if own.exists() { Entry::library(&own)? } else { plain };
-    let probe = Probe::find(probing, interface, job.by_hand.is_none() || job.processor == Processor::Cpu)?;
-    Ok((Entry::find(plain, interface)?, has_tolerances(job, interface).then_some(probe)))
-}
-
 impl<'a> Workloads<'a> {
     /// Does all that needs doing once, and leaves the results in the scratch directory for [`Workloads::open`].
-    /// `None` if the program was run and never reached the region.
-    pub fn prepare(job: &'a Job, program: &Program, region: usize) -> Result<Option<Prepared>> {
+    /// `None` if the program was run and never reached the region. `is_compiled` says that its own text is.
+    pub fn prepare(job: &'a Job, program: &Program, region: usize, is_compiled: bool) -> Result<Option<Prepared>> {
         let (interface, mut prepared) = (&job.regions[region], Prepared::default());
         let captured = if job.capture.is_some() { Workload::captured(job, interface)? } else { None };
         let starts = program.regions[region].matrix_names().map(|names| names.starts);
@@ -133,48 +85,39 @@ impl<'a> Workloads<'a> {
                 "on the data from `main`, where {element} points outside every array and may never have been set"
             );
         }
+        let is_made_up = was_not_awaited(job, interface);
         let full_sizes = match &captured {
             Some(workload) => workload.sizes.clone(),
+            None if is_made_up => sizes::settled(&program.regions[region], interface).context("no size is settled")?,
             None if job.capture.is_some() => return Ok(None),
-            None => sizes::full(interface, &with_file_lengths(job, interface)?)?,
+            None => sizes::given(job, interface)?,
         };
-        let text = original_source(&program.regions[region], &constants(interface, &full_sizes));
-        let compile_own = |text: String| {
-            // Shaking renames the math functions, which the headers of C++ cannot bear.
-            let resists = program.language == Language::Cpp && !shaken_math(interface).is_empty();
-            let probed = if resists { variant_source(job, program, Vec::new(), true)? } else { text.clone() };
-            compile_with_probe(job, interface, ORIGINAL, [&text, &probed], job.blank.exact)
-        };
-        match text.map(compile_own) {
-            Some(Ok(())) => {}
-            Some(Err(error)) if job.by_hand.is_some() => return Err(error),
-            _ => {
-                let sequential = variant_source(job, program, Vec::new(), true)?;
-                match threaded_translation(job, program, region) {
-                    Some(text) => compile_with_probe(job, interface, ORIGINAL, [&text, &sequential], job.blank.exact)?,
-                    None => compile(job, interface, ORIGINAL, &sequential, true)?,
-                }
-                prepared.is_translated = true;
-            }
+        if !is_compiled {
+            prepared.is_translated = compile_original(job, program, region, &full_sizes)?;
         }
         let is_too_large = job.processor == Processor::Emulator
             && interface.work(&full_sizes) > EMULATED_WORK
             && sizes::has_plain_subscripts(interface);
+        let (original, probe) = Reference::Original.load(job, interface)?;
+        let (ranges, small) = Default::default();
+        let mut this = Workloads { job, interface, original, probe, full: None, full_sizes, ranges, small };
         let full = match captured {
             Some(workload) => Some(workload),
             None if is_too_large => None,
-            None => Some(Workload::generate(interface, &full_sizes, &job.inputs)?),
+            None if is_made_up => Some(Workload::generate(interface, &this.full_sizes, &this.suitable_inputs()?)?),
+            None => Some(Workload::generate(interface, &this.full_sizes, &job.inputs)?),
         };
-        prepared.reals = full.as_ref().map(|workload| workload.real_values(interface)).unwrap_or_default();
-        let ranges = full.as_ref().map(|workload| workload.ranges(interface)).unwrap_or_default();
-        let (original, probe) = load(job, interface, ORIGINAL)?;
-        let mut this =
-            Workloads { job, interface, original, probe, full: None, full_sizes, ranges, small: BTreeMap::new() };
+        if let Some(workload) = &full {
+            prepared.reals = workload.real_values(interface);
+            if !is_made_up {
+                this.ranges = workload.ranges(interface);
+            }
+        }
         std::fs::write(path(job, interface, "sizes.json"), serde_json::to_vec(&(&this.full_sizes, &this.ranges))?)?;
         match full.filter(|_| !is_too_large || this.small(&Values::new(), false).is_ok_and(|small| small.is_none())) {
             Some(mut workload) => {
                 this.solve_full(program, &mut workload, &mut prepared)?;
-                workload.save(&path(job, interface, "full"))?;
+                workload.save(&path(job, interface, FULL))?;
             }
             None if this.small(&Values::new(), false)?.is_none() => {
                 return Err(not_finite(interface, "an infinity or a NaN").into());
@@ -190,8 +133,8 @@ impl<'a> Workloads<'a> {
     pub fn open(job: &'a Job, interface: &'a Interface) -> Result<Option<Self>> {
         let Ok(stored) = std::fs::read(path(job, interface, "sizes.json")) else { return Ok(None) };
         let (full_sizes, ranges) = serde_json::from_slice(&stored)?;
-        let (original, probe) = load(job, interface, ORIGINAL)?;
-        let full = Some(path(job, interface, "full"))
+        let (original, probe) = Reference::Original.load(job, interface)?;
+        let full = Some(path(job, interface, FULL))
             .filter(|directory| directory.exists())
             .map(|it| Workload::load(&it))
             .transpose()?;
@@ -211,34 +154,59 @@ impl<'a> Workloads<'a> {
             return Ok(0.0);
         }
         let mut moves = Moves::new(self.interface, self.job.blank.precision, workload);
-        if let Some(probe) = probe {
+        if let Some(probe) = probe.filter(|_| !moves.is_empty()) {
             probe.survey(workload, &mut moves, seconds)?;
         }
         Ok(moves.settle(workload))
     }
 
-    fn solve_full(&mut self, program: &Program, workload: &mut Workload, prepared: &mut Prepared) -> Result<()> {
-        let (job, interface, original) = (self.job, self.interface, self.original);
-        let small =
-            self.small(&Values::from_iter(interface.loop_sizes.iter().map(|name| (name.clone(), 64))), false)?.cloned();
-        let mut estimate = 0.0;
-        if let Some(small) = &small {
-            // The second call, since the first also starts threads and loads pages.
-            let seconds = self.result_of(original, small).and_then(|_| self.result_of(original, small))?.1;
-            estimate = seconds * interface.work(&workload.sizes) / interface.work(&small.sizes);
+    /// The sizes of the small workload by which the original's time is estimated, and a stand-in is checked.
+    fn sample_spans(&self) -> Values {
+        self.interface.loop_sizes.iter().map(|name| (name.clone(), 64)).collect()
+    }
+
+    /// About how long the original would take at full size if its data stayed in the caches; 0 if that is not known.
+    fn estimate_seconds(&mut self) -> Result<f64> {
+        let Some(small) = self.small(&self.sample_spans(), false)?.cloned() else { return Ok(0.0) };
+        // The second call counts, since the first also starts threads and loads pages.
+        self.result_of(self.original, &small)?;
+        let (_, seconds) = self.result_of(self.original, &small)?;
+        Ok(seconds * self.interface.work(&self.full_sizes) / self.interface.work(&small.sizes))
+    }
+
+    /// `None` unless it can be built, and passes at a small size.
+    fn stand_in(&mut self, program: &Program) -> Option<(Entry, Option<Probe>)> {
+        let (job, interface) = (self.job, self.interface);
+        let small = self.small(&self.sample_spans(), false).ok()??.clone();
+        if !Reference::StandIn.is_compiled(job, interface) {
+            compile_stand_in(job, program, interface).ok()?;
         }
-        let stand_in = || {
-            let plan = Step {
-                action: Action::Plan(Box::new(loopsmith_engine::Plan::conservative())),
-                within: vec![interface.name.clone()],
-            };
-            compile(job, interface, STAND_IN, &variant_source(job, program, vec![plan], true).ok()?, true).ok()?;
-            let ((entry, probe), small) = (load(job, interface, STAND_IN).ok()?, small.as_ref()?);
-            small.fault_in(interface, &self.result_of(entry, small).ok()?.0, 1.0).is_none().then_some((entry, probe))
+        let (entry, probe) = Reference::StandIn.load(job, interface).ok()?;
+        let (call, _) = self.result_of(entry, &small).ok()?;
+        small.fault_in(interface, &call, 1.0).is_none().then_some((entry, probe))
+    }
+
+    /// The original's result and its time, unless that is over the job's patience.
+    fn result_in_time(&mut self, workload: &Workload) -> Result<Option<(Call, f64)>> {
+        let (estimate, patience) = (self.estimate_seconds()?, self.job.patience_seconds);
+        let run = || self.result_of(self.original, workload);
+        if LEAST_UNDERESTIMATE * estimate > patience {
+            Ok(None)
+        } else if MOST_UNDERESTIMATE * estimate > patience {
+            Experiment::FullSize.run(self.job, self.interface, patience, run)
+        } else {
+            run().map(Some)
+        }
+    }
+
+    fn solve_full(&mut self, program: &Program, workload: &mut Workload, prepared: &mut Prepared) -> Result<()> {
+        let (job, interface) = (self.job, self.interface);
+        let in_time = self.result_in_time(workload)?;
+        let instead = if in_time.is_none() { self.stand_in(program).map(|(entry, _)| entry) } else { None };
+        let (call, seconds) = match in_time {
+            Some(result) => result,
+            None => self.result_of(instead.unwrap_or(self.original), workload)?,
         };
-        let stand_in = (estimate > job.patience_seconds / 16.0).then(stand_in).flatten();
-        let instead = stand_in.map(|(entry, _)| entry).filter(|_| estimate > job.patience_seconds);
-        let (call, seconds) = self.result_of(instead.unwrap_or(original), workload)?;
         workload.expect(interface, &call);
         if let Some(fault) = workload.fault_in(interface, &call, 1.0) {
             return Err(original_fails(job, &fault).at(interface.place.clone()).into());
@@ -258,20 +226,73 @@ impl<'a> Workloads<'a> {
             None => prepared.seconds = Some(seconds),
         }
         match workload.non_finite_output() {
-            Some(element) if job.capture.is_none() => return Err(not_finite(interface, &element).into()),
+            Some(element) if job.capture.is_none() || was_not_awaited(job, interface) => {
+                return Err(not_finite(interface, &element).into());
+            }
             Some(element) => prepared.notes.push(format!(
                 "{}: the program's own data gives {element}; fix its inputs, or give `inputs:` in a space",
                 interface.place
             )),
             None => {}
         }
-        let (probe, allowed) = (stand_in.map_or(self.probe, |(_, own)| own), PROBING_SHARE * job.patience_seconds);
-        let limit = EXPERIMENT_SECONDS + 4.0 * job.patience_seconds + TIMES_THE_ORIGINAL * seconds;
-        let probed = Experiment::Probing.run(job, interface, limit, || self.calibrate(probe, workload, allowed))?;
-        if probed.map_or_else(|| self.calibrate(None, workload, allowed), Ok)? > 0.1 {
-            prepared.notes.push(format!("{}: on these inputs the result is mostly rounding error, so the check at full size is weak; --exact compares bit for bit", interface.place));
+        let is_costly = seconds > PROBED_AT_ONCE_SECONDS || instead.is_some();
+        if is_costly && self.probe.is_some() && job.by_hand.is_none() && sizes::has_plain_subscripts(interface) {
+            Moves::new(interface, job.blank.precision, workload).settle_strictly(workload);
+            std::fs::write(path(job, interface, UNPROBED), serde_json::to_vec(&seconds)?)?;
+        } else {
+            prepared.notes.extend(self.probe_at_full_size(self.probe, workload, seconds)?);
         }
         Ok(())
+    }
+
+    /// Sets the tolerances of the full `workload`, for which a call takes `seconds`. Returns a note if they are wide.
+    fn probe_at_full_size(
+        &self,
+        probe: Option<Probe>,
+        workload: &mut Workload,
+        seconds: f64,
+    ) -> Result<Option<String>> {
+        let (job, interface) = (self.job, self.interface);
+        let allowed = PROBING_SECONDS.max(PROBING_SHARE * job.patience_seconds);
+        let limit = EXPERIMENT_SECONDS + 4.0 * job.patience_seconds + TIMES_THE_ORIGINAL * seconds;
+        let looseness =
+            match Experiment::Probing.run(job, interface, limit, || self.calibrate(probe, workload, allowed))? {
+                Some(looseness) => looseness,
+                None => self.calibrate(None, workload, allowed)?,
+            };
+        let note = "on these inputs the result is mostly rounding error, so the check at full size is weak; --exact compares bit for bit";
+        Ok((looseness > 0.1).then(|| format!("{}: {note}", interface.place)))
+    }
+
+    /// Whether the tolerances at full size are still the strict ones.
+    pub fn awaits_probing(&self) -> bool {
+        path(self.job, self.interface, UNPROBED).exists()
+    }
+
+    /// Replaces the strict tolerances, for this worker and for later ones. Returns a note if the new ones are wide.
+    pub fn probe_late(&mut self) -> Result<Option<String>> {
+        let (job, interface) = (self.job, self.interface);
+        let marker = path(job, interface, UNPROBED);
+        let seconds: f64 = read_json(&marker).context("the tolerances are not the strict ones")?;
+        let mut probe = self.probe;
+        if (seconds > SLOW_SECONDS || Reference::StandIn.is_compiled(job, interface))
+            && let Some((_, own)) = self.stand_in(&job.kernel.load()?)
+        {
+            probe = own;
+        }
+        let mut workload = self.full.take().context("there is no workload at full size")?;
+        let note = self.probe_at_full_size(probe, &mut workload, seconds)?;
+        self.full.insert(workload).save_tolerances(&path(job, interface, FULL))?;
+        std::fs::remove_file(marker)?;
+        Ok(note)
+    }
+
+    /// The kind of generated data on which the original is best conditioned, for a program that has given none.
+    fn suitable_inputs(&self) -> Result<Inputs> {
+        let sizes = sizes::small(self.interface, &self.full_sizes, &self.sample_spans(), SMALL_WORK, false);
+        let found = Experiment::SmallSizes
+            .run(self.job, self.interface, EXPERIMENT_SECONDS, || self.make_small(&sizes, 0.0))?;
+        Ok(found.flatten().context("no generated data suits the region")?.1)
     }
 
     /// The full sizes, with their data if the emulator can hold it.
@@ -287,17 +308,18 @@ impl<'a> Workloads<'a> {
             if self.small.len() == MAX_SMALL_WORKLOADS {
                 self.small.pop_first();
             }
-            let make = || self.make_small(&sizes);
+            let make = || self.make_small(&sizes, WELL_CONDITIONED);
             let Some(workload) = Experiment::SmallSizes.run(self.job, self.interface, EXPERIMENT_SECONDS, make)? else {
                 return Ok(None);
             };
-            self.small.insert(sizes.clone(), workload);
+            self.small.insert(sizes.clone(), workload.map(|(workload, _)| workload));
         }
         Ok(self.small[&sizes].as_ref())
     }
 
     /// Tries data like the real data but random, then with dominant diagonals, then as the space describes it.
-    fn make_small(&self, sizes: &Values) -> Result<Option<Workload>> {
+    /// Returns the best conditioned, with its description, or the first whose tolerances are under the share `enough`.
+    fn make_small(&self, sizes: &Values, enough: f64) -> Result<Option<(Workload, Inputs)>> {
         let (interface, asked) = (self.interface, &self.job.inputs);
         let is_given = self.job.capture.is_some()
             || interface.arrays.iter().any(|(name, it)| it.steers.is_some() && asked.contains_key(name));
@@ -326,7 +348,7 @@ impl<'a> Workloads<'a> {
             .into_iter()
             .chain(matrices.map(|(name, _)| (name.clone(), Input::PositiveDefinite)))
             .collect();
-        let mut best: Option<(f64, Workload)> = None;
+        let mut best: Option<(f64, (Workload, Inputs))> = None;
         for inputs in [random, dominant, asked.clone()] {
             let Ok(mut workload) = Workload::generate(interface, sizes, &inputs) else { continue };
             let Ok((call, _)) = self.result_of(self.original, &workload) else { continue };
@@ -334,13 +356,13 @@ impl<'a> Workloads<'a> {
             if workload.non_finite_output().is_some() || workload.fault_in(interface, &call, 1.0).is_some() {
                 continue;
             }
-            let looseness = self.calibrate(self.probe, &mut workload, SMALL_PROBING_SECONDS)?;
-            best = best.filter(|(known, _)| *known <= looseness).or(Some((looseness, workload)));
-            if looseness < WELL_CONDITIONED {
+            let looseness = self.calibrate(self.probe, &mut workload, PROBING_SECONDS)?;
+            best = best.filter(|(known, _)| *known <= looseness).or(Some((looseness, (workload, inputs))));
+            if looseness < enough {
                 break;
             }
         }
-        Ok(best.map(|(_, workload)| workload))
+        Ok(best.map(|(_, found)| found))
     }
 }
 
@@ -378,38 +400,4 @@ pub fn falls_back(interface: &Interface, sizes: &Values) -> Error {
         "at these sizes the generated code leaves the work to the original loops, since {cause}; check the sizes and the data"
     );
     Error::refused(message).at(interface.place.clone())
-}
-
-/// The sizes that are constants in the user's program.
-fn constants(interface: &Interface, sizes: &Values) -> Values {
-    let mut known = Values::new();
-    for argument in &interface.arguments {
-        if let Role::Integer { guess: Some(guess), .. } | Role::Extent { guess: Some(guess), .. } = &argument.role {
-            known.extend(
-                sizes
-                    .get(&argument.name)
-                    .filter(|_| guess.evaluate(&known).is_some())
-                    .map(|size| (argument.name.clone(), *size)),
-            );
-        }
-    }
-    known
-}
-
-/// The sizes that the user gave, with the length of each file as the reach of the subscripts that data chooses in it.
-fn with_file_lengths(job: &Job, interface: &Interface) -> Result<Values> {
-    let mut sizes = job.sizes.clone();
-    for (name, array) in &interface.arrays {
-        let greatest = interface
-            .measured
-            .iter()
-            .skip(1)
-            .step_by(2)
-            .find(|it| array.footprint.upper.first().is_some_and(|bound| bound.mentions(it)));
-        if let (Some(Input::File(path)), Some(greatest)) = (job.inputs.get(name), greatest) {
-            sizes
-                .insert(greatest.clone(), NumPyArray::load(path)?.shape.first().map_or(0, |length| *length as i64 - 1));
-        }
-    }
-    Ok(sizes)
 }

@@ -1,8 +1,10 @@
 //! Values for a region's integer arguments: those to tune for, and small ones to check at.
 
 use super::Shape;
+use crate::input::{Input, NumPyArray};
+use crate::job::Job;
 use crate::machine::memory_bytes;
-use loopsmith_engine::{Argument, Error, Index, Interface, Result, Role, Steers, Values};
+use loopsmith_engine::{Argument, Error, Index, Interface, Region, Result, Role, Steers, Values};
 
 /// For an integer argument that is plain data, when nothing gives it a value.
 const ANY_INTEGER: i64 = 3;
@@ -71,6 +73,29 @@ pub fn full(interface: &Interface, asked: &Values) -> Result<Values> {
         return Err(refusal("the region does nothing at these sizes; use larger ones".to_owned()));
     }
     Ok(sizes)
+}
+
+/// The full sizes of a job that runs no program. The length of each file is the reach of the subscripts that data
+/// chooses in it.
+pub fn given(job: &Job, interface: &Interface) -> anyhow::Result<Values> {
+    let mut sizes = job.sizes.clone();
+    for (name, array) in &interface.arrays {
+        let bounds_it = |size: &&String| array.footprint.upper.first().is_some_and(|bound| bound.mentions(size));
+        let greatest = interface.measured.iter().skip(1).step_by(2).find(bounds_it);
+        if let (Some(Input::File(path)), Some(greatest)) = (job.inputs.get(name), greatest) {
+            let last = NumPyArray::load(path)?.shape.first().map_or(0, |length| *length as i64 - 1);
+            sizes.insert(greatest.clone(), last);
+        }
+    }
+    Ok(full(interface, &sizes)?)
+}
+
+/// The full sizes at which the program is sure to call `region`, if generated data can be trusted there.
+pub fn settled(region: &Region, interface: &Interface) -> Option<Values> {
+    if !has_plain_subscripts(interface) {
+        return None;
+    }
+    full(interface, region.settled_sizes.as_ref()?).ok()
 }
 
 /// Fails with the reason if arrays of so many `bytes` leave no room for the copies that checking needs.

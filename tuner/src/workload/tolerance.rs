@@ -118,14 +118,29 @@ impl<'a> Moves<'a> {
         self.runs += 1;
     }
 
+    /// Whether there is no floating result to watch.
+    pub fn is_empty(&self) -> bool {
+        self.outputs.values().all(Vec::is_empty)
+    }
+
+    /// Sets tolerances that no run is needed for, and that runs could only widen: each number's own roundings.
+    pub fn settle_strictly(self, workload: &mut Workload) {
+        self.set_tolerances(workload, 1.0);
+    }
+
     /// Sets the workload's tolerances. Returns their sum as a share of that of the results, for the loosest lane.
     pub fn settle(self, workload: &mut Workload) -> f64 {
         // The chance that one sample is under a share of its usual size is about that share. Each pair of runs is a
         // sample, and so is the number itself.
         let numbers: usize = self.outputs.values().flatten().map(|own| own.lane.count).sum();
         let borrowing = ((numbers as f64 / RISK).powf(1.0 / (self.runs / 2 + 1) as f64) / EXCESS).max(1.0);
+        self.set_tolerances(workload, borrowing)
+    }
+
+    fn set_tolerances(self, workload: &mut Workload, borrowing: f64) -> f64 {
         let mut loosest = 0f64;
         for (name, array) in &mut workload.arrays {
+            array.tolerances.clear();
             for own in self.outputs.get(name).into_iter().flatten() {
                 let looseness = own.append_tolerances(&array.expected, self.runs > 0, borrowing, &mut array.tolerances);
                 loosest = loosest.max(looseness);

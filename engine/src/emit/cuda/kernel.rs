@@ -74,7 +74,7 @@ impl<'a> Kernels<'a> {
             frame.prologue,
             device.text
         );
-        self.printed.push(CudaKernel { name: name.to_owned(), text });
+        self.printed.push(CudaKernel { name: name.to_owned(), text, is_general: name.ends_with(FALLBACK_SUFFIX) });
 
         let values = used.integers.iter().map(|name| format!("({integer}){}", host.index(&Index::var(name)))).collect();
         let clamped = |(count, most): (&Index, i64)| host.index(&Index::least([count.clone(), most.into()]));

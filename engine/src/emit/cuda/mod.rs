@@ -127,7 +127,10 @@ impl<'a> File<'a> {
         .concat();
         let mut kernels = self.kernels;
         if has_graphs {
-            kernels.insert(0, CudaKernel { name: "loopsmith_advance".to_owned(), text: ADVANCE.to_owned() });
+            kernels.insert(
+                0,
+                CudaKernel { name: "loopsmith_advance".to_owned(), text: ADVANCE.to_owned(), is_general: false },
+            );
         }
         let definitions: String = kernels.iter().map(|kernel| kernel.text.as_str()).collect();
         let host = [include_str!("mover.h"), only_if(has_graphs, include_str!("graphs.h")), &self.host].concat();

@@ -66,13 +66,17 @@ pub fn module_source(text: &str, kernels: &[String]) -> String {
     source
 }
 
-/// What goes before calls.h, for the launchers to find those functions.
-pub fn declarations(kernels: &[CudaKernel]) -> String {
+/// What goes before calls.h, for the launchers to find those functions of the kernels that are `built`, and to do
+/// without those of the `others`.
+pub fn declarations(built: &[&CudaKernel], others: &[&CudaKernel]) -> String {
     let mut text = "#define LOOPSMITH_TWIN(kernel) loopsmith_run_##kernel, loopsmith_sizes_##kernel()\n".to_owned();
-    for CudaKernel { name, .. } in kernels {
+    for CudaKernel { name, .. } in built {
         text += &format!(
             "extern \"C\" void loopsmith_run_{name}(void **);\nextern \"C\" const long *loopsmith_sizes_{name}();\n"
         );
+    }
+    for CudaKernel { name, .. } in others {
+        text += &format!("#define loopsmith_run_{name} 0\n#define loopsmith_sizes_{name}() 0\n");
     }
     text
 }
