@@ -146,6 +146,28 @@ impl Cond {
         }
     }
 
+    /// The same condition with a new variable for each rounded quotient, which the condition then pins down. isl takes
+    /// that in several times faster, where it need not be given back.
+    pub fn with_named_quotients(&self) -> Cond {
+        let mut quotients: Vec<(Index, i64)> = Vec::new();
+        let variable = |at: usize| Index::var(&format!("#quotient{at}"));
+        let named = self.map(&mut |value| {
+            value.map_atoms(|atom| {
+                let Atom::Floor(dividend, divisor) = atom else { return atom.clone().into() };
+                let quotient = (dividend.clone(), *divisor);
+                if !quotients.contains(&quotient) {
+                    quotients.push(quotient.clone());
+                }
+                variable(quotients.iter().take_while(|known| **known != quotient).count())
+            })
+        });
+        let remainders = quotients
+            .into_iter()
+            .enumerate()
+            .map(|(at, (dividend, divisor))| Cond::between(0, dividend - variable(at) * divisor, divisor - 1));
+        named & Cond::all(remainders)
+    }
+
     /// The conjuncts that compare sums of variables.
     pub fn linear_part(self) -> Cond {
         let is_linear = |part: &Cond| matches!(part, Cond::NonNegative(it) | Cond::Zero(it) if it.is_linear());

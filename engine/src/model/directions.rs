@@ -55,7 +55,7 @@ fn in_order(name: &str, order: Ordering) -> Cond {
 
 impl Directions {
     pub fn set(&mut self) -> Set {
-        let (set, done) = self.set.take().unwrap_or_else(|| (Set::new(&self.pairs), 0));
+        let (set, done) = self.set.take().unwrap_or_else(|| (Set::new(&self.pairs.with_named_quotients()), 0));
         let set = self.passed[done..].iter().fold(set, |set, name| set.and(&in_order(name, Ordering::Equal)));
         self.set.insert((set, self.passed.len())).0.clone()
     }

@@ -2,6 +2,7 @@
 
 use super::planner::{Carries, Nest, Planner};
 use super::shape::Shape;
+use super::stencil::Stencil;
 use crate::ir::{Access, BinaryOp, Expr, Stmt, for_each_stmt};
 use crate::math::Name;
 use crate::model::Model;
@@ -35,12 +36,6 @@ pub struct Sum {
     pub after: Vec<String>,
 }
 
-/// The outermost loop writes the same elements again and again, each time from what it wrote before.
-pub struct Stencil {
-    pub time: Name,
-    pub axes: Vec<Name>,
-}
-
 impl Description {
     pub fn of(planner: &Planner, nest: &Nest) -> Description {
         let shape = planner.shape(nest);
@@ -50,7 +45,7 @@ impl Description {
         let reads_results = references.iter().any(|it| !it.writes && it.reduction.is_none() && is_written(&it.access));
         Description {
             sum: Sum::of(planner.rules.model, planner.leaves(nest), &shape),
-            stencil: Stencil::of(&shape).filter(|_| reads_results),
+            stencil: if reads_results { Stencil::of(planner, nest) } else { None },
             feeds_itself: shape.accesses.iter().any(|(access, writes)| !writes && is_written(access)),
             lanes: OnceCell::new(),
             parallel_loops: OnceCell::new(),
@@ -71,7 +66,7 @@ impl Description {
     pub fn in_words(&self, planner: &Planner, nest: &Nest) -> String {
         let (model, loops) = (planner.rules.model, &self.shape.loops);
         let mut parts = Vec::new();
-        if let Some(Stencil { time, axes }) = &self.stencil {
+        if let Some(Stencil { time, axes, .. }) = &self.stencil {
             parts.push(format!("steps along {time}, each a sweep over {}", axes.join(", ")));
         }
         if let Some(sum) = &self.sum {
@@ -138,14 +133,6 @@ impl Sum {
             words += &format!("{opening}{list}");
         }
         words
-    }
-}
-
-impl Stencil {
-    fn of(shape: &Shape) -> Option<Stencil> {
-        let (time, axes) = shape.loops.split_first()?;
-        let is_stencil = shape.sums_over(time) && !axes.is_empty() && !axes.iter().any(|axis| shape.sums_over(axis));
-        is_stencil.then(|| Stencil { time: time.clone(), axes: axes.to_vec() })
     }
 }
 

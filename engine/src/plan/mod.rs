@@ -27,6 +27,7 @@ mod register_tile;
 mod scheme;
 mod schemes;
 mod shape;
+mod stencil;
 mod survey;
 mod threads;
 mod transposition;

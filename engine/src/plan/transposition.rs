@@ -9,17 +9,21 @@ use crate::recipe::Action;
 pub static TRANSPOSE: Key = Key {
     name: "transpose",
     meaning: "The vectors side by side that go across the rows, through a transposed tile. 0 forbids such tiles.",
-    values: Values::Numbers(&[2, 1, 4]),
+    values: Values::Numbers(&[4, 1, 2]),
 };
 
 /// A transposed tile is moved in convex pieces, and cutting more cases than this into those can take minutes.
 const MAX_CASES: usize = 128;
 
-/// The rows that a tile takes side by side.
-pub fn rows_across(planner: &Planner, shape: &Shape) -> Fit<i64> {
+pub fn require_transposable(planner: &Planner, shape: &Shape) -> Fit {
     require(planner.keys.allows(&super::band::VECTORIZE), "`vectorize` is off")?;
     require(!planner.keys.is_zero(&TRANSPOSE), "`transpose` is 0")?;
-    require(matches!(shape.element.bytes(), 4 | 8), "only elements of 4 or 8 bytes are transposed")?;
+    require(matches!(shape.element.bytes(), 4 | 8), "only elements of 4 or 8 bytes are transposed")
+}
+
+/// The rows that a tile takes side by side.
+pub fn rows_across(planner: &Planner, shape: &Shape) -> Fit<i64> {
+    require_transposable(planner, shape)?;
     Ok(planner.width(shape) * planner.keys.number(&TRANSPOSE).min(16))
 }
 

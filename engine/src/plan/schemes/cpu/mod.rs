@@ -1,6 +1,7 @@
 //! The schemes for the CPU, by the stage of `plan::cpu` at which a nest is offered to them.
 
 mod blocked_solver;
+mod fused_stages;
 mod interleaved_rows;
 mod panels;
 mod pipeline;
@@ -14,7 +15,7 @@ mod transposed_rows;
 use crate::plan::Scheme;
 
 /// For an outermost nest, with those before it.
-pub static FOR_CONSUMERS: &[&Scheme] = &[&pipeline::SCHEME];
+pub static FOR_CONSUMERS: &[&Scheme] = &[&pipeline::SCHEME, &fused_stages::SCHEME];
 /// For a nest before it is divided.
 pub static FOR_WHOLE_NESTS: &[&Scheme] = &[&time_tiles::SCHEME, &transposed_rows::SCHEME];
 /// For each part that it is divided into.

@@ -109,6 +109,6 @@ fn passed_arrays(planner: &Planner, nest: &Nest, stages: &[Nest]) -> Vec<Name> {
 }
 
 /// Whether each result takes a fixed amount of work.
-fn is_pointwise(shape: &Shape) -> bool {
+pub fn is_pointwise(shape: &Shape) -> bool {
     shape.loops.iter().all(|name| !shape.sums_over(name) || shape.is_short(name))
 }
