@@ -1,6 +1,7 @@
 //! Random loop nests under random recipes, against the original. `LOOPSMITH_NESTS=FIRST..END` runs other seeds.
 
 mod builds;
+mod spellings;
 
 use crate::support::Folder;
 use rand::{RngExt, SeedableRng};

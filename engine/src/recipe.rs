@@ -235,6 +235,24 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Rewrite {
+    /// Makes two comparisons of one in which a negative value passes for a large one.
+    UnsignedTests,
+    /// Makes loops of the terms of a filter that are written out.
+    WrittenOut,
+    /// Makes several loops of one whose counter is divided into rows and columns.
+    FlatLoops,
+    /// Makes a choice of each remainder that wraps a subscript around.
+    Wraps,
+    /// Gives a convolution a nest of its own for calls whose strides are 1.
+    UnitStrides,
+    /// Moves out of a sum's loop what runs only in its first or its last iteration.
+    EndTests,
+    /// Reads an input in the place of the region's own copy of it.
+    LocalCopies,
+    /// Gives a solver's multipliers or sums a matrix of their own.
+    Matrices,
+    /// Replaces the tests in a convolution by a copy of its input with zeros around it.
+    Padding,
     /// Puts the value of a scalar temporary in the place of its name.
     Temporaries,
     /// Makes one sum of partial sums, or of a sum and the element that it is added to.
@@ -254,8 +272,9 @@ pub enum Rewrite {
 }
 
 impl Rewrite {
-    pub fn reorders_sums(&self) -> bool {
-        *self == Rewrite::PartialSums
+    /// Whether it may change how a sum is rounded, or the sign of one that is zero.
+    pub fn changes_sums(&self) -> bool {
+        matches!(self, Rewrite::PartialSums | Rewrite::WrittenOut | Rewrite::Padding)
     }
 }
 

@@ -29,7 +29,7 @@ pub use cpp::{CppSite, Library, Probe};
 pub use edition::Edition;
 pub use headers::FileReader;
 pub use openmp::Sharing;
-pub use raise::MAX_MAGNITUDE;
+pub use raise::{MAX_MAGNITUDE, Sizes, delinearize, in_range, raise_statement};
 pub use reading::Reader;
 pub use source::MAX_BYTES;
 pub use tokens::BYTE_ORDER_MARK;

@@ -8,7 +8,7 @@ use crate::ir::{Access, Array, Arrays, BinaryOp, Block, Expr, Reduction, Stmt, S
 use crate::ir::{arrays_read, for_each_access, is_set_first, references, remove_dead_stores, slice};
 use crate::math::{Cond, Index, Name, Names, fresh_name};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Inspector {
     /// Leaves each of `results` in the scalar variable of the same name.
     pub body: Block,

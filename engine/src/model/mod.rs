@@ -55,7 +55,7 @@ pub struct Model {
     /// CPU threads may add atomically to elements that data chooses. An executor's threads seldom meet in one.
     pub allows_atomics: bool,
     /// The loops as they were written.
-    body: Rc<Block>,
+    body: Option<Rc<Block>>,
     /// The elements behind each footprint.
     touched: BTreeMap<Name, Set>,
     /// By source and sink, as far as they have been asked for.
@@ -192,7 +192,7 @@ impl Model {
             draft: kept,
             expansions: BTreeMap::new(),
             allows_atomics: false,
-            body: Rc::new(draft.body),
+            body: Some(Rc::new(draft.body)),
             touched: BTreeMap::new(),
             dependences: RefCell::default(),
             solutions: Default::default(),
@@ -229,6 +229,19 @@ impl Model {
             *own = self.footprints[name].clone();
         }
         Ok(model)
+    }
+
+    /// The model after a rewrite has made all of its subscripts affine, and may have given its arrays more dimensions.
+    pub fn with_affine_subscripts(mut self) -> Model {
+        // The loops as they were written no longer fit the arrays.
+        (self.inspector, self.body) = (None, None);
+        self.arrays.values_mut().for_each(|array| array.limits.clear());
+        for array in self.arrays.values().filter(|array| array.is_outside() && array.rank() > 0) {
+            let elements = self.elements(&array.name, |_| true);
+            self.footprints.insert(array.name.clone(), Footprint::of(&elements, array));
+            self.touched.insert(array.name.clone(), elements);
+        }
+        self
     }
 
     /// A copy that remembers no dependences.

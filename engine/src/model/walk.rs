@@ -20,7 +20,7 @@ impl Model {
             let is_wanted = access.array == array && (writes || !only_writes);
             Block::from_iter(is_wanted.then(|| Stmt::Assign { target, value: Expr::zero(Type::I32), origin: 0 }))
         };
-        let marked = slice(&instrumented(&self.body, &mark), &|stmt| stmt.writes(VISITED));
+        let marked = slice(&instrumented(self.body.as_ref()?, &mark), &|stmt| stmt.writes(VISITED));
         self.finish_walk(marked, 0, visit)
     }
 
@@ -52,8 +52,10 @@ impl Model {
     }
 
     fn is_known_on_entry(&self, part: &Expr) -> bool {
-        let is_input =
-            |name: &str| self.arrays[name].storage == Storage::Outside && !self.body.iter().any(|it| it.writes(name));
+        let is_input = |name: &str| {
+            self.arrays[name].storage == Storage::Outside
+                && !self.body.iter().flat_map(|body| body.iter()).any(|it| it.writes(name))
+        };
         part.ty().is_integer() && !matches!(part, Expr::Load(access) if !is_input(&access.array))
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! A scalar that ends in an element lives there from the start. That also suits a multiplier which is named and stored.
 
-use super::loops;
 use super::scalars::{self, Scalar, is_unchanged, reads_results};
+use super::{loops, tiling};
 use crate::ir::{Access, Expr};
 use crate::isl::Set;
 use crate::math::{Cond, Index};
@@ -40,17 +40,27 @@ pub fn homes(model: &Model, scalar: &Scalar) -> Vec<Access> {
 /// A plan keeps the sum of a plain product in registers as it is. A scalar is in its way in a solver, and in loops that
 /// were tiled or unrolled by hand.
 pub fn is_worth_it(model: &Model, scalar: &Scalar, home: &Access) -> bool {
-    let (first, counters) = (scalar.users[0], &model.statements[scalar.users[0]].counters);
-    let mut values = scalar.users.iter().filter_map(|at| model.statements[*at].assignment());
-    let is_in_solver = home.subscripts.len() == 2 && values.any(|(_, value)| reads_results(model, first, value));
+    let (at, first) = (scalar.users[0], &model.statements[scalar.users[0]]);
+    let users = || scalar.users.iter().map(|at| &model.statements[*at]);
+    let has_long_loop = |user: &Statement| match &user.counters[scalar.depth()..] {
+        [inner] => Set::new(&user.domain).constant_range(&Index::var(inner)).is_none(),
+        _ => false,
+    };
+    let is_in_solver = home.subscripts.len() == 2
+        && users().any(has_long_loop)
+        && users().filter_map(Statement::assignment).any(|(_, value)| reads_results(model, at, value));
     let strides =
-        |subscript: &Index| counters.iter().any(|it| subscript.coefficient(it).is_some_and(|by| by.abs() > 1));
-    let is_in_tile = home.subscripts.len() > 1 && home.affine().iter().flatten().any(strides);
-    let is_tile_loop =
-        |name: &String| !home.mentions(name) && super::tiling::is_tile_loop(&model.statements[first], name);
-    let nest_depth = loops::nest_depth(model, first);
-    let is_in_bulk = nest_depth > 2 && scalar.users.iter().any(|at| model.statements[*at].counters.len() == nest_depth);
-    is_in_bulk && (is_in_solver || is_in_tile || counters.iter().any(is_tile_loop))
+        |subscript: &Index| first.counters.iter().any(|it| subscript.coefficient(it).is_some_and(|by| by.abs() > 1));
+    let is_strided = home.subscripts.len() > 1 && home.affine().iter().flatten().any(strides);
+    let is_tiled = first.counters.iter().any(|name| !home.mentions(name) && tiling::is_tile_loop(first, name));
+    is_in_bulk(model, scalar) && (is_in_solver || is_strided || is_tiled)
+}
+
+/// Whether a loop inside its own uses it, at the bottom of a nest that is deep enough for a contraction.
+pub fn is_in_bulk(model: &Model, scalar: &Scalar) -> bool {
+    let nest_depth = loops::nest_depth(model, scalar.users[0]);
+    nest_depth > scalar.depth().max(2)
+        && scalar.users.iter().any(|at| model.statements[*at].counters.len() == nest_depth)
 }
 
 pub fn move_in(model: &Model, scalar: &Scalar, home: &Access) -> Option<Model> {

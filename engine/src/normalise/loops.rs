@@ -39,6 +39,11 @@ pub fn nest_depth(model: &Model, at: usize) -> usize {
     model.statements[sharing(model, at, 1)].iter().map(|it| it.counters.len()).max().unwrap_or(0)
 }
 
+/// It and all above it are free.
+pub fn unused_serial(model: &Model) -> usize {
+    model.statements.iter().flat_map(|statement| &statement.serials).max().map_or(0, |serial| serial + 1)
+}
+
 /// Numbers the loops from 1. Statements that are no neighbours then share no serial.
 pub fn renumber(statements: &mut [Statement]) {
     let (old, mut count) = (statements.to_vec(), 0);
@@ -97,12 +102,11 @@ pub struct Copier<'a> {
 
 impl<'a> Copier<'a> {
     pub fn new(model: &'a Model, each: &Loop) -> Self {
-        let highest = model.statements.iter().flat_map(|statement| &statement.serials).max();
         Copier {
             original: each.body(model),
             replaced: each.statements.clone(),
             private: each.private_temporaries(model),
-            unused_serial: highest.map_or(0, |serial| serial + 1),
+            unused_serial: unused_serial(model),
             model: model.for_other_statements(),
         }
     }
@@ -135,7 +139,7 @@ impl<'a> Copier<'a> {
 
     /// The model with those of `statements` that ever run in the place of the loop.
     pub fn finish(mut self, mut statements: Vec<Statement>) -> Model {
-        statements.retain(|statement| !statement.body.is_empty() && !Set::new(&statement.domain).is_empty());
+        statements.retain(Statement::can_run);
         self.model.statements.splice(self.replaced, statements);
         self.model
     }
@@ -153,6 +157,10 @@ impl Statement {
     pub(super) fn substitute(&mut self, substitution: &Substitution) {
         self.domain = self.domain.substitute(substitution);
         crate::ir::substitute(&mut self.body, substitution);
+    }
+
+    pub(super) fn can_run(&self) -> bool {
+        !self.body.is_empty() && !Set::new(&self.domain).is_empty()
     }
 
     pub(super) fn restrict(&mut self, test: &Cond) {

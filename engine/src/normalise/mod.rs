@@ -9,14 +9,24 @@
 mod accumulators;
 mod copy_back;
 mod edges;
+mod end_tests;
+mod flat_loops;
+mod local_copies;
 mod loops;
+mod matrices;
+mod padding;
 mod parity;
 mod partial_sums;
+mod raising;
 mod scalars;
 mod simplify;
 mod temporaries;
 mod tiling;
+mod unit_strides;
 mod unrolling;
+mod unsigned_tests;
+mod wraps;
+mod written_out;
 
 use crate::frontend::Region;
 use crate::legality::Rules;
@@ -34,11 +44,20 @@ const MAX_STATEMENTS: usize = 48;
 
 /// The rewrites that a plan tries, in order. Some come twice, since others uncover more work for them.
 const ORDER: &[Rewrite] = &[
+    Rewrite::UnsignedTests,
+    Rewrite::FlatLoops,
+    Rewrite::Wraps,
+    Rewrite::UnitStrides,
+    Rewrite::EndTests,
+    Rewrite::LocalCopies,
     Rewrite::Temporaries,
+    Rewrite::WrittenOut,
     Rewrite::PartialSums,
     Rewrite::Accumulators,
     Rewrite::Unrolling,
     Rewrite::Tiling,
+    Rewrite::Matrices,
+    Rewrite::Padding,
     Rewrite::Parity,
     Rewrite::CopyBack,
     Rewrite::Edges,
@@ -66,6 +85,15 @@ impl Rewrite {
             Rewrite::PartialSums => partial_sums::rewrite(model),
             Rewrite::Unrolling => unrolling::rewrite(model),
             Rewrite::Tiling => tiling::rewrite(model),
+            Rewrite::FlatLoops => flat_loops::rewrite(model),
+            Rewrite::Wraps => wraps::rewrite(model),
+            Rewrite::UnitStrides => unit_strides::rewrite(model),
+            Rewrite::EndTests => end_tests::rewrite(model),
+            Rewrite::LocalCopies => local_copies::rewrite(model),
+            Rewrite::Matrices => matrices::rewrite(model),
+            Rewrite::Padding => padding::rewrite(model),
+            Rewrite::UnsignedTests => unsigned_tests::rewrite(model),
+            Rewrite::WrittenOut => written_out::rewrite(model),
             Rewrite::Parity => parity::rewrite(model),
             Rewrite::CopyBack => copy_back::rewrite(model),
             Rewrite::Edges => edges::rewrite(model),
@@ -86,15 +114,16 @@ impl Rewrite {
     }
 
     fn suits(&self, target: Target) -> bool {
-        // A test costs a GPU's thread less than the launch of a kernel for each edge would.
-        target == Target::Cpu || !matches!(self, Rewrite::Edges)
+        // A test costs a GPU's thread less than more kernels would, and a GPU has no plan in blocks.
+        target == Target::Cpu
+            || !matches!(self, Rewrite::Edges | Rewrite::Padding | Rewrite::Matrices | Rewrite::UnitStrides)
     }
 }
 
 impl Region {
     /// What a `plan` works on if it is the region's first step. Without any rewrites, that is the region as written.
     pub fn normalised(&self, target: Target, exact: bool) -> Rc<NormalForm> {
-        let is_wanted = |rewrite: &&Rewrite| rewrite.suits(target) && !(exact && rewrite.reorders_sums());
+        let is_wanted = |rewrite: &&Rewrite| rewrite.suits(target) && !(exact && rewrite.changes_sums());
         self.rewritten(&Vec::from_iter(ORDER.iter().filter(is_wanted).cloned()))
     }
 

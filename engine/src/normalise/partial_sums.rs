@@ -1,10 +1,10 @@
 //! `s = 0; for k: s += x[k]; a -= s` ⇒ `s = a; for k: s -= x[k]; a = s`.
 //!
 //! Makes one sum of the parts that the text keeps apart: a sum and the element that it is added to, several sums over
-//! one unrolled loop, and several terms in one assignment. These are the only rewrites that reorder a sum.
+//! one unrolled loop, and several terms in one assignment. All of them reorder the sum.
 
 use super::loops::{self, Loop};
-use super::scalars::{self, Scalar, is_unchanged};
+use super::scalars::{self, Scalar, is_unchanged, reads_results};
 use super::{accumulators, unrolling};
 use crate::ir::{Access, BinaryOp, Expr, map_exprs};
 use crate::math::Cond;
@@ -29,7 +29,7 @@ struct Sum {
 }
 
 /// The operation and the term, if `statement` is `total += term` or `total -= term` in a floating type.
-fn as_update(statement: &Statement) -> Option<(BinaryOp, &Expr)> {
+pub fn as_update(statement: &Statement) -> Option<(BinaryOp, &Expr)> {
     let (total, Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), old, term)) = statement.assignment()? else {
         return None;
     };
@@ -38,11 +38,11 @@ fn as_update(statement: &Statement) -> Option<(BinaryOp, &Expr)> {
     if is_update && !total.ty.is_half() { Some((*op, term)) } else { None }
 }
 
-fn update(statement: &mut Statement, total: &Access, op: BinaryOp, term: Expr) {
+pub fn update(statement: &mut Statement, total: &Access, op: BinaryOp, term: Expr) {
     statement.assign(total.clone(), Expr::binary(op, Expr::Load(total.clone()), term));
 }
 
-fn is_zero(value: &Expr) -> bool {
+pub fn is_zero(value: &Expr) -> bool {
     match value.uncast() {
         Expr::Float(text, _) => text.parse::<f64>() == Ok(0.0),
         other => other.as_int() == Some(0),
@@ -70,7 +70,7 @@ fn has_terms(sum: &Expr, first: &Expr, second: &Expr) -> bool {
     all.contains(&first) && all.contains(&second)
 }
 
-fn terms(sum: &Expr) -> Vec<&Expr> {
+pub fn terms(sum: &Expr) -> Vec<&Expr> {
     match sum {
         Expr::Binary(BinaryOp::Add, left, right) => [terms(left), terms(right)].concat(),
         _ => vec![sum],
@@ -109,7 +109,15 @@ fn start_from_element(model: &Model, sum: &Sum) -> Option<Model> {
     let (scalar, first) = (&sum.scalar, sum.scalar.users[0]);
     let home = accumulators::homes(model, scalar).into_iter().next()?;
     let last = *sum.readers.last()?;
-    if home.ty != scalar.access.ty || !accumulators::is_worth_it(model, scalar, &home) {
+    // The element is itself a sum along a loop that it does not move with, unless that is a loop over time.
+    let is_part = model.statements[first].counters.iter().any(|name| !home.mentions(name))
+        && accumulators::is_in_bulk(model, scalar)
+        && sum
+            .updates
+            .iter()
+            .filter_map(|at| as_update(&model.statements[*at]))
+            .all(|(_, term)| !reads_results(model, first, term));
+    if home.ty != scalar.access.ty || !(is_part || accumulators::is_worth_it(model, scalar, &home)) {
         return None;
     }
     if !is_unchanged(&Expr::Load(home.clone()), &model.statements[first..sum.readers[0]]) {

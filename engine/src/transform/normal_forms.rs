@@ -7,8 +7,8 @@ use crate::{Result, refuse};
 impl Transformation<'_> {
     /// Puts a normal form in the place of each region of `step`.
     pub(super) fn normalise(&mut self, step: &Step, rewrites: &[Rewrite]) -> Result<()> {
-        if self.recipe.exact && rewrites.iter().any(Rewrite::reorders_sums) {
-            refuse!("`partial_sums` reorders sums, which `--exact` forbids");
+        if let Some(rewrite) = rewrites.iter().find(|rewrite| self.recipe.exact && rewrite.changes_sums()) {
+            refuse!("the rewrite {} changes sums, which `--exact` forbids", serde_json::json!(rewrite));
         }
         let mut idle = rewrites.to_vec();
         for (region, _) in self.selected(step) {

@@ -232,6 +232,15 @@ impl Raiser<'_> {
             let wraps_once = Cond::between(0, left.clone(), right.clone() * 2 - 1);
             if op == BinaryOp::Remainder && self.knows(wraps_once) {
                 return Some(Index::select(Cond::less(left.clone(), right.clone()), left.clone(), left - right));
+            }
+            let wraps_twice = Cond::between(-right.clone() + 1, left.clone(), right.clone() * 3 - 1);
+            let is_short = Cond::less(right.clone(), ORDINARY_SIZE);
+            if op == BinaryOp::Remainder && self.sizes.wraps_twice && self.knows(wraps_twice.clone() | is_short) {
+                self.pending.push(wraps_twice);
+                let wrapped = left.clone() - right.clone();
+                let beyond =
+                    Index::select(Cond::less(wrapped.clone(), right.clone()), wrapped.clone(), wrapped - right.clone());
+                return Some(Index::select(Cond::less(left.clone(), right), left, beyond));
             } else if left.any_var(&|name| !self.sizes.names.contains(name))
                 || !matches!(op, BinaryOp::Divide | BinaryOp::Remainder)
             {

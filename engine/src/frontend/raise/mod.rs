@@ -40,6 +40,8 @@ pub struct Sizes {
     pub unwrapped: Vec<Cond>,
     /// The arrays that have a subscript which is only exact below 2^32.
     pub narrow_subscripts: Names,
+    /// A remainder is a choice wherever only a short divisor could go into its dividend more than twice.
+    pub wraps_twice: bool,
     /// For each counted loop: its place, its variable, and the counter of the text in terms of that.
     pub counters: BTreeMap<usize, (Name, Index)>,
 }
@@ -70,6 +72,13 @@ pub fn raise(body: &[Stmt], sizes: &mut Sizes, spelling: &dyn Fn(&str) -> String
         signed: Vec::new(),
     }
     .block(body)
+}
+
+/// Raises again the `body` of a statement that runs in `domain`.
+pub fn raise_statement(body: &[Stmt], domain: &Cond, counters: &[Name], sizes: &mut Sizes) -> Block {
+    let (values, pending, signed) = Default::default();
+    let (domain, counters) = (domain.clone(), counters.to_vec());
+    Raiser { region: body, sizes, spelling: &str::to_owned, values, counters, domain, pending, signed }.block(body)
 }
 
 impl Raiser<'_> {
