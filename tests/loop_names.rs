@@ -56,3 +56,9 @@ fn a_renamed_loop_keeps_its_role() {
     let renamed = code("cpu", &steps("rename: {j: j0, j_jam: j0_copy},"), ("i", "i"));
     assert!(renamed.replace("j0_copy", "j_jam").replace("j0", "j") == code("cpu", &steps(""), ("i", "i")));
 }
+
+#[test]
+fn a_plan_is_the_same_whatever_the_loops_are_called() {
+    assert_names_do_not_matter("cpu", "[plan: {}]");
+    assert_names_do_not_matter("cuda", "[plan: {block: [8, 8], rows: 2, columns: 2, tile_sum: 4}]");
+}

@@ -36,7 +36,7 @@ pub use inspection::Inspection;
 pub use interface::{ArrayUse, Interface, Steers};
 pub use ir::Type;
 pub use isl::{Stage, Watch};
-pub use machine::{Gpu, Machine};
+pub use machine::{CUDA, Gpu, Machine};
 pub use math::{Cond, Index, Values};
 pub use model::{Argument, Contents, Role};
 pub use plan::{Key, NO_SPECIAL_SCHEME, NestSurvey, Offer, Parameter, Scheme, common_keys, schemes_for};

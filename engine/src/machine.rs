@@ -1,5 +1,11 @@
-//! What an unresolved recipe may depend on, and the limits that code must keep.
+//! Descriptions of the targets: widths, instructions and limits. No other module of the engine tests which
+//! architecture it is.
+//!
+//! A [`Machine`] is what an unresolved recipe may depend on. A resolved one must give the same code anywhere, so steps,
+//! lowering and passes go by what all machines share ([`CUDA`], [`CACHE_LINE`]) or by the recipe's own vectors
+//! ([`VectorUnit`]). They read a [`Gpu`] only to refuse what it cannot run.
 
+use crate::ir::Type;
 use crate::{Result, refuse};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +30,60 @@ pub struct Gpu {
     pub resident_shared_bytes: i64,
     pub resident_threads: i64,
     pub resident_blocks: i64,
+}
+
+/// In bytes, on a CPU.
+pub const CACHE_LINE: i64 = 64;
+
+/// What a processor can do with vectors of some width.
+pub struct VectorUnit {
+    /// It loads and stores under a mask at full speed.
+    pub has_masks: bool,
+}
+
+impl VectorUnit {
+    /// In bytes, the widest vectors of a processor without masks.
+    pub const WIDEST_UNMASKED: i64 = 32;
+
+    pub fn of_bytes(bytes: i64) -> VectorUnit {
+        VectorUnit { has_masks: bytes == 64 }
+    }
+}
+
+/// What all CUDA devices have in common.
+pub struct Cuda {
+    /// The threads that run in step.
+    pub warp: i64,
+    /// The threads that run one `wgmma` together.
+    pub warpgroup: i64,
+    /// The widest access of a thread, to which buffers are aligned.
+    pub access_bytes: i64,
+    /// The least that an asynchronous copy moves.
+    pub least_async_bytes: i64,
+    /// The most threads in a block.
+    pub block_threads: i64,
+    /// The most blocks in a grid along x, y and z.
+    pub grid_blocks: [i64; 3],
+    /// What arrays may take of the 4 KiB of a kernel's arguments.
+    pub constant_bytes: i64,
+}
+
+pub const CUDA: Cuda = Cuda {
+    warp: 32,
+    warpgroup: 128,
+    access_bytes: 16,
+    least_async_bytes: 4,
+    block_threads: 1024,
+    grid_blocks: [i32::MAX as i64, 65535, 65535],
+    constant_bytes: 3072,
+};
+
+/// The instructions that only some GPUs have.
+#[derive(Clone, Copy)]
+pub struct Instructions {
+    /// The types that `mma.sync` multiplies in the shapes that are generated. `float` is rounded to TF32 for it.
+    pub mma_operands: &'static [Type],
+    pub has_wgmma: bool,
 }
 
 impl Default for Machine {
@@ -66,13 +126,13 @@ impl Gpu {
         Gpu { capability, multiprocessors, shared_bytes, resident_shared_bytes, resident_threads, resident_blocks }
     }
 
-    /// For all operands and shapes that are generated.
-    pub fn has_tensor_cores(&self) -> bool {
-        self.capability >= 80
-    }
-
-    /// Later architectures have dropped `wgmma` again.
-    pub fn has_warpgroups(&self) -> bool {
-        self.capability == 90
+    pub fn instructions(&self) -> Instructions {
+        const OPERANDS: &[Type] = &[Type::F16, Type::BF16, Type::F64, Type::F32];
+        match self.capability {
+            ..=79 => Instructions { mma_operands: &[], has_wgmma: false },
+            90 => Instructions { mma_operands: OPERANDS, has_wgmma: true },
+            // Later architectures have dropped `wgmma` again.
+            _ => Instructions { mma_operands: OPERANDS, has_wgmma: false },
+        }
     }
 }

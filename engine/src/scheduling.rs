@@ -3,7 +3,7 @@
 //!
 //! [`Transformation::push`] applies a step and records it, so whatever is built this way ends as a plain recipe.
 
-pub use crate::ir::{Access, Expr, Intrinsic, Reference, Stmt, WARP, substitute};
+pub use crate::ir::{Access, Expr, Intrinsic, Reference, Stmt, substitute};
 pub use crate::isl::{Answer, Set};
 pub use crate::lowering::{check_copies, skeleton};
 pub use crate::math::{Atom, Name, Names, Substitution, components, fresh_name};

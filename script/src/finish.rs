@@ -3,7 +3,8 @@
 use super::copies::Staging;
 use super::cuda::{BLOCKS, THREADS, is_index};
 use super::{Level, Mark, Script};
-use loopsmith_engine::scheduling::{Factors, Loop, Mapping, Name, WARP, check_copies};
+use loopsmith_engine::CUDA;
+use loopsmith_engine::scheduling::{Factors, Loop, Mapping, Name, check_copies};
 use loopsmith_engine::{Action, Error, Memory, Result, Target};
 use std::ops::Range;
 
@@ -273,7 +274,7 @@ impl Script<'_> {
             let around: Vec<Name> =
                 next.leaf(run[0]).names().into_iter().take_while(|it| !threads.contains(it)).collect();
             let count = block.values().fold(1, |all: i64, each| all.saturating_mul(*each));
-            let segmented = is_segmented && count % WARP == 0;
+            let segmented = is_segmented && count % CUDA.warp == 0;
             next.apply(
                 Action::Map(Mapping { grid: grid.clone(), block, reduce: true, segmented, ..Mapping::default() }),
                 run.to_vec(),

@@ -7,6 +7,7 @@ use super::{guard, same_arrays, stem};
 use crate::frontend::Region;
 use crate::ir::{For, LoopKind, Stmt, Storage};
 use crate::lowering::Loops;
+use crate::machine::CACHE_LINE;
 use crate::math::Name;
 use crate::model::{Model, Role};
 use crate::names;
@@ -28,7 +29,7 @@ pub fn functions(region: &Region, loops: &Loops, support: &mut Support) -> Strin
     out.line(format!("const int loopsmith_threads = {of_caller}loopsmith_thread_count();"));
     for array in model.arrays.values().filter(|array| used.integers.contains(&names::phase(&array.name))) {
         let (phase, name) = (names::integer(&names::phase(&array.name)), names::array(&array.name));
-        out.line(format!("const long {phase} = (unsigned long){name} % 64 / {};", array.element.bytes()));
+        out.line(format!("const long {phase} = (unsigned long){name} % {CACHE_LINE} / {};", array.element.bytes()));
     }
 
     let parameters = parameters(&mut out, model, loops, &used, &mut allocations);

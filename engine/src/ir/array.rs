@@ -1,11 +1,9 @@
 //! Memory that statements read and write. A scalar variable is an array of rank 0.
 
 use super::{Access, Type};
+use crate::machine::{CACHE_LINE, CUDA};
 use crate::math::{Index, Name};
 use std::collections::BTreeMap;
-
-/// The widest access of a CUDA thread, to which buffers there are aligned.
-pub const VECTOR_BYTES: i64 = 16;
 
 /// The 16-bit elements in a row of a swizzled tile. A wider tile is stored as strips of such rows.
 pub const SWIZZLED_ROW: i64 = 64;
@@ -67,12 +65,12 @@ impl Array {
 
     pub fn shared_bytes(&self) -> i64 {
         let Storage::Shared { size, stages } = self.storage else { return 0 };
-        (size * self.element.bytes() + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES * stages
+        (size * self.element.bytes() + CUDA.access_bytes - 1) / CUDA.access_bytes * CUDA.access_bytes * stages
     }
 
     /// The elements in a cache line.
     pub fn line(&self) -> i64 {
-        64 / self.element.bytes()
+        CACHE_LINE / self.element.bytes()
     }
 
     pub fn is_outside(&self) -> bool {

@@ -14,13 +14,13 @@ mod stmt;
 mod types;
 mod work;
 
-pub use array::{Array, Arrays, SWIZZLED_BYTES, SWIZZLED_ROW, Storage, VECTOR_BYTES};
+pub use array::{Array, Arrays, SWIZZLED_BYTES, SWIZZLED_ROW, Storage};
 pub use expr::{Access, BinaryOp, Expr, UnaryOp};
 pub use intrinsics::{Function, Intrinsic};
 pub use math_functions::{has_vector_version, is_correctly_rounded, is_rare_math, math_signature, may_set_errno};
 pub use reduction::Reduction;
 pub use references::{Reference, references};
 pub use slice::{arrays_read, is_set_first, remove_dead_stores, slice, split_off_final_values};
-pub use stmt::{Block, BlockOptions, For, LoopKind, Stmt, WARP, for_each_access, for_each_stmt, map_exprs, substitute};
+pub use stmt::{Block, BlockOptions, For, LoopKind, Stmt, for_each_access, for_each_stmt, map_exprs, substitute};
 pub use types::Type;
 pub use work::work;

@@ -97,9 +97,6 @@ pub enum LoopKind {
     Cooperative,
 }
 
-/// The threads of a GPU that run in step.
-pub const WARP: i64 = 32;
-
 /// What all thread loops of a kernel agree on.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct BlockOptions {

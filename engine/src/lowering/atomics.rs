@@ -3,8 +3,9 @@
 
 use super::Stager;
 use super::nest::{Leaf, Node, for_each_leaf_mut, uses};
-use crate::ir::{Access, Array, BinaryOp, Block, Expr, Function, LoopKind, Reduction, Stmt, Storage, Type, WARP};
+use crate::ir::{Access, Array, BinaryOp, Block, Expr, Function, LoopKind, Reduction, Stmt, Storage, Type};
 use crate::isl::Set;
+use crate::machine::CUDA;
 use crate::math::{Cond, Name, Names};
 use crate::schedule::Loop;
 use crate::{Result, refuse};
@@ -35,9 +36,9 @@ impl Stager<'_> {
     pub(super) fn lanes_that_share(&self, element: &Access, outer: &[Loop]) -> Option<Lanes> {
         let threads: Vec<&Loop> = outer.iter().filter(|each| each.is_thread()).collect();
         let x = threads.iter().find(|each| matches!(each.kind, LoopKind::Thread { axis: 0, .. }))?;
-        let width = x.block_options()?.warp.unwrap_or(x.extent?.min(WARP));
+        let width = x.block_options()?.warp.unwrap_or(x.extent?.min(CUDA.warp));
         let count: i64 = threads.iter().filter_map(|each| each.extent).product();
-        let are_whole = width > 1 && WARP % width == 0 && x.extent? % width == 0 && count % WARP == 0;
+        let are_whole = width > 1 && CUDA.warp % width == 0 && x.extent? % width == 0 && count % CUDA.warp == 0;
         let threads = threads.iter().map(|each| each.name.clone()).collect();
         (are_whole && self.contended.contains(&element.array) && !element.mentions(&x.name)).then(|| Lanes {
             x: x.name.clone(),

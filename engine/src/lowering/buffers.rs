@@ -7,9 +7,10 @@ use super::layout::{Cells, Layout};
 use super::nest::{Leaf, Node, Purpose, Use, for_each_leaf_mut, rewrite_accesses};
 use super::temporaries::rename_reductions;
 use crate::ir::{
-    Access, Expr, Function, LoopKind, Reduction, SWIZZLED_ROW, Stmt, Storage, Type, VECTOR_BYTES, map_exprs, substitute,
+    Access, Expr, Function, LoopKind, Reduction, SWIZZLED_ROW, Stmt, Storage, Type, map_exprs, substitute,
 };
 use crate::isl::Set;
+use crate::machine::CUDA;
 use crate::math::{Cond, Index, Name};
 use crate::model::element_names;
 use crate::recipe::{Memory, Target};
@@ -348,7 +349,7 @@ fn aligned(length: Index, align: i64) -> Index {
 /// The elements to add to rows of `length` in shared memory. Where neighbouring threads read down a column, rows of an
 /// odd number of accesses put its elements in different banks.
 fn padding(reader: &Use, length: i64) -> i64 {
-    let (access, vector) = (reader.access(), VECTOR_BYTES / reader.access().ty.bytes());
+    let (access, vector) = (reader.access(), CUDA.access_bytes / reader.access().ty.bytes());
     let Some((last, others)) = access.subscripts.split_last() else { return 0 };
     // A quarter of a warp shares the banks when each lane takes a vector.
     let is_across_lanes = |each: &&Loop| match each.kind {

@@ -11,16 +11,12 @@ mod windows;
 use super::unroll;
 use super::widen::Widener;
 use crate::ir::{Access, Arrays, Block, Expr, For, Intrinsic, LoopKind, Reference, Stmt, Storage, references};
+use crate::machine::VectorUnit;
 use crate::math::{Cond, Index};
 use crate::names;
 use overlaps::{Counted, can_overlap, has_any_order, keep_other_lanes};
 use shared_loads::share_loads;
 use windows::slide_windows;
-
-/// Processors with vectors this wide load and store under a mask at full speed.
-const MASKED_BYTES: i64 = 64;
-/// On the others, the first and widest of the vectors for the lanes of a partial one.
-const PARTIAL_BYTES: i64 = 32;
 
 /// Loops inside whole aligned vectors, as over the taps of a filter, are written out up to this many copies.
 const MOST_COPIES: i64 = 50;
@@ -80,7 +76,7 @@ fn widest_bytes(lanes: &For) -> i64 {
 }
 
 fn has_masks(lanes: &For, width: i64) -> bool {
-    width * widest_bytes(lanes) == MASKED_BYTES
+    VectorUnit::of_bytes(width * widest_bytes(lanes)).has_masks
 }
 
 fn unroll_short_loops(block: &mut Block, copies: i64) {
@@ -136,7 +132,7 @@ impl Vectorizer<'_> {
     /// At most `width` iterations, perhaps none.
     fn partial(&mut self, lanes: &For, width: i64) -> Option<Block> {
         let masked = has_masks(lanes, width).then(|| self.masked(lanes, width)).flatten();
-        masked.or_else(|| self.narrower(lanes, PARTIAL_BYTES / widest_bytes(lanes)))
+        masked.or_else(|| self.narrower(lanes, VectorUnit::WIDEST_UNMASKED / widest_bytes(lanes)))
     }
 
     /// The first lane is a variable even where it is known, which keeps a register tile from being addressed in parts.
@@ -179,7 +175,8 @@ impl Vectorizer<'_> {
         let skipped = self.lanes_to_alignment(each, width);
         let has_head = skipped != 0.into();
         let middle = self.middle(each, &row.start, Index::var(&count), width, streams)?;
-        let may_overlap = width * widest_bytes(each) <= PARTIAL_BYTES && !streams && can_overlap(each, self.arrays);
+        let may_overlap =
+            width * widest_bytes(each) <= VectorUnit::WIDEST_UNMASKED && !streams && can_overlap(each, self.arrays);
         let mut body = match may_overlap {
             true => self.with_overlapping_ends(each, &row, has_head, middle, width)?,
             false => self.with_partial_ends(each, &row, has_head, middle, width),

@@ -6,7 +6,8 @@ use super::placement::place_arrays;
 use super::planner::{Carries, Fit, Nest, Planner, require};
 use super::register_tile::factor;
 use super::shape::Shape;
-use crate::ir::{SWIZZLED_ROW, VECTOR_BYTES};
+use crate::ir::SWIZZLED_ROW;
+use crate::machine::CUDA;
 use crate::math::Name;
 use crate::recipe::{Action, Factors, Mapping};
 
@@ -97,7 +98,7 @@ pub fn listed_tile(planner: &Planner, nest: &Nest, shape: &Shape, name: &Name) -
 pub fn vector(planner: &Planner, shape: &Shape, name: &Name) -> i64 {
     let is_contiguous = (0..shape.accesses.len()).any(|at| shape.stride(at, name) == Some(1));
     if is_contiguous && !shape.is_short(name) && planner.keys.switch(&VECTORIZE) {
-        VECTOR_BYTES / shape.element.bytes()
+        CUDA.access_bytes / shape.element.bytes()
     } else {
         1
     }

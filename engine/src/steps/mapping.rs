@@ -1,13 +1,12 @@
 //! Maps loops to a CUDA grid and block.
 
 use super::Selection;
-use crate::ir::{BlockOptions, LoopKind, WARP};
+use crate::ir::{BlockOptions, LoopKind};
+use crate::machine::CUDA;
 use crate::math::Name;
 use crate::recipe::Mapping;
 use crate::schedule::LoopRole;
 use crate::{Result, refuse};
-
-const MAX_THREADS: i64 = 1024;
 
 /// The lanes along x in the results of one tensor-core instruction.
 const TENSOR_WARP: i64 = 4;
@@ -35,13 +34,13 @@ fn check_mapping(mapping: &Mapping) -> Result<()> {
     if !(1..=3).contains(&grid.len()) || !(1..=3).contains(&block.len()) {
         refuse!("`grid` and `block` each take one to three loops");
     }
-    if threads > MAX_THREADS {
-        refuse!("a block of {threads} threads is over CUDA's limit of {MAX_THREADS}");
+    if threads > CUDA.block_threads {
+        refuse!("a block of {threads} threads is over CUDA's limit of {}", CUDA.block_threads);
     }
-    if mapping.segmented && (!mapping.reduce || threads % WARP != 0) {
-        refuse!("`segmented` needs `reduce`, and a block of whole warps of {WARP} threads");
+    if mapping.segmented && (!mapping.reduce || threads % CUDA.warp != 0) {
+        refuse!("`segmented` needs `reduce`, and a block of whole warps of {} threads", CUDA.warp);
     }
-    if mapping.warpgroups && (!mapping.tensor_cores || threads % (4 * WARP) != 0) {
+    if mapping.warpgroups && (!mapping.tensor_cores || threads % CUDA.warpgroup != 0) {
         refuse!("`warpgroups` needs `tensor_cores`, and a block of 4 threads along x and a multiple of 32 along y");
     }
     if !blocks.is_empty() && (blocks.len() != grid.len() || blocks.iter().any(|count| *count < 1)) {
@@ -56,11 +55,11 @@ fn check_mapping(mapping: &Mapping) -> Result<()> {
 
 /// Whether warps with `width` lanes along x fill `threads` along one `axis` of a block that has so many `axes`.
 fn warps_fill(width: i64, threads: i64, axis: usize, axes: usize) -> bool {
-    if !(1..=WARP).contains(&width) || width.count_ones() != 1 {
+    if !(1..=CUDA.warp).contains(&width) || width.count_ones() != 1 {
         return false;
     }
-    let lanes = [width, WARP / width, 1][axis];
-    threads % lanes == 0 && (axes > 1 || width == WARP)
+    let lanes = [width, CUDA.warp / width, 1][axis];
+    threads % lanes == 0 && (axes > 1 || width == CUDA.warp)
 }
 
 impl Selection<'_> {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 const MAX_GRID: [f64; 3] = [i32::MAX as f64, 65535.0, 65535.0];
 const MAX_BLOCK: [f64; 3] = [1024.0, 1024.0, 64.0];
-const MAX_THREADS: i64 = 1024;
+const MAX_THREADS: i64 = loopsmith_engine::CUDA.block_threads;
 
 const KERNEL_TUNER: &str = "kernel_tuner";
 

@@ -7,9 +7,10 @@ use crate::emit::parameters::{address, parameter_list, pointer_type};
 use crate::emit::printer::{Device, Dialect, Printer, Used};
 use crate::frontend::Region;
 use crate::ir::{Stmt, Storage};
+use crate::machine::CUDA;
 use crate::math::{Index, Name, Names};
 use crate::names;
-use crate::passes::gpu::{DeviceCode, Finished, Guarded, Launch, MAX_BLOCKS, MAX_NARROW, Need, THREAD};
+use crate::passes::gpu::{DeviceCode, Finished, Guarded, Launch, MAX_NARROW, Need, THREAD};
 
 /// Ends the name of a kernel's general version, if it has two.
 const FALLBACK_SUFFIX: &str = "_any";
@@ -78,7 +79,7 @@ impl<'a> Kernels<'a> {
 
         let values = used.integers.iter().map(|name| format!("({integer}){}", host.index(&Index::var(name)))).collect();
         let clamped = |(count, most): (&Index, i64)| host.index(&Index::least([count.clone(), most.into()]));
-        let grid = launch.grid.iter().zip(MAX_BLOCKS).map(clamped).collect::<Vec<_>>().join(", ");
+        let grid = launch.grid.iter().zip(CUDA.grid_blocks).map(clamped).collect::<Vec<_>>().join(", ");
         let ended = |all: Vec<String>| parameter_list(all.into_iter().chain(["0".to_owned()]));
         host.line("{");
         host.line(format!("{integer} loopsmith_integers[] = {{{}}};", ended(values)));

@@ -137,7 +137,7 @@ impl<'a> File<'a> {
         // Several exports may be linked into one program.
         let own_advance = format!("#define loopsmith_advance {}_advance\n", symbol(&self.program.regions[0]));
         let own_advance = if has_graphs { &own_advance } else { "" };
-        let needs_90a = has_warpgroups && self.gpu.has_warpgroups();
+        let needs_90a = has_warpgroups && self.gpu.instructions().has_wgmma;
         let arch = if needs_90a { "-gencode=arch=compute_90a,code=sm_90a " } else { "-arch=sm_90 " };
         let export = format!(
             "/* Kernels and launchers by Loopsmith. Build with:\n   {} */\n{}{own_advance}\n{prelude}{definitions}{host}\n{SPANS}{}",

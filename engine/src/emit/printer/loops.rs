@@ -1,7 +1,8 @@
 //! Counted loops, with the pragmas of OpenMP and the indices of CUDA that their kinds stand for.
 
 use super::{Dialect, Printer};
-use crate::ir::{For, LoopKind, Stmt, WARP};
+use crate::ir::{For, LoopKind, Stmt};
+use crate::machine::CUDA;
 use crate::math::Name;
 use crate::names;
 use crate::passes::gpu::{BlockShape, THREAD};
@@ -104,11 +105,12 @@ fn jumps(block: &[Stmt]) -> bool {
 /// Blocks are launched with one axis. This is where a thread stands along `axis` of the block that the loops see.
 fn thread_coordinate(block: BlockShape, axis: usize) -> String {
     let (thread, [x, y, _]) = (format!("(unsigned){}", names::integer(THREAD)), block.threads);
+    let warp = CUDA.warp;
     match (block.options.warp, axis) {
-        (Some(width), 0) => format!("{thread} / {WARP} % {} * {width} + {thread} % {width}", x / width),
+        (Some(width), 0) => format!("{thread} / {warp} % {} * {width} + {thread} % {width}", x / width),
         (Some(width), 1) => {
-            let height = WARP / width;
-            format!("{thread} / {} % {} * {height} + {thread} % {WARP} / {width}", x * height, y / height)
+            let height = warp / width;
+            format!("{thread} / {} % {} * {height} + {thread} % {warp} / {width}", x * height, y / height)
         }
         _ => format!("{thread} / {} % {}", [1, x, x * y][axis], block.threads[axis]),
     }

@@ -3,6 +3,7 @@
 use super::{Dialect, Printer};
 use crate::emit::intrinsics::{function_name, intrinsic_name};
 use crate::ir::{Array, Expr, For, Stmt, Storage, work};
+use crate::machine::{CACHE_LINE, CUDA};
 use crate::names;
 
 impl Printer<'_> {
@@ -117,8 +118,10 @@ impl Printer<'_> {
         match &array.storage {
             Storage::Local { .. } if array.rank() == 0 => self.line(format!("{ty} {name} = {{0}};")),
             Storage::Local { size, zeroed } => {
-                let alignment =
-                    if self.dialect == Dialect::C { " __attribute__((__aligned__(64)))" } else { " __align__(16)" };
+                let alignment = match self.dialect {
+                    Dialect::C => format!(" __attribute__((__aligned__({CACHE_LINE})))"),
+                    Dialect::Cuda(_) => format!(" __align__({})", CUDA.access_bytes),
+                };
                 self.line(format!("{ty} {name}[{size}]{alignment}{};", if *zeroed { " = {0}" } else { "" }));
             }
             Storage::Heap { size, per_thread: true } => {

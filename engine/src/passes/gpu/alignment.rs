@@ -1,7 +1,8 @@
 //! Whether an access can be the start of a vector, and what the host must test for that.
 
 use super::Version;
-use crate::ir::{Access, Storage, Type, VECTOR_BYTES};
+use crate::ir::{Access, Storage, Type};
+use crate::machine::CUDA;
 use crate::math::{Index, Name};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,7 +14,7 @@ pub enum Need {
 
 /// The widths of vectors of `ty`, the widest first.
 pub fn widths(ty: Type) -> impl Iterator<Item = i64> {
-    [VECTOR_BYTES, 8, 4].into_iter().map(move |bytes| bytes / ty.bytes()).filter(|width| *width > 1)
+    [CUDA.access_bytes, 8, 4].into_iter().map(move |bytes| bytes / ty.bytes()).filter(|width| *width > 1)
 }
 
 impl Version {

@@ -3,13 +3,12 @@
 use super::alignment::widths;
 use super::{THREAD, Version, call, remainder, wide_move};
 use crate::ir::{Access, Block, Expr, For, Intrinsic, LoopKind, Stmt, Storage, references, substitute};
+use crate::machine::CUDA;
 use crate::math::{Cond, Index, Name, Substitution};
 
 /// Copies with more stay loops.
 const MAX_UNROLLED_TESTS: usize = 8;
 const MAX_UNROLLED_ROUNDS: i64 = 32;
-/// The least that `cp.async` moves.
-const ASYNC_BYTES: i64 = 4;
 
 impl Version {
     pub(in crate::passes) fn share_out(&mut self, block: &mut Block) {
@@ -84,7 +83,7 @@ impl Version {
             return (width, (0..width).flat_map(|at| lane(width, at)).collect());
         };
         let is_ahead = matches!(self.arrays[&target.array].storage, Storage::Shared { stages: 2.., .. });
-        let suits_async_copy = width * target.ty.bytes() >= ASYNC_BYTES
+        let suits_async_copy = width * target.ty.bytes() >= CUDA.least_async_bytes
             && !target.ty.is_complex()
             && !self.constants.contains(&source.array);
         if is_ahead && suits_async_copy {

@@ -4,10 +4,9 @@
 //! runs in kernels of one thread, so the data never leaves the device in between.
 
 use crate::ir::{Block, Expr, For, LoopKind, Stmt, for_each_stmt};
+use crate::machine::CUDA;
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::{Result, refuse};
-
-pub const MAX_BLOCKS: [i64; 3] = [i32::MAX as i64, 65535, 65535];
 
 /// A statement of the host.
 pub enum Host {
@@ -63,7 +62,7 @@ impl Launch {
         for_each_stmt(&body, &mut |stmt| {
             if let Stmt::For(For { kind: LoopKind::Grid { axis, blocks: Some(count), .. }, .. }) = stmt {
                 grid[*axis] = Index::greatest([count.clone(), count.substitute(&last), 1.into()]);
-                is_covered = is_covered.clone() & Cond::at_most(count.clone(), MAX_BLOCKS[*axis]);
+                is_covered = is_covered.clone() & Cond::at_most(count.clone(), CUDA.grid_blocks[*axis]);
             }
         });
         if counted.is_some() {

@@ -3,7 +3,8 @@
 //! to unroll, as far as no pass needs them written out.
 
 use super::{Version, branches};
-use crate::ir::{Access, Block, For, LoopKind, Stmt, Storage, VECTOR_BYTES, references, substitute};
+use crate::ir::{Access, Block, For, LoopKind, Stmt, Storage, references, substitute};
+use crate::machine::CUDA;
 use crate::math::{Index, Substitution};
 
 /// A loop that unrolls to at most so many assignments stays unrolled.
@@ -53,7 +54,7 @@ impl Version {
             if subscripts[along].vars().iter().any(|name| is_inner(name)) {
                 return None;
             } else if along + 1 == subscripts.len() {
-                run = run.max(VECTOR_BYTES / access.ty.bytes());
+                run = run.max(CUDA.access_bytes / access.ty.bytes());
             }
         }
         let has_intrinsics = sum.body.iter().any(|stmt| stmt.any(&|it| matches!(it, Stmt::Call(..))));

@@ -5,13 +5,13 @@
 
 use super::{HostLoop, THREAD};
 use crate::ir::{Access, Arrays, Expr, LoopKind, Stmt, for_each_stmt};
+use crate::machine::CUDA;
 use crate::math::{Atom, Index, Name};
 use std::collections::BTreeMap;
 
 /// The most that a kernel's integers may reach if they are `int`. It is half the range, since
 /// a loop's variable passes its bound by up to a whole grid.
 pub const MAX_NARROW: f64 = (1 << 30) as f64;
-const MOST_THREADS: f64 = 1024.0;
 
 /// A polynomial in the magnitudes of the sizes: the coefficient of each term, by its sorted factors.
 #[derive(Clone, Default)]
@@ -54,7 +54,7 @@ struct Survey<'a> {
 /// A bound on all integers in `body`, if there is one. A loop of the host that the kernel counts on by itself is
 /// `counted`.
 pub fn bound_integers(body: &[Stmt], arrays: &Arrays, counted: Option<&HostLoop>) -> Option<Bound> {
-    let loops = [(THREAD.to_owned(), Bound::constant(MOST_THREADS))].into();
+    let loops = [(THREAD.to_owned(), Bound::constant(CUDA.block_threads as f64))].into();
     let mut survey = Survey { arrays, loops, all: Bound::constant(1.0) };
     if let Some(each) = counted {
         survey.enter(&each.var, &each.lower, &each.upper)?;

@@ -20,7 +20,7 @@ mod whole_runs;
 mod wide_accesses;
 
 pub use alignment::Need;
-pub use kernels::{Host, HostLoop, Launch, MAX_BLOCKS};
+pub use kernels::{Host, HostLoop, Launch};
 pub use magnitudes::{Bound, MAX_NARROW};
 pub use resources::SharedLayout;
 pub use tensor_cores::{factors, tensor_types};

@@ -1,14 +1,12 @@
 //! Decides where a kernel's arrays lie, and refuses what the device cannot do.
 
 use super::{BlockShape, Launch, Version};
-use crate::ir::{Arrays, BinaryOp, Expr, SWIZZLED_BYTES, Stmt, Storage, VECTOR_BYTES, for_each_access};
+use crate::ir::{Arrays, BinaryOp, Expr, SWIZZLED_BYTES, Stmt, Storage, for_each_access};
+use crate::machine::CUDA;
 use crate::math::{Name, Names};
 use crate::model::Model;
 use crate::{Gpu, Result, refuse};
 use std::collections::BTreeMap;
-
-/// Of the 4 KiB that a kernel's arguments may take.
-const CONSTANT_BYTES: i64 = 3072;
 
 /// A block's shared memory, in bytes.
 pub struct SharedLayout {
@@ -33,7 +31,7 @@ pub fn make_rows_dense(arrays: &mut Arrays, model: &Model) {
 
 /// The bytes that each of `constants` may take among a kernel's arguments.
 pub fn room_for_each_constant(constants: &Names) -> i64 {
-    CONSTANT_BYTES / constants.len().max(1) as i64 / VECTOR_BYTES * VECTOR_BYTES - VECTOR_BYTES
+    CUDA.constant_bytes / constants.len().max(1) as i64 / CUDA.access_bytes * CUDA.access_bytes - CUDA.access_bytes
 }
 
 impl Version {

@@ -4,23 +4,19 @@
 //! adds to. So the results stay in the registers that they have, and only the operands are loaded in another way.
 
 use super::{THREAD, Version, call, remainder};
-use crate::ir::{
-    Access, BinaryOp, Block, Expr, For, Function, Intrinsic, LoopKind, Stmt, Storage, Type, UnaryOp, VECTOR_BYTES, WARP,
-};
+use crate::ir::{Access, BinaryOp, Block, Expr, For, Function, Intrinsic, LoopKind, Stmt, Storage, Type, UnaryOp};
+use crate::machine::CUDA;
 use crate::math::{Index, Name, Substitution};
 use crate::recipe::Recipe;
 use crate::{Gpu, Result, refuse};
 
 /// The types of operand that tensor cores may take. In `double` they round as fused multiply-adds do.
 pub fn tensor_types(recipe: &Recipe, gpu: Gpu) -> Vec<Type> {
-    if !gpu.has_tensor_cores() || recipe.exact {
+    if recipe.exact {
         return Vec::new();
     }
-    let mut types = vec![Type::F16, Type::BF16, Type::F64];
-    if recipe.precision.is_some() {
-        types.push(Type::F32);
-    }
-    types
+    let is_allowed = |ty: &Type| *ty != Type::F32 || recipe.precision.is_some();
+    gpu.instructions().mma_operands.iter().copied().filter(is_allowed).collect()
 }
 
 /// The two factors, if the statement adds their product to its target. One that is subtracted has its first factor
@@ -235,7 +231,7 @@ impl Version {
         register: &dyn Fn(i64) -> Access,
         block: &mut Block,
     ) -> Option<()> {
-        let lane = remainder(&Index::var(THREAD), WARP);
+        let lane = remainder(&Index::var(THREAD), CUDA.warp);
         if !product.left.ty().is_half() {
             let element = |at: i64| {
                 product.left(lane.floor_div(4), (row + at % 2).into(), remainder(&lane, 4) + (sum + at / 2 * 4))
@@ -262,7 +258,7 @@ impl Version {
         register: &dyn Fn(i64) -> Access,
         block: &mut Block,
     ) -> Option<()> {
-        let lane = remainder(&Index::var(THREAD), WARP);
+        let lane = remainder(&Index::var(THREAD), CUDA.warp);
         if !product.right.ty().is_half() {
             let element = |at: i64| {
                 product.right(lane.floor_div(4), (column + at / 2).into(), remainder(&lane, 4) + (sum + at % 2 * 4))
@@ -284,7 +280,7 @@ impl Version {
 
     fn load_matrices(&self, first: Access, line: Expr, transposes: bool) -> Option<Stmt> {
         let Expr::Load(line) = line else { return None };
-        self.aligned(&line, VECTOR_BYTES / line.ty.bytes())?;
+        self.aligned(&line, CUDA.access_bytes / line.ty.bytes())?;
         Some(call(Intrinsic::LoadMatrices { transposes }, [first, line]))
     }
 }

@@ -1,7 +1,7 @@
 //! A sum inside at least two parallel loops. Each thread keeps a tile of results in registers, and the block shares the
 //! operands through shared memory.
 
-use crate::ir::WARP;
+use crate::machine::CUDA;
 use crate::math::Name;
 use crate::plan::band::INNER;
 use crate::plan::description::Description;
@@ -99,7 +99,10 @@ pub fn options(planner: &Planner) -> Mapping {
 /// The lanes of a warp along x, if the block is made of whole warps of that shape.
 fn warp(planner: &Planner, axes: &[Axis]) -> Option<i64> {
     let is_whole = |lanes: &i64| {
-        *lanes > 0 && WARP % lanes == 0 && axes[0].threads % lanes == 0 && axes[1].threads % (WARP / lanes) == 0
+        *lanes > 0
+            && CUDA.warp % lanes == 0
+            && axes[0].threads % lanes == 0
+            && axes[1].threads % (CUDA.warp / lanes) == 0
     };
     Some(planner.keys.number(&WARP_WIDTH)).filter(is_whole)
 }

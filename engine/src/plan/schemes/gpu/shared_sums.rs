@@ -1,6 +1,6 @@
 //! Where the parallel loops are too few, or would leave a sum along the rows to each thread, threads share the sums.
 
-use crate::ir::WARP;
+use crate::machine::CUDA;
 use crate::math::Name;
 use crate::plan::band::INNER;
 use crate::plan::description::Description;
@@ -45,7 +45,7 @@ fn plan(planner: &mut Planner, nest: &Nest, about: &Description) -> Fit {
     require(parallel.len() < 2 || !parallel.contains(&loops[0]), "its results are enough for all threads")?;
 
     let count = threads(planner, 1)[0];
-    let across = if loops.len() == 1 { count } else { threads(planner, 2)[0].max(WARP).min(count) };
+    let across = if loops.len() == 1 { count } else { threads(planner, 2)[0].max(CUDA.warp).min(count) };
     let axis = |(at, name): (usize, &Name)| {
         let mut affine = shape.accumulators.iter().filter(|it| it.affine().is_some());
         let has_results = affine.clone().any(|it| it.mentions(name));

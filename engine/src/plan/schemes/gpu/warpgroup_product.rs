@@ -2,7 +2,8 @@
 
 use super::product::{self, RESIDENT, ROWS};
 use super::tensor_product::{layout, map, operand_type};
-use crate::ir::{SWIZZLED_ROW, WARP};
+use crate::ir::SWIZZLED_ROW;
+use crate::machine::CUDA;
 use crate::plan::band::multiple;
 use crate::plan::description::Description;
 use crate::plan::kernel::{Axis, BLOCK, SPLIT_SUM};
@@ -34,7 +35,7 @@ static STAGES: Key = Key {
 
 fn plan(planner: &mut Planner, nest: &Nest, about: &Description) -> Fit {
     require(operand_type(planner, about)?.is_half(), "its operands are no 16-bit floats")?;
-    require(planner.setting.machine.gpu.has_warpgroups(), "the device has no `wgmma`")?;
+    require(planner.setting.machine.gpu.instructions().has_wgmma, "the device has no `wgmma`")?;
     require(planner.keys.allows(&WARPGROUPS), "`warpgroups` is off")?;
     require(!planner.keys.has_tile_list(), "it has its tiles already")?;
     // Fixed, these stand for the keys of the same names in what this scheme shares with the others.
@@ -44,7 +45,7 @@ fn plan(planner: &mut Planner, nest: &Nest, about: &Description) -> Fit {
     planner.keys.fix(&crate::plan::kernel::TILE_SUM, SWIZZLED_ROW);
     let ([x, y], mut sums) = layout(planner, nest, about)?;
     let (threads, results) = (x.threads * y.threads, x.own * y.own);
-    require(threads % (4 * WARP) == 0 && results % 32 == 0, "its tiles do not suit `wgmma`")?;
+    require(threads % CUDA.warpgroup == 0 && results % 32 == 0, "its tiles do not suit `wgmma`")?;
     sums.values_mut().for_each(|size| *size = multiple(*size, SWIZZLED_ROW));
     // A warp of a warpgroup spans all columns. The block keeps its threads, and each thread its number of results.
     let axes = [Axis { threads: 4, own: results / 2, run: 2, ..x }, Axis { threads: threads / 4, own: 2, ..y }];
