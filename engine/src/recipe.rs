@@ -269,6 +269,10 @@ pub enum Rewrite {
     CopyBack,
     /// Cuts off the iterations at which subscripts are clamped or wrap, or tests differ.
     Edges,
+    /// Puts off the updates of an elimination that swaps rows, so that those of many steps become one product.
+    RowSwaps,
+    /// Copies the row and the column that each step reads, so that the updates of many steps become products.
+    Snapshots,
 }
 
 impl Rewrite {

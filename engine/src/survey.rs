@@ -24,11 +24,12 @@ pub struct Survey {
 }
 
 impl Region {
-    /// `blank` has the target and the other settings. Its steps do not count.
-    pub fn survey(&self, blank: &Recipe, machine: Machine) -> Result<Survey> {
+    /// `blank` has the target and the other settings. Its steps do not count. A survey that `is_sketch` is quicker, and
+    /// its steps may be incomplete.
+    pub fn survey(&self, blank: &Recipe, machine: Machine, is_sketch: bool) -> Result<Survey> {
         isl::stage("choosing the schemes", &self.place, || {
             let form = self.normalised(blank.target, blank.exact);
-            let (nests, steps) = plan_of(&form.region.model, blank, machine);
+            let (nests, steps) = plan_of(&form.region.model, blank, machine, is_sketch);
             Ok(Survey { rewrites: form.rewrites.clone(), nests, steps, statement_count: form.region.statement_count() })
         })
     }
@@ -39,7 +40,7 @@ impl Region {
             let mut parameters: Vec<Parameter> = Vec::new();
             let executors =
                 [Format::Csr, Format::Ell].map(|it| Executor::new(self, &Sparse::plain(it), blank.exact, 0));
-            let nests = executors.iter().flatten().flat_map(|it| plan_of(&it.region.model, blank, machine).0);
+            let nests = executors.iter().flatten().flat_map(|it| plan_of(&it.region.model, blank, machine, true).0);
             for parameter in nests.flat_map(|nest| nest.offers).flat_map(|offer| offer.parameters) {
                 if parameters.iter().all(|known| known.key != parameter.key) {
                     parameters.push(parameter);
@@ -50,7 +51,7 @@ impl Region {
     }
 }
 
-fn plan_of(model: &Model, blank: &Recipe, machine: Machine) -> (Vec<NestSurvey>, Vec<Step>) {
+fn plan_of(model: &Model, blank: &Recipe, machine: Machine, is_sketch: bool) -> (Vec<NestSurvey>, Vec<Step>) {
     let rules = Rules { model, target: blank.target, exact: blank.exact };
-    plan::survey(Setting { rules, machine, recipe: blank, first_kernel: 0 }, &Schedule::original(model))
+    plan::survey(Setting { rules, machine, recipe: blank, first_kernel: 0, is_sketch }, &Schedule::original(model))
 }

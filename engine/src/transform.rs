@@ -204,7 +204,8 @@ impl<'a> Transformation<'a> {
         let mut plain = Vec::new();
         for (region, chosen) in self.selected(step) {
             let (rules, schedule) = (self.rules(region), &self.schedules[region]);
-            let setting = Setting { rules, machine: self.machine, recipe: &self.recipe, first_kernel: 0 };
+            let setting =
+                Setting { rules, machine: self.machine, recipe: &self.recipe, first_kernel: 0, is_sketch: false };
             match &step.action {
                 Action::Plan(choices) => {
                     choices.check_ranges()?;

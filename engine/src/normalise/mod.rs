@@ -15,11 +15,14 @@ mod local_copies;
 mod loops;
 mod matrices;
 mod padding;
+mod panels;
 mod parity;
 mod partial_sums;
 mod raising;
+mod row_swaps;
 mod scalars;
 mod simplify;
+mod snapshots;
 mod temporaries;
 mod tiling;
 mod unit_strides;
@@ -62,6 +65,8 @@ const ORDER: &[Rewrite] = &[
     Rewrite::CopyBack,
     Rewrite::Edges,
     Rewrite::Temporaries,
+    Rewrite::RowSwaps,
+    Rewrite::Snapshots,
 ];
 
 /// A region after some rewrites.
@@ -97,6 +102,8 @@ impl Rewrite {
             Rewrite::Parity => parity::rewrite(model),
             Rewrite::CopyBack => copy_back::rewrite(model),
             Rewrite::Edges => edges::rewrite(model),
+            Rewrite::RowSwaps => row_swaps::rewrite(model),
+            Rewrite::Snapshots => snapshots::rewrite(model),
         }
     }
 
@@ -115,8 +122,8 @@ impl Rewrite {
 
     fn suits(&self, target: Target) -> bool {
         // A test costs a GPU's thread less than more kernels would, and a GPU has no plan in blocks.
-        target == Target::Cpu
-            || !matches!(self, Rewrite::Edges | Rewrite::Padding | Rewrite::Matrices | Rewrite::UnitStrides)
+        use Rewrite::{Edges, Matrices, Padding, RowSwaps, Snapshots, UnitStrides};
+        target == Target::Cpu || !matches!(self, Edges | Padding | Matrices | UnitStrides | RowSwaps | Snapshots)
     }
 }
 

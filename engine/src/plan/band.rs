@@ -130,7 +130,7 @@ pub fn tile_sizes(planner: &Planner, nest: &Nest, shape: &Shape, by_role: impl F
 /// Whether the only long loop has the lanes. Threads cannot share that loop itself, so it then needs tiles for them.
 pub fn needs_tiles_for_threads(planner: &Planner, nest: &Nest, shape: &Shape, inner: &Name) -> bool {
     let is_alone = shape.loops.iter().all(|name| name == inner || shape.is_short(name));
-    is_alone && !nest.is_threaded && !shape.sums_over(inner) && planner.keys.allows(&PARALLEL)
+    is_alone && !nest.is_threaded && planner.keys.allows(&PARALLEL)
 }
 
 /// `size` rounded up to a multiple of `unit`. A size of 0 or 1 stands for no tile.

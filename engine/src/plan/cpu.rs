@@ -69,6 +69,7 @@ fn is_batch(planner: &Planner, nest: &Nest, shape: &Shape) -> bool {
 /// For a nest that is divided as far as it will be.
 pub fn plan_part(planner: &mut Planner, nest: Nest) {
     planner.enter(&nest);
+    let nest = nest.threaded(nest.is_threaded || threads::is_too_little_for_threads(planner, &nest));
     choose(planner, nest, FOR_PARTS, plan_band);
 }
 

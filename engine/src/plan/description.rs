@@ -13,7 +13,7 @@ pub struct Description {
     pub shape: Shape,
     pub sum: Option<Sum>,
     pub stencil: Option<Stencil>,
-    /// The main statement reads other elements of an array that the nest writes, as in a solver or a table.
+    /// The main statement is a sum over other elements of an array that the nest writes, as in a solver or a table.
     pub feeds_itself: bool,
     /// The loops that could be the lanes of vectors, the best first. `band` finds them when a scheme first asks.
     pub lanes: OnceCell<Vec<Name>>,
@@ -43,10 +43,13 @@ impl Description {
         let is_written = |access: &Access| references.iter().any(|it| it.writes && it.access.array == access.array);
         // A sum over the outermost loop whose terms need none of the results is a contraction, not a stencil.
         let reads_results = references.iter().any(|it| !it.writes && it.reduction.is_none() && is_written(&it.access));
+        // Subscripts only suggest this. The dependences may show that it reads and writes different parts of an array.
+        let waits = |name: &Name| planner.carries(nest, &shape.loops, name) == Carries::Dependences;
+        let reads_itself = shape.accesses.iter().any(|(access, writes)| !writes && is_written(access));
         Description {
             sum: Sum::of(planner.rules.model, planner.leaves(nest), &shape),
-            stencil: if reads_results { Stencil::of(planner, nest) } else { None },
-            feeds_itself: shape.accesses.iter().any(|(access, writes)| !writes && is_written(access)),
+            stencil: if reads_results && shape.loops.first().is_some_and(waits) { Stencil::of(planner, nest) } else { None },
+            feeds_itself: reads_itself && !shape.accumulators.is_empty() && shape.loops.iter().any(waits),
             lanes: OnceCell::new(),
             parallel_loops: OnceCell::new(),
             shape,
@@ -66,15 +69,15 @@ impl Description {
     pub fn in_words(&self, planner: &Planner, nest: &Nest) -> String {
         let (model, loops) = (planner.rules.model, &self.shape.loops);
         let mut parts = Vec::new();
-        if let Some(Stencil { time, axes, .. }) = &self.stencil {
+        if let Some(Stencil { time, axes, .. }) = self.stencil.as_ref().filter(|_| !self.is_contraction()) {
             parts.push(format!("steps along {time}, each a sweep over {}", axes.join(", ")));
         }
-        if let Some(sum) = &self.sum {
+        if let Some(sum) = self.sum.as_ref().filter(|sum| !sum.over.is_empty()) {
             parts.push(sum.in_words(model, if self.is_contraction() { "contraction" } else { "reduction" }));
         }
-        let waits = |name: &&Name| planner.carries(nest, loops, name) == Carries::Dependences;
+        let waits = |name: &&Name| planner.carries(nest, std::slice::from_ref(name), name) == Carries::Dependences;
         let recurrences: Vec<&str> = loops.iter().filter(waits).map(String::as_str).collect();
-        if !recurrences.is_empty() {
+        if !recurrences.is_empty() && (self.stencil.is_none() || self.is_contraction()) {
             parts.push(format!("a recurrence along {}", recurrences.join(", ")));
         }
         let streamed = names(model, &streams(model, &self.shape.leaf));

@@ -54,6 +54,8 @@ pub struct Setting<'a> {
     pub recipe: &'a Recipe,
     /// How many kernels there are before this plan's.
     pub first_kernel: usize,
+    /// Only the schemes and their parameters are wanted, so a scheme may leave out slow work that reads no key.
+    pub is_sketch: bool,
 }
 
 /// The steps that `plan` stands for on the leaves `chosen` of `schedule`. Each of `choices` is for one nest, and goes

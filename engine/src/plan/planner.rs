@@ -20,7 +20,7 @@ use std::rc::Rc;
 pub struct Nest {
     pub leaves: Range<usize>,
     pub depth: usize,
-    /// A loop outside it runs on threads, or will.
+    /// It gets no threads of its own: a loop outside it has them, or will, or it is too little work.
     pub is_threaded: bool,
 }
 

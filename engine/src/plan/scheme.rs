@@ -93,9 +93,9 @@ fn try_all(planner: &mut Planner, nest: Nest, schemes: &[&'static Scheme], other
             Ok((next, readings)) => {
                 let is_first_guess = first_guess.is_none() && scheme.is_allowed(planner, None);
                 let notes = Rc::make_mut(&mut notes);
-                notes.applies(statement, scheme, readings, is_first_guess);
+                notes.applies(statement, scheme, readings, &next.steps[planner.steps.len()..]);
                 if is_first_guess {
-                    notes.describe(statement, description.in_words(planner, &nest));
+                    notes.guesses(statement, scheme, description.in_words(planner, &nest));
                     first_guess = Some(next);
                 }
                 has_general |= scheme.is_general();

@@ -3,8 +3,8 @@
 use super::planner::Nest;
 use crate::ir::{Access, Array, Storage, Type};
 use crate::isl::Set;
-use crate::math::{Index, Name};
-use crate::model::Model;
+use crate::math::{Cond, Index, Name, Names};
+use crate::model::{Model, primed, priming};
 use crate::schedule::{Leaf, Schedule};
 
 /// The main statement is the deepest; of those, one with a reduction, and then the one with most references.
@@ -123,6 +123,20 @@ impl Shape {
     /// Whether the loop has only a few iterations at any size, as over a filter's taps.
     pub fn is_short(&self, name: &str) -> bool {
         self.range(name).is_some_and(|(low, high)| high - low < 8)
+    }
+
+    /// Whether the loop has at most `count` iterations wherever the other loops are.
+    pub fn has_at_most(&self, name: &Name, count: i64) -> bool {
+        let another = self.domain.to_cond().substitute(&priming([name]));
+        let is_far = Cond::at_most(Index::var(name) + count, Index::var(&primed(name)));
+        self.domain.and(&(another & is_far)).is_empty()
+    }
+
+    /// The sizes and the other loops in the bounds of a loop.
+    pub fn bounded_by(&self, name: &Name) -> Names {
+        let inner = &self.leaf.names()[self.leaf.position(name).map_or(0, |at| at + 1)..];
+        let bounds = self.domain.shadow(inner).hull().to_cond().conjuncts().into_iter().filter(|it| it.mentions(name));
+        bounds.flat_map(|bound| bound.vars()).filter(|other| other != name).collect()
     }
 
     /// Whether the bounds of one of its loops move with another.

@@ -5,6 +5,7 @@ use super::planner::Unfit;
 use super::scheme::{Rank, Scheme};
 use super::shape::Shape;
 use crate::model::Model;
+use crate::recipe::Step;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -45,6 +46,8 @@ pub struct Offer {
     /// They do not count when one of these nests has the scheme beside it.
     pub unless: Vec<(String, &'static str)>,
     pub parameters: Vec<Parameter>,
+    /// What the scheme does at its first guess.
+    pub steps: Vec<Step>,
 }
 
 /// A survey in the making.
@@ -81,18 +84,19 @@ impl Notes {
             long_loops: shape.leaf.loops.iter().filter(|each| !shape.is_short(&each.name)).count(),
             only_fills: shape.accumulators.is_empty() && shape.accesses.iter().all(|(_, is_written)| *is_written),
         });
-        self.offer(shape.leaf.statement, None, keys.readings.clone());
+        self.offer(shape.leaf.statement, None, keys.readings.clone(), &[]);
     }
 
-    pub fn applies(&mut self, statement: usize, scheme: &'static Scheme, readings: Readings, is_first_guess: bool) {
-        self.offer(statement, Some(scheme), readings);
-        if is_first_guess && !self.place.is_alternative {
+    pub fn applies(&mut self, statement: usize, scheme: &'static Scheme, readings: Readings, steps: &[Step]) {
+        self.offer(statement, Some(scheme), readings, steps);
+    }
+
+    /// `scheme` is the first that applies to a nest of `statement`, which `words` describe.
+    pub fn guesses(&mut self, statement: usize, scheme: &'static Scheme, words: String) {
+        self.nest(statement).description.get_or_insert(words);
+        if !self.place.is_alternative {
             self.nest(statement).scheme.get_or_insert(scheme.name);
         }
-    }
-
-    pub fn describe(&mut self, statement: usize, words: String) {
-        self.nest(statement).description.get_or_insert(words);
     }
 
     pub fn rejects(&mut self, statement: usize, scheme: &'static Scheme, Unfit(reason): Unfit) {
@@ -119,13 +123,14 @@ impl Notes {
         self.nests.get_mut(&statement).expect("a nest is entered before it is offered to schemes")
     }
 
-    fn offer(&mut self, statement: usize, scheme: Option<&'static Scheme>, readings: Readings) {
+    fn offer(&mut self, statement: usize, scheme: Option<&'static Scheme>, readings: Readings, steps: &[Step]) {
         let offer = Offer {
             scheme: scheme.map(|it| it.name),
             is_general: scheme.is_some_and(Scheme::is_general),
             is_on_request: scheme.is_some_and(|it| matches!(it.rank, Rank::OnRequest(_))),
             unless: self.place.unless.clone(),
             parameters: Vec::new(),
+            steps: steps.to_vec(),
         };
         self.offers.push((statement, offer, readings));
     }

@@ -61,7 +61,7 @@ impl Automatic {
     /// `blank` has the target and the other settings. With `has_matrix`, sparse formats are searched too.
     pub fn of(program: &Program, blank: &Recipe, machine: Machine, has_matrix: bool) -> Result<Automatic> {
         let sparse = program.regions.iter().position(|region| has_matrix && region.matrix_names().is_some());
-        let surveys = program.regions.iter().map(|region| match region.survey(blank, machine) {
+        let surveys = program.regions.iter().map(|region| match region.survey(blank, machine, true) {
             // Analysis that is too slow for a survey may still give a plan, or else its trials say why not.
             Err(error) if error.cause != Cause::Internal => Ok(None),
             result => result.map(Some),
@@ -204,7 +204,8 @@ impl RegionPart<'_> {
             // What counts only when another nest has another scheme never counts if that nest is not searched.
             let is_reached =
                 |offer: &&Offer| offer.unless.iter().all(|(name, _)| searched.iter().any(|it| it.name == *name));
-            let offers: Vec<&Offer> = nest.offers.iter().filter(is_reached).collect();
+            let mut offers: Vec<&Offer> = nest.offers.iter().filter(is_reached).collect();
+            offers.sort_by_key(|offer| offer.is_on_request);
             self.add_nest(nest, &offers, &prefix_of, &conditions);
         }
         self.add_step("plan", json!({}), &[]);

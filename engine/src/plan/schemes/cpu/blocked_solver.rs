@@ -198,6 +198,9 @@ fn plan_bulk(planner: &mut Planner, nest: &Nest, side: i64, is_large: bool) -> F
 }
 
 fn plan_rest(planner: &mut Planner, nest: &Nest, smaller: Option<i64>) {
+    if planner.setting.is_sketch {
+        return;
+    }
     let is_blocked = planner.attempt(|planner| {
         let side = smaller.ok_or(Unfit("its blocks are small already"))?;
         require(planner.shape(nest).loops.len() == 3, "it is no sum in three loops")?;

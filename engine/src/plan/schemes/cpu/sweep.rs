@@ -36,7 +36,7 @@ static STREAM: Key = Key {
 static COLUMNS: Key = Key {
     name: "columns",
     meaning: "The vectors of partial sums, where the lanes run along a sum.",
-    values: Values::Guessed(|machine, _| machine.vector_registers / 8, &[1, 2, 4]),
+    values: Values::Numbers(&[4, 1, 2]),
 };
 pub static TILE_INNER: Key = Key {
     name: "tile_inner",
@@ -89,11 +89,16 @@ fn choose_outer(shape: &Shape, roles: &mut Roles) -> &'static Key {
     &ROWS
 }
 
+/// A single row or column is not worth a transposed tile.
+fn may_transpose(planner: &Planner, shape: &Shape, inner: &Name) -> bool {
+    !planner.keys.is_zero(&TRANSPOSE) && shape.loops.iter().any(|name| name != inner && !shape.is_fixed(name))
+}
+
 fn tile_sizes(planner: &Planner, nest: &Nest, shape: &Shape, roles: &Roles, rows_key: &Key) -> Factors {
     let (keys, inner, width) = (&planner.keys, &roles.inner, planner.width(shape));
     let is_for_threads = band::needs_tiles_for_threads(planner, nest, shape, inner);
     let is_for_caches = band::gains_by_tiles(planner, nest, shape, inner);
-    let is_transposed = shape.gathers(inner) && !keys.is_zero(&TRANSPOSE);
+    let is_transposed = shape.gathers(inner) && may_transpose(planner, shape, inner);
     band::tile_sizes(planner, nest, shape, |name| match (name == inner, is_transposed) {
         _ if is_for_threads => 4 * keys.number(&TILE_INNER),
         _ if !is_for_caches => 0,
@@ -120,7 +125,7 @@ fn aligned_rows(
     let lanes = Action::Simd { r#loop: inner.clone(), width: Some(planner.width(shape)), stream: bypasses };
     require(vectorize(planner, nest, inner, lanes), "its lanes depend on each other")?;
     let is_transposed = match tiles {
-        [_, .., last] => !planner.keys.is_zero(&TRANSPOSE) && transpose_for(planner, nest, inner, last),
+        [_, .., last] => may_transpose(planner, shape, inner) && transpose_for(planner, nest, inner, last),
         _ => false,
     };
     if let Some(outer) = roles.outer.as_ref().filter(|_| !(bypasses || is_transposed && shape.gathers(inner))) {
