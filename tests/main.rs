@@ -23,6 +23,7 @@ mod refusals;
 mod regions;
 mod replay;
 mod reports;
+mod schemes;
 mod scripts;
 mod search;
 mod shipping;

@@ -1,6 +1,6 @@
 //! The pages in a real browser, the tables in other programs' readers, and the roofline.
 
-use crate::support::{Folder, SCALE, succeed, text, wait_until};
+use crate::support::{Folder, SCALE, assert_has, succeed, text, wait_until};
 use serde_json::{Value, json};
 
 const TUNE: &str = "tune scale.c --space space.yaml --target cpu --threads 1 --strategy exhaustive";
@@ -42,11 +42,6 @@ fn browse(folder: &Folder, page: &str, filter: &str) -> Value {
     assert!(seen["is_too_wide"] == false && !seen["links"].to_string().contains("//"), "{seen}");
     assert!(!["NaN", "undefined"].iter().any(|word| seen["text"].as_str().unwrap().contains(word)), "{seen}");
     seen
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no `{part}` in:\n{text}"));
 }
 
 #[track_caller]

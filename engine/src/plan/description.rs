@@ -48,7 +48,11 @@ impl Description {
         let reads_itself = shape.accesses.iter().any(|(access, writes)| !writes && is_written(access));
         Description {
             sum: Sum::of(planner.rules.model, planner.leaves(nest), &shape),
-            stencil: if reads_results && shape.loops.first().is_some_and(waits) { Stencil::of(planner, nest) } else { None },
+            stencil: if reads_results && shape.loops.first().is_some_and(waits) {
+                Stencil::of(planner, nest)
+            } else {
+                None
+            },
             feeds_itself: reads_itself && !shape.accumulators.is_empty() && shape.loops.iter().any(waits),
             lanes: OnceCell::new(),
             parallel_loops: OnceCell::new(),

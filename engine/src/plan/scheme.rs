@@ -22,6 +22,8 @@ pub struct Scheme {
 pub enum Rank {
     /// For a special kind of nest. It is passed over when the recipe names another scheme.
     Special,
+    /// As `Special`, but it makes tiles of its own. So a `tile` list turns it off, unless the recipe gives this key too.
+    WithOwnTiles(&'static Key),
     /// As `Special`, but never the first guess: the recipe must name it, or give this key of it.
     OnRequest(&'static Key),
     /// What most nests get. It is used if the scheme that the recipe names does not apply.
@@ -37,10 +39,12 @@ impl Scheme {
 
     /// Whether a recipe that names the scheme `wanted`, or none, lets this one plan the nest at hand.
     fn is_allowed(&self, planner: &Planner, wanted: Option<&str>) -> bool {
+        let is_given = |key: &Key| planner.keys.given().values.contains_key(key.name);
         match (&self.rank, wanted) {
             (Rank::General | Rank::LastResort, _) | (Rank::Special, None) => true,
             (_, Some(name)) => name == self.name,
-            (Rank::OnRequest(key), None) => planner.keys.given().values.contains_key(key.name),
+            (Rank::WithOwnTiles(key), None) => !planner.keys.has_tile_list() || is_given(key),
+            (Rank::OnRequest(key), None) => is_given(key),
         }
     }
 

@@ -339,6 +339,10 @@ pub fn released_steps(program: &Program, trial: &Map<String, Value>) -> Vec<Valu
         if keys.shift_remove("reschedule") == Some(json!(true)) {
             steps.push(json!({"schedule": {"isl": options}, "in": region.name}));
         }
+        // The space left out the keys of these schemes where it had no use for them, and they were then off.
+        for key in ["diamond", "block_side", "transpose"] {
+            keys.entry(key).or_insert(json!(0));
+        }
         steps.push(json!({"plan": keys, "in": region.name}));
     }
     steps

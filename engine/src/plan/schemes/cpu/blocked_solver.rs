@@ -22,7 +22,7 @@ pub static SCHEME: Scheme = Scheme {
     summary: "For a factorisation, a triangular solver or a table, where each element is a sum over others of the same \
               array. The results go block by block, and the terms from other blocks are planned as a `product`.",
     keys: &[&BLOCK_SIDE, &PARALLEL],
-    rank: Rank::Special,
+    rank: Rank::WithOwnTiles(&BLOCK_SIDE),
     plan,
 };
 

@@ -18,7 +18,7 @@ pub static SCHEME: Scheme = Scheme {
     summary: "For a factorisation whose every step sweeps each later column several times, as Gram and Schmidt's does. \
               A panel of columns takes a run of steps while it is in the cache.",
     keys: &[&BLOCK_SIDE, &PACK, &PARALLEL],
-    rank: Rank::Special,
+    rank: Rank::WithOwnTiles(&BLOCK_SIDE),
     plan,
 };
 

@@ -25,7 +25,7 @@ pub static SCHEME: Scheme = Scheme {
     summary: "For a stencil with a time loop, with any edges, periodic ones too. A tile takes many steps while it is in \
               the cache, and tiles in the shape of diamonds run at once.",
     keys: &[&DIAMOND, &TILE_OUTER, &TILE_OTHER, &TILE_INNER, &ROWS, &PLANES, &PARALLEL],
-    rank: Rank::Special,
+    rank: Rank::WithOwnTiles(&DIAMOND),
     plan,
 };
 

@@ -17,7 +17,7 @@ pub static SCHEME: Scheme = Scheme {
     summary: "For independent rows with recurrences along each. The rows run side by side on vectors, through a \
               transposed tile.",
     keys: &[&TRANSPOSE, &PREFETCH, &PARALLEL],
-    rank: Rank::Special,
+    rank: Rank::WithOwnTiles(&TRANSPOSE),
     plan,
 };
 
