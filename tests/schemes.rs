@@ -177,15 +177,15 @@ fn a_choice_is_for_one_nest_and_goes_over_the_plan() {
 
 #[test]
 fn a_list_of_tile_sizes_is_used_where_a_scheme_would_make_tiles_of_its_own() {
-    let folder = Folder::with(&[("space.yaml", "sizes: {steps: 3, n: 40}\ntile: [[7], [24]]")]);
+    let folder = Folder::with(&[("space.yaml", "sizes: {passes: 3, n: 40}\ntile: [[7], [24]]")]);
     folder.check("kernels/heat.c --space space.yaml --target cpu");
     assert_has(&folder.read("checked/best.recipe.yaml"), &["tile: {i: 7, j: 24}"]);
 }
 
 #[test]
 fn a_row_in_each_step_of_a_solver_gets_no_threads() {
-    let solve = "void solve(int n, const double l[n][n], double *x) {\n  for (int i = 0; i < n; i++)\n    \
-                 for (int j = 0; j < i; j++) x[i] -= l[i][j] * x[j];\n}\n";
+    let solve = "void solve(int n, const double l[n][n], double *x) {\n  for (int i = 0; i < n; i++) {\n    \
+                 for (int j = 0; j < i; j++) x[i] -= l[i][j] * x[j];\n    x[i] /= l[i][i];\n  }\n}\n";
     let repeat = "void repeat(int steps, int n, double *x, double *sum) {\n  for (int t = 0; t < steps; t++) {\n    \
                   for (int j = 0; j < n; j++) sum[t] += x[j];\n    x[0] = sum[t];\n  }\n}\n";
     for (source, has_threads) in [(solve, false), (repeat, true)] {

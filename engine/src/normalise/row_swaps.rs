@@ -8,7 +8,7 @@
 
 use super::loops::{self, Loop};
 use super::panels::{Panels, Update};
-use crate::ir::{Access, Block, Expr, Stmt, for_each_stmt};
+use crate::ir::{Access, Expr, Stmt, for_each_stmt};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Substitution};
 use crate::model::{Model, Statement, primed};
@@ -44,41 +44,49 @@ pub fn rewrite(model: &Model) -> Option<Model> {
 }
 
 fn find_swap(model: &Model, steps: &Loop, update: &Update) -> Option<Swap> {
-    let mut places = steps.statements.clone();
-    places.find_map(|at| {
-        swap_in_statements(model, steps, update, at).or_else(|| swap_under_test(model, steps, update, at))
-    })
+    steps.statements.clone().find_map(|at| swap_at(model, steps, update, at))
 }
 
 /// Three statements from `at` on, in a loop over the columns.
-fn swap_in_statements(model: &Model, steps: &Loop, update: &Update, at: usize) -> Option<Swap> {
+fn swap_at(model: &Model, steps: &Loop, update: &Update, at: usize) -> Option<Swap> {
     let three = model.statements[at..steps.statements.end].get(..3)?;
     let [column] = &three[0].counters[steps.depth + 1..] else { return None };
-    if three.iter().any(|it| it.serials != three[0].serials || it.domain != three[0].domain || it.body.len() != 1) {
+    if three.iter().any(|it| it.serials != three[0].serials || it.domain != three[0].domain) {
         return None;
     }
-    let assignments: Block = three.iter().flat_map(|statement| statement.body.clone()).collect();
-    let other = other_row(&assignments, &update.element(&steps.counter, column))?;
+    let (tests, assignments): (Vec<_>, Vec<&[Stmt]>) = three.iter().map(|it| under_tests(&it.body)).unzip();
+    // As in `if (p != k)`, a test must hold for all of the swap or for none of it.
+    let is_changed =
+        |test: &&Expr| steps.body(model).iter().any(|it| changes_within(it, test, three[0].serials.last()));
+    let is_uneven = |test: &&Expr| test.mentions(column) || is_changed(test);
+    if tests.iter().any(|own| *own != tests[0] || own.iter().any(is_uneven)) {
+        return None;
+    }
+    let other = other_row(&assignments.concat(), &update.element(&steps.counter, column))?;
     let mut without = model.for_other_statements();
     without.statements[at..at + 3].iter_mut().for_each(|statement| statement.body.clear());
-    Some(Swap { at: at + 2, other, column: column.clone(), domain: three[0].domain.clone(), without })
+    let domain = three[0].domain.clone();
+    let is_other_changed =
+        steps.body(model).iter().any(|it| changes_within(it, &Expr::Load(other.clone()), three[0].serials.last()));
+    if is_other_changed { None } else { Some(Swap { at: at + 2, other, column: column.clone(), domain, without }) }
 }
 
-/// The statement at `at` is `if (…) {…; for column: swap; …}`.
-fn swap_under_test(model: &Model, steps: &Loop, update: &Update, at: usize) -> Option<Swap> {
-    let (statement, mut without) = (&model.statements[at], model.for_other_statements());
-    if statement.counters.len() != steps.depth + 1 || statement.body.iter().any(Stmt::escapes) {
-        return None;
+/// Whether `statement` is in the loop with this serial, and writes something that `value` reads.
+fn changes_within(statement: &Statement, value: &Expr, serial: Option<&usize>) -> bool {
+    let is_inside = serial.is_some_and(|serial| statement.serials.contains(serial));
+    is_inside && statement.references().iter().any(|it| it.writes && value.reads(&it.access.array))
+}
+
+/// The tests that all of `body` stands under, and what is inside them.
+fn under_tests(mut body: &[Stmt]) -> (Vec<&Expr>, &[Stmt]) {
+    let mut tests = Vec::new();
+    while let [Stmt::If { test, then, otherwise }] = body
+        && otherwise.is_empty()
+    {
+        tests.push(test);
+        body = then;
     }
-    let [Stmt::If { then, .. }] = &mut without.statements[at].body[..] else { return None };
-    let (other, column, range) = then.iter_mut().find_map(|stmt| {
-        let Stmt::For(each) = stmt else { return None };
-        let assignments: Block = each.body.iter().filter(|it| !matches!(it, Stmt::Declare(_))).cloned().collect();
-        let other = other_row(&assignments, &update.element(&steps.counter, &each.var))?;
-        each.body.clear();
-        Some((other, each.var.clone(), each.range()))
-    })?;
-    Some(Swap { at, other, column, domain: statement.domain.clone() & range, without })
+    (tests, body)
 }
 
 /// The scalar `p`, if the assignments exchange `own` with the element of the same column in the row `p`.
