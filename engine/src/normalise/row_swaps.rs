@@ -63,6 +63,15 @@ fn swap_at(model: &Model, steps: &Loop, update: &Update, at: usize) -> Option<Sw
         return None;
     }
     let other = other_row(&assignments.concat(), &update.element(&steps.counter, column))?;
+    // The value that is held has yet to get its updates, so nothing else may see it.
+    let Stmt::Assign { target: held, .. } = &assignments[0][0] else { return None };
+    let in_loop = model.statements.iter().filter(|it| it.common_depth(&three[0]) > steps.depth + 1);
+    let is_its_loop = |it: &Loop| it.depth == steps.depth + 1 && it.statements.contains(&at);
+    let is_private = loops::all(model).into_iter().find(is_its_loop)?.private_temporaries(model).contains(&held.array);
+    let readers = in_loop.filter(|it| it.body.iter().any(|stmt| stmt.reads(&held.array)));
+    if !is_private || readers.count() > 1 {
+        return None;
+    }
     let mut without = model.for_other_statements();
     without.statements[at..at + 3].iter_mut().for_each(|statement| statement.body.clear());
     let domain = three[0].domain.clone();
