@@ -128,10 +128,11 @@ fn make_tiles(planner: &mut Planner, nest: &Nest, stencil: &Stencil, dependences
 
 /// Plans the sweeps in one iteration of the time loop, which is the outermost of `step`.
 fn plan_step(planner: &mut Planner, step: &Nest, axes: &[Name], long_axes: &LongAxes) {
-    // The interior's rows can be jammed only if no edge shares its loops.
+    // The interior gets loops of its own, but keeps the edges at the ends of its rows, which use the same cache lines.
+    let across = &axes[..axes.len() - 1];
     for sweep in planner.inner_nests(step) {
-        if axes.len() > 1 && planner.shared_loops(&sweep).len() < axes.len() {
-            planner.take(&sweep, axes.iter().rev().skip(1).cloned().map(Action::Distribute).collect());
+        if across.len() > 1 && planner.shared_loops(&sweep).len() < across.len() {
+            planner.take(&sweep, across.iter().rev().skip(1).cloned().map(Action::Distribute).collect());
         }
     }
     // Other schemes get the interiors that are more than plain rows, and must not tile them again.
@@ -139,27 +140,32 @@ fn plan_step(planner: &mut Planner, step: &Nest, axes: &[Name], long_axes: &Long
     planner.keys.fix(&TILE_OUTER, 0);
     planner.keys.given_mut().tile.clear();
     let most = long_axes.values().map(Vec::len).max().unwrap_or(0);
-    let along = &axes[axes.len() - 1];
     planner.each(planner.inner_nests(step), |planner, sweep| {
-        let all = planner.leaves(&sweep).iter().map(|leaf| &long_axes[&leaf.name]);
-        let long = all.max_by_key(|own| own.len()).expect("a nest has a leaf");
-        let has_vectors = long.contains(along) && put_rows_on_vectors(planner, &sweep, axes);
-        if long.len() == most && has_vectors {
+        let is_interior = planner.leaves(&sweep).iter().any(|leaf| long_axes[&leaf.name].len() == most);
+        let has_vectors = planner.attempt(|planner| put_rows_on_vectors(planner, &sweep, axes, long_axes));
+        if is_interior && has_vectors {
             jam_rows(planner, &sweep, axes);
-        } else if long.len() == most {
+        } else if is_interior {
             plan_nest(planner, sweep);
         }
     });
 }
 
-fn put_rows_on_vectors(planner: &mut Planner, sweep: &Nest, axes: &[Name]) -> bool {
-    let (shape, along) = (planner.shape(sweep), &axes[axes.len() - 1]);
-    if !planner.keys.allows(&VECTORIZE) || !planner.shared_loops(sweep).starts_with(axes) || shape.scatters(along) {
-        return false;
+fn put_rows_on_vectors(planner: &mut Planner, sweep: &Nest, axes: &[Name], long_axes: &LongAxes) -> Fit {
+    let (across, along) = (&axes[..axes.len() - 1], &axes[axes.len() - 1]);
+    require(planner.keys.allows(&VECTORIZE), "`vectorize` is off")?;
+    require(planner.shared_loops(sweep).starts_with(across), "its statements are in different rows")?;
+    let inside = sweep.inside(across.len());
+    let mut rows = planner.schedule.children(sweep.leaves.clone(), inside.depth);
+    rows.retain(|row| planner.schedule.leaves[row.clone()].iter().any(|leaf| long_axes[&leaf.name].contains(along)));
+    require(!rows.is_empty(), "its rows are short")?;
+    for row in rows.into_iter().map(|leaves| inside.with_leaves(leaves)) {
+        let shape = planner.shape(&row);
+        let mut steps = Vec::from_iter(shape.runs_backwards(along).then(|| Action::Reverse(along.clone())));
+        steps.push(Action::Simd { r#loop: along.clone(), width: Some(planner.width(&shape)), stream: false });
+        require(!shape.scatters(along) && planner.take(&row, steps), "its rows cannot run on vectors")?;
     }
-    let mut steps = Vec::from_iter(shape.runs_backwards(along).then(|| Action::Reverse(along.clone())));
-    steps.push(Action::Simd { r#loop: along.clone(), width: Some(planner.width(&shape)), stream: false });
-    planner.take(sweep, steps)
+    Ok(())
 }
 
 /// Along the outermost axis alone, so that with three axes each plane remains one stream for the prefetcher.
