@@ -20,11 +20,11 @@ void ring(int steps, int n, double u[2][n + 2]) {
   }
 }
 
-/* An edge at the far end, a source in the middle, and a probe that only reads the grid. */
+/* Loops down the columns, an edge at the far end, a source in the middle, and a probe that only reads the grid. */
 void plate(int steps, int n, float u[2][n + 2][n + 2], float *probe) {
   for (int t = 0; t < steps; t++) {
-    for (int i = 1; i <= n; i++)
-      for (int j = 1; j <= n; j++)
+    for (int j = 1; j <= n; j++)
+      for (int i = 1; i <= n; i++)
         u[(t + 1) % 2][i][j] = 0.5f * (u[t % 2][i - 1][j + 1] + u[t % 2][i + 1][j - 1]);
     for (int k = 1; k <= n; k++)
       u[(t + 1) % 2][k][n + 1] = u[(t + 1) % 2][k][n];

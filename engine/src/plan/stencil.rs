@@ -20,6 +20,7 @@ const NO_SWEEP: Unfit = Unfit("one of its statements is neither a sweep nor an e
 /// The outermost loop writes the same elements again and again, each time from what it wrote before.
 pub struct Stencil {
     pub time: Name,
+    /// In the order of the grid's dimensions, whatever that of the loops is.
     pub axes: Vec<Name>,
     /// What the interior writes.
     target: Access,
@@ -61,30 +62,36 @@ impl Stencil {
         if !repeats || axes.is_empty() || has_long_sum() {
             return None;
         }
+        let mut axes = axes.to_vec();
+        axes.sort_by_key(|axis| target.subscripts.iter().position(|it| it.mentions(axis)));
         let (lower, upper) = domain.shadow(names.iter().filter(|name| **name != axes[0])).bounds(&axes[0]);
         let ends = match (&lower[..], &upper[..]) {
             ([first], [last]) => Some((first.clone(), last.clone())),
             _ => None,
         };
-        Some(Stencil { time: time.clone(), axes: axes.to_vec(), target, ends })
+        Some(Stencil { time: time.clone(), axes, target, ends })
     }
 
     /// Gives each leaf of `nest` the loops `axes` inside its time loop. An edge gets a loop at its place.
     pub fn give_axes(&self, planner: &mut Planner, nest: &Nest) -> Fit {
+        let along = |loops: &[Name]| loops.iter().cloned().map(Place::Along).collect();
         for at in nest.leaves.clone() {
             let own = planner.schedule.leaves[at].names().split_off(nest.depth + 1);
-            let places = match own.get(..self.axes.len()) {
-                Some(first) => first.iter().map(|name| Place::Along(name.clone())).collect(),
-                None => self.places(planner, &nest.only(at), &own)?,
+            let own = &own[..own.len().min(self.axes.len())];
+            let places = match self.places(planner, &nest.only(at), own) {
+                Ok(places) => places,
+                Err(_) if self.axes.iter().all(|axis| own.contains(axis)) => along(&self.axes),
+                Err(_) if own.len() == self.axes.len() => along(own),
+                Err(unfit) => return Err(unfit),
             };
             self.put(planner, at, &places)?;
         }
         Ok(())
     }
 
-    /// Where an edge with the loops `own` is along each axis, by the element that it writes or else by one that it reads.
-    fn places(&self, planner: &Planner, edge: &Nest, own: &[Name]) -> Fit<Vec<Place>> {
-        let on_grid = planner.references(edge).filter(|it| it.access.subscripts.len() == self.target.subscripts.len());
+    /// Where a leaf with the loops `own` is along each axis, by the element that it writes or else by one that it reads.
+    fn places(&self, planner: &Planner, leaf: &Nest, own: &[Name]) -> Fit<Vec<Place>> {
+        let on_grid = planner.references(leaf).filter(|it| it.access.subscripts.len() == self.target.subscripts.len());
         let element = on_grid.max_by_key(|it| it.writes).and_then(|it| it.access.affine()).ok_or(NO_SWEEP)?;
         let mut places = Vec::new();
         for axis in &self.axes {
@@ -97,7 +104,8 @@ impl Stencil {
             });
         }
         let along = places.iter().filter_map(|place| if let Place::Along(name) = place { Some(name) } else { None });
-        require(along.eq(own), NO_SWEEP.0)?;
+        let along: Vec<&Name> = along.collect();
+        require(along.len() == own.len() && own.iter().all(|name| along.contains(&name)), NO_SWEEP.0)?;
         Ok(places)
     }
 
@@ -112,6 +120,11 @@ impl Stencil {
         }
         if !renamed.is_empty() {
             planner.apply([leaf], Action::Rename(renamed))?;
+        }
+        let own: Vec<Name> = planner.schedule.leaves[leaf].names();
+        if !own.iter().filter_map(|name| self.axes.iter().position(|axis| axis == name)).is_sorted() {
+            let order = self.axes.iter().filter(|axis| own.contains(axis)).cloned().collect();
+            planner.apply([leaf], Action::Permute(order))?;
         }
         let around = std::iter::once(&self.time).chain(&self.axes);
         for ((axis, inside), place) in self.axes.iter().zip(around).zip(places) {

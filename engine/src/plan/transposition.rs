@@ -3,14 +3,21 @@
 use super::keys::{Key, Values};
 use super::planner::{Fit, Nest, Planner, require};
 use super::shape::Shape;
+use crate::Machine;
+use crate::ir::Type;
 use crate::math::Name;
 use crate::recipe::Action;
 
 pub static TRANSPOSE: Key = Key {
     name: "transpose",
     meaning: "The vectors side by side that go across the rows, through a transposed tile. 0 forbids such tiles.",
-    values: Values::Numbers(&[4, 1, 2]),
+    values: Values::Guessed(vectors_across, &[1, 2, 4]),
 };
+
+/// Sixteen long rows still fit the second cache, and two vectors hide most of the wait for each result.
+fn vectors_across(machine: &Machine, element: Type) -> i64 {
+    (16 * element.bytes() / machine.vector_bytes).clamp(2, 4)
+}
 
 /// A transposed tile is moved in convex pieces, and cutting more cases than this into those can take minutes.
 const MAX_CASES: usize = 128;
