@@ -239,6 +239,10 @@ pub enum Rewrite {
     UnsignedTests,
     /// Makes loops of the terms of a filter that are written out.
     WrittenOut,
+    /// Applies the sign and the scale of a product of 16-bit matrices after its sum.
+    Scales,
+    /// Writes out the loops over the neighbours of a point in a stencil with a time loop.
+    ShortLoops,
     /// Makes several loops of one whose counter is divided into rows and columns.
     FlatLoops,
     /// Makes a choice of each remainder that wraps a subscript around.
@@ -278,7 +282,7 @@ pub enum Rewrite {
 impl Rewrite {
     /// Whether it may change how a sum is rounded, or the sign of one that is zero.
     pub fn changes_sums(&self) -> bool {
-        matches!(self, Rewrite::PartialSums | Rewrite::WrittenOut | Rewrite::Padding)
+        matches!(self, Rewrite::PartialSums | Rewrite::WrittenOut | Rewrite::Scales | Rewrite::Padding)
     }
 }
 

@@ -6,9 +6,10 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 const REWRITES: &str = "unsigned_tests flat_loops wraps unit_strides end_tests local_copies temporaries written_out \
-    partial_sums accumulators unrolling tiling matrices padding parity copy_back edges temporaries";
-const KINDS: [fn(&mut Dice) -> String; 8] = [multiplier, sum, tiled, unrolled, copied, edged, flat, window];
-const FUNCTIONS: usize = 32;
+    partial_sums accumulators unrolling tiling matrices padding short_loops parity copy_back edges temporaries";
+const KINDS: [fn(&mut Dice) -> String; 10] =
+    [multiplier, parts, neighbours, sum, tiled, unrolled, copied, edged, flat, window];
+const FUNCTIONS: usize = 30;
 
 /// `template` with each `«A¦B¦…»` in it replaced by one of its choices. They may nest.
 fn choose(dice: &mut Dice, template: &str) -> String {
@@ -41,6 +42,26 @@ fn sum(dice: &mut Dice) -> String {
         «a[i][j] = s;¦a[i][j] -= s;¦a[i][j] += s;¦a[i][j] = (a[i][j] - s) / 2;¦a[i][j] = s - a[i][j];¦b[i][j] = s * a[j][j];\
         ¦if (i == j) a[i][i] = a[i][i] - s; else a[i][j] = (a[i][j] «-¦-¦+» s) * 0.5;¦if (i != j) a[i][j] = s;¦a[i][0] += s;»
         «¦¦¦b[i][j] = s;» } }";
+    choose(dice, template)
+}
+
+fn parts(dice: &mut Dice) -> String {
+    let template = "«for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) { double s = 0, r = «0¦0¦1»; int k = 0;
+          for (; k + 1 < n; k += 2) «s += x[i][k] * x[k][j], r «+=¦+=¦-=» x[i][k + 1] * x[k + 1][j];¦s += x[i][k] * x[k][j] + x[i][k + 1] * x[k + «1¦1¦2»][j];»
+          for (; k < n; k++) s += x[i][k] * x[k][j];
+          a[i][j] = «s + r¦r + s + a[i][j]¦s - r¦s + r * 2¦(s + r) * r»; }\
+        ¦for (int i = 0; i < n; i++) for (int j = 0; j < «i¦n»; j++) { double s = 0;
+          for (int k = 0; k < j; k++) s «+=¦-=» 0.1 * a[i][k] * a[k][j];
+          «a[i][j] «+=¦-=» s;¦if (i > j + 1) a[i][j] -= s; else a[i][j] = 0.5 * (a[i][j] «-¦+» s);¦a[i][j] = (a[i][j] - s) * «0.5¦s¦a[i][j]»;» }»";
+    choose(dice, template)
+}
+
+fn neighbours(dice: &mut Dice) -> String {
+    let template = "for (int t = 0; t < steps; t++) { for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) { double s = 0;
+        for (int p = -1; p <= «0¦1»; p++) for (int q = «0¦p»; q <= 1; q++)
+          «if (i + p >= 0 && j + q < m && j + q >= 0) s «+=¦-=» a[i + p][j + q];¦if (p || q) s += a[(i + p + n) % n][j];\
+          ¦{ const double d = a[i + p + 1][j] - a[i][j]; s «+=¦= 0.5 * s +» d * d * q; }»
+        b[i][j] = 0.1 * s; } for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) a[i][j] «=¦=¦+=» b[i][j]; }";
     choose(dice, template)
 }
 

@@ -1,5 +1,5 @@
 /* Stencils as people spell them. Each region is a function, and `normalise` refuses a rewrite that is idle. */
-// exact cpu: [{normalise: [parity], in: R0}, {normalise: [copy_back, edges, temporaries], in: R1}, {normalise: [copy_back], in: R2}, {normalise: [copy_back], in: R3}, {normalise: [copy_back, temporaries], in: R4}, {normalise: [edges], in: R5}, {normalise: [edges, temporaries], in: R6}]
+// exact cpu: [{normalise: [parity], in: R0}, {normalise: [copy_back, edges, temporaries], in: R1}, {normalise: [copy_back], in: R2}, {normalise: [copy_back], in: R3}, {normalise: [copy_back, temporaries], in: R4}, {normalise: [edges], in: R5}, {normalise: [temporaries, edges], in: R6}]
 // refused cpu: [{normalise: [copy_back], in: R7}] => "copy_back" finds nothing
 #include <string.h>
 #define NEXT(u, i, j) (0.5f * u[i][j] + 0.125f * (u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1]))

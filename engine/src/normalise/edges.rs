@@ -36,7 +36,7 @@ fn cut(model: &Model, each: &Loop) -> Option<Model> {
             high = high.max(width(last.clone() - before_high));
         }
     }
-    if (low, high) == (0, 0) {
+    if (low, high) == (0, 0) || !is_worth_cutting(model, each) {
         return None;
     }
     // Without an edge at one end there is no test, so that nothing rests on what `ends` has found.
@@ -51,6 +51,27 @@ fn cut(model: &Model, each: &Loop) -> Option<Model> {
         }
     }
     Some(copier.finish(statements))
+}
+
+/// Within an edge, only the row of one statement is, which can then go on vectors. Anything else is too little work to
+/// pay for more statements.
+fn is_worth_cutting(model: &Model, each: &Loop) -> bool {
+    let (body, depth) = (each.body(model), each.depth);
+    let is_edge = |outer: &Loop| {
+        outer.depth < depth && outer.statements.contains(&each.statements.start) && is_at_end(model, outer)
+    };
+    let is_row = matches!(body, [only] if only.counters.len() == depth + 1);
+    is_row || !loops::all(model).iter().any(is_edge)
+}
+
+/// Whether the loop is an edge: a few iterations, with a sibling that has the others.
+fn is_at_end(model: &Model, each: &Loop) -> bool {
+    let (values, next) = (each.values(model), each.at(each.var() + MAX_WIDTH));
+    let is_sibling = |other: &Loop| {
+        (other.depth, &other.counter) == (each.depth, &each.counter)
+            && (other.statements.start == each.statements.end || other.statements.end == each.statements.start)
+    };
+    values.and(&values.to_cond().substitute(&next)).is_empty() && loops::all(model).iter().any(is_sibling)
 }
 
 /// The first and the last iteration of a long loop, if they depend on the sizes alone.

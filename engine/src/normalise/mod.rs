@@ -21,6 +21,8 @@ mod partial_sums;
 mod raising;
 mod row_swaps;
 mod scalars;
+mod scales;
+mod short_loops;
 mod simplify;
 mod snapshots;
 mod temporaries;
@@ -59,8 +61,10 @@ const ORDER: &[Rewrite] = &[
     Rewrite::Accumulators,
     Rewrite::Unrolling,
     Rewrite::Tiling,
+    Rewrite::Scales,
     Rewrite::Matrices,
     Rewrite::Padding,
+    Rewrite::ShortLoops,
     Rewrite::Parity,
     Rewrite::CopyBack,
     Rewrite::Edges,
@@ -99,6 +103,8 @@ impl Rewrite {
             Rewrite::Padding => padding::rewrite(model),
             Rewrite::UnsignedTests => unsigned_tests::rewrite(model),
             Rewrite::WrittenOut => written_out::rewrite(model),
+            Rewrite::Scales => scales::rewrite(model),
+            Rewrite::ShortLoops => short_loops::rewrite(model),
             Rewrite::Parity => parity::rewrite(model),
             Rewrite::CopyBack => copy_back::rewrite(model),
             Rewrite::Edges => edges::rewrite(model),
@@ -121,9 +127,13 @@ impl Rewrite {
     }
 
     fn suits(&self, target: Target) -> bool {
-        // A test costs a GPU's thread less than more kernels would, and a GPU has no plan in blocks.
-        use Rewrite::{Edges, Matrices, Padding, RowSwaps, Snapshots, UnitStrides};
-        target == Target::Cpu || !matches!(self, Edges | Padding | Matrices | UnitStrides | RowSwaps | Snapshots)
+        match self {
+            // A test costs a GPU's thread less than more kernels would, and a GPU has no plan in blocks.
+            Rewrite::Edges | Rewrite::Padding | Rewrite::UnitStrides => target == Target::Cpu,
+            Rewrite::Matrices | Rewrite::RowSwaps | Rewrite::Snapshots => target == Target::Cpu,
+            Rewrite::Scales => target == Target::Cuda,
+            _ => true,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Takes out of a statement the choices that its domain decides.
 
-use crate::ir::{BinaryOp, Block, Expr, Stmt, Type, UnaryOp, map_exprs};
+use crate::ir::{BinaryOp, Block, Expr, Reduction, Stmt, Type, UnaryOp, map_exprs};
 use crate::isl::Set;
 use crate::math::{Atom, Cond, Index};
 use crate::model::Statement;
@@ -49,6 +49,15 @@ fn without_dead_branches(block: &[Stmt]) -> Block {
     kept
 }
 
+/// What leaves every value of `ty` as it is when `op` adds or subtracts it, both zeros too.
+pub fn idle_term(op: BinaryOp, ty: Type) -> Expr {
+    if op == BinaryOp::Add { Reduction::Sum.identity(ty) } else { Expr::zero(ty) }
+}
+
+fn is_idle(op: BinaryOp, sum: &Expr, term: &Expr) -> bool {
+    !sum.ty().is_complex() && *term == idle_term(op, sum.ty())
+}
+
 /// Its operands are simple already.
 fn expr(expr: &mut Expr, domain: &Set) {
     let truth = |holds: bool| Expr::Int(holds.into(), Type::I32);
@@ -61,6 +70,9 @@ fn expr(expr: &mut Expr, domain: &Set) {
         Expr::Unary(UnaryOp::Not, inner) => Expr::unary(UnaryOp::Not, (**inner).clone()),
         Expr::Binary(BinaryOp::And, left, _) if left.as_int() == Some(0) => truth(false),
         Expr::Binary(BinaryOp::Or, left, _) if left.as_int().is_some_and(|value| value != 0) => truth(true),
+        Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), sum, term) if is_idle(*op, sum, term) => {
+            (**sum).clone()
+        }
         Expr::Select(test, then, otherwise) => match test.as_int() {
             Some(0) => (**otherwise).clone(),
             Some(_) => (**then).clone(),

@@ -2,8 +2,8 @@
 //!
 //! A value takes the place of its name whole, so it is rounded as before.
 
-use super::loops;
 use super::scalars::{self, Scalar, is_unchanged, loads, reads_results};
+use super::{loops, simplify};
 use crate::ir::{BinaryOp, Expr, UnaryOp, map_exprs};
 use crate::isl::Set;
 use crate::model::{Model, Statement};
@@ -12,7 +12,29 @@ use crate::model::{Model, Statement};
 const MAX_LOADS: usize = 64;
 
 pub fn rewrite(model: &Model) -> Option<Model> {
-    scalars::all(model).iter().find_map(|scalar| substitute(model, scalar))
+    scalars::all(model)
+        .iter()
+        .find_map(|scalar| substitute(with_tested_term(model, scalar).as_ref().unwrap_or(model), scalar))
+}
+
+/// `s = x; if (i > 0) s += y` ⇒ `s = x; s += i > 0 ? y : -0.0`, which changes no sum.
+fn with_tested_term(model: &Model, scalar: &Scalar) -> Option<Model> {
+    let (first, at) = (&model.statements[scalar.users[0]], *scalar.users.get(1)?);
+    let second = &model.statements[at];
+    let (target, Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), old, term)) = second.assignment()? else {
+        return None;
+    };
+    let is_update = *target == scalar.access && **old == scalar.load() && term.ty() == target.ty;
+    let is_real = !target.ty.is_complex() && !target.ty.is_half();
+    if !is_update || !is_real || second.serials != first.serials || always_assigns(second, first) {
+        return None;
+    }
+    let test = Expr::Test(Set::new(&second.domain).given(&Set::new(&first.domain)));
+    let tested = Expr::Select(Box::new(test), term.clone(), Box::new(simplify::idle_term(*op, target.ty)));
+    let mut result = model.for_other_statements();
+    result.statements[at].domain = first.domain.clone();
+    result.statements[at].assign(target.clone(), Expr::Binary(*op, old.clone(), Box::new(tested)));
+    Some(result)
 }
 
 /// Puts the first value of `scalar` in the statements that read it, up to the one that replaces it.
@@ -54,13 +76,16 @@ fn is_worth_it(model: &Model, scalar: &Scalar, value: &Expr, readers: &[usize]) 
     let reads: usize = readers().map(|reader| scalar.reads_in(reader)).sum();
     let is_small = readers().all(|it| it.references().len() + loads(value).len() * scalar.reads_in(it) <= MAX_LOADS);
     let is_element = is_scaled_element(value) && loads(value).len() == 1;
-    // Something like the inverse of a pivot, which keeps the rest of a solver from being cut into blocks.
     let nest_depth = loops::nest_depth(model, scalar.users[0]);
-    let is_in_solver = nest_depth > 2 && reads_results(model, scalar.users[0], value);
+    let is_fed_back = nest_depth > 2 && reads_results(model, scalar.users[0], value);
     let gains = |reader: &Statement| {
         if reader.counters.len() == scalar.depth() {
-            reads == 1 || (is_element && matches!(value.uncast(), Expr::Load(_)))
-        } else if reader.counters.len() < nest_depth && is_in_solver {
+            // A stencil is best as one statement. The C compiler finds what that repeats.
+            reads == 1
+                || (is_fed_back && scalar.depth() == nest_depth)
+                || (is_element && matches!(value.uncast(), Expr::Load(_)))
+        } else if reader.counters.len() < nest_depth && is_fed_back {
+            // Something like the inverse of a pivot, which keeps the rest of a solver from being cut into blocks.
             true
         } else {
             is_element && nest_depth > 2 && is_factor_in_sum(reader, scalar)
