@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Does the default strategy reach in 10 s what random search reaches in 30 s? Usage: TUNE [KERNEL...]
 
-Each kernel is searched in its automatic space with five seeds for each strategy. Every run has one core to itself, and
-runs go on side by side on all cores. Times are the journal's, counted from the start of the process.
+Each kernel is searched in its automatic space, without the starts that the planner suggests, and with five seeds for
+each strategy. Every run has one core to itself, and runs go on side by side on all cores. Times are the journal's,
+counted from the start of the process.
 """
 
 import concurrent.futures
@@ -11,6 +12,7 @@ import math
 import os
 import pathlib
 import queue
+import re
 import statistics
 import subprocess
 import sys
@@ -33,11 +35,18 @@ Trials = list[dict[str, Any]]
 idle_cores: queue.Queue[int] = queue.Queue()
 
 
+def without_starts(tune: str, kernel: str) -> str:
+    """The automatic space, but for its `start` and the indented lines of that."""
+    command = [tune, "space", str(KERNELS / f"{kernel}.c"), "--target", "cpu"]
+    whole = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return re.sub(r"^start:.*\n( .*\n)*", "", whole, flags=re.MULTILINE)
+
+
 def search(tune: str, kernel: str, strategy: str, seed: int) -> Trials:
     core = idle_cores.get()
     with tempfile.TemporaryDirectory() as scratch:
         space, run = pathlib.Path(scratch, "space.yaml"), pathlib.Path(scratch, "run")
-        space.write_text(SPACES[kernel])
+        space.write_text(f"{without_starts(tune, kernel)}\n{SPACES[kernel]}\n")
         limits = ["timeout", "-s", "INT", str(SECONDS[strategy]), "taskset", "-c", str(core)]
         options = f"--target cpu --threads 1 --budget 1h --strategy {strategy} --seed {seed}".split()
         subprocess.run(

@@ -228,7 +228,7 @@ impl Rules<'_> {
                     continue 'pieces;
                 }
             }
-            if source > sink && !is_relaxed && (depth > 0 || !pairs.set().is_empty()) {
+            if source > sink && !is_relaxed && !pairs.set().is_empty() {
                 return Err(violation(pairs.set(), None));
             }
         }

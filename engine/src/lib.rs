@@ -29,7 +29,7 @@ pub mod syntax;
 mod transform;
 
 pub use emit::{Code, CudaCode, CudaKernel, KEEP_UNCHECKED, entry_point, keep_point, original_source, peer_source};
-pub use emit::{SHAKE_SEED, SHAKE_ULPS, shaken_math};
+pub use emit::{SHAKE_SEED, SHAKE_ULPS, UNFUSED, shaken_math};
 pub use error::{Cause, Error, Place, Result};
 pub use frontend::{Choice, Edition, FileReader, MAX_BYTES, Preprocessor, Program, Reader, Region};
 pub use inspection::Inspection;

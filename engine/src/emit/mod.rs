@@ -19,6 +19,7 @@ mod support;
 
 pub use harness::{capture_source, original_source, peer_source};
 pub use shaking::{SHAKE_SEED, SHAKE_ULPS, shaken_math};
+pub use support::UNFUSED;
 
 use crate::Gpu;
 use crate::frontend::{Program, Region};

@@ -5,6 +5,9 @@ use crate::ir::math_signature;
 use crate::math::Names;
 
 pub const INDEX_ARITHMETIC: &str = include_str!("index_arithmetic.h");
+/// Keeps the C compiler from fusing the operations of exact code, whatever its flags.
+pub const UNFUSED: &str =
+    "#ifdef __clang__\n#pragma clang fp contract(off)\n#else\n#pragma GCC optimize(\"fp-contract=off\")\n#endif\n";
 pub const SPANS: &str = include_str!("spans.h");
 
 /// The only words in generated code that are neither C's, nor reserved, nor prefixed. The user may have macros of
@@ -74,8 +77,6 @@ pub fn with_support(functions: &str, support: &Support, stand_ins: &str, exact: 
     ];
     let hide: String = PRAGMA_WORDS.map(|it| format!("#pragma push_macro(\"{it}\")\n#undef {it}\n")).concat();
     let restore: String = PRAGMA_WORDS.map(|it| format!("#pragma pop_macro(\"{it}\")\n")).concat();
-    let unfused =
-        "#ifdef __clang__\n#pragma clang fp contract(off)\n#else\n#pragma GCC optimize(\"fp-contract=off\")\n#endif\n";
     format!(
         "#pragma GCC diagnostic push\n{hide}{}#ifdef __clang__\n{}#else\n{}#endif\n{}\
          #if defined __cplusplus || defined __STDC_VERSION__ && __STDC_VERSION__ >= 199901L\n\
@@ -84,7 +85,7 @@ pub fn with_support(functions: &str, support: &Support, stand_ins: &str, exact: 
         ignore(&quiet),
         ignore(&clang_only),
         ignore(&gcc_only),
-        if exact { unfused } else { "" },
+        if exact { UNFUSED } else { "" },
         include_str!("callers.h"),
         include_str!("support.h"),
         vector_headers(support) + &missing_built_ins(&support.math),

@@ -229,13 +229,14 @@ functions! {
     isl_set_foreach_basic_set isl_basic_set_foreach_constraint isl_union_set_foreach_set isl_union_map_foreach_map
         (Raw, Callback, Raw) -> c_int;
     isl_pw_multi_aff_foreach_piece (Raw, unsafe extern "C" fn(Raw, Raw, Raw) -> c_int, Raw) -> c_int;
-    isl_ctx_last_error isl_val_is_int isl_set_is_empty isl_constraint_is_equality isl_point_is_void
+    isl_val_is_nan isl_ctx_last_error isl_val_is_int isl_set_is_empty isl_constraint_is_equality isl_point_is_void
         isl_schedule_node_get_type isl_schedule_node_n_children isl_schedule_node_band_n_member
         (Raw) -> c_int;
     isl_set_is_subset (Raw, Raw) -> c_int;
     isl_set_universe isl_set_empty isl_set_from_basic_set isl_set_reset_tuple_id isl_set_flatten isl_set_coalesce isl_set_make_disjoint
         isl_set_compute_divs isl_set_remove_divs
         isl_set_unshifted_simple_hull isl_set_lexmin_pw_multi_aff isl_set_lexmax_pw_multi_aff isl_set_sample_point
+        isl_aff_zero_on_domain isl_local_space_from_space isl_basic_set_get_space
         isl_set_params isl_set_indicator_function isl_constraint_get_aff isl_aff_get_denominator_val isl_aff_get_constant_val
         isl_pw_aff_floor isl_pw_aff_nonneg_set isl_pw_aff_zero_set
         isl_map_reverse isl_map_lexmax isl_map_lexmin
@@ -248,7 +249,7 @@ functions! {
         (Raw) -> Raw;
     isl_set_intersect isl_set_union isl_set_subtract isl_set_gist isl_set_unbind_params
         isl_set_unbind_params_insert_domain isl_set_bind isl_map_bind_domain
-        isl_id_list_add isl_multi_id_from_id_list isl_aff_scale_val
+        isl_id_list_add isl_multi_id_from_id_list isl_aff_scale_val isl_basic_set_min_lp_val
         isl_pw_aff_val_on_domain isl_pw_aff_param_on_domain_id isl_pw_aff_add isl_pw_aff_scale_val
         isl_pw_aff_scale_down_val isl_pw_aff_min isl_pw_aff_max
         isl_union_set_add_set isl_union_map_add_map isl_union_set_apply

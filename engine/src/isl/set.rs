@@ -29,6 +29,17 @@ impl Set {
         truth(unsafe { isl_set_is_empty(self.0.keep()) })
     }
 
+    /// Whether it has not even a point with fractions, which is several times quicker to tell than [`Set::is_empty`].
+    pub fn is_clearly_empty(&self) -> bool {
+        let has_no_point = |piece: &Object| unsafe {
+            let zero =
+                AFF.own(isl_aff_zero_on_domain(isl_local_space_from_space(isl_basic_set_get_space(piece.keep()))));
+            truth(isl_val_is_nan(VAL.own(isl_basic_set_min_lp_val(piece.keep(), zero.keep())).keep()))
+        };
+        let pieces = unsafe { self.0.items(isl_set_foreach_basic_set, &BASIC_SET) };
+        pieces.iter().all(has_no_point)
+    }
+
     pub fn is_subset(&self, other: &Set) -> bool {
         truth(unsafe { isl_set_is_subset(self.0.keep(), other.0.keep()) })
     }

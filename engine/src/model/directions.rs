@@ -65,16 +65,19 @@ impl Directions {
         self.set().and(&in_order(name, order))
     }
 
-    /// Whether there are any such pairs.
+    /// Whether there are any such pairs. For `Equal`, where there mostly are, it only says whether there may be.
     pub fn has(&mut self, name: &Name, order: Ordering) -> bool {
         let question = ([&self.passed[..], std::slice::from_ref(name)].concat(), order);
         let known = self.answers.borrow().get(&question).copied();
-        let answer = known.unwrap_or_else(|| !self.with(name, order).is_empty());
+        let answer = known.unwrap_or_else(|| {
+            let pairs = self.with(name, order);
+            !pairs.is_clearly_empty() && (order == Ordering::Equal || !pairs.is_empty())
+        });
         self.answers.borrow_mut().insert(question, answer);
         answer
     }
 
-    /// Goes inside the next loop. Returns whether any pairs are left.
+    /// Goes inside the next loop. Returns whether any pairs may be left.
     pub fn pass(&mut self, name: &Name) -> bool {
         let are_left = self.has(name, Ordering::Equal);
         self.passed.push(name.clone());

@@ -1,11 +1,12 @@
 //! Makes up a region's inputs, the same each time.
 
+use super::lanes::{Lane, STRETCH};
 use super::memory::{self, POISON};
 use super::{ArrayData, Shape, Workload};
 use crate::expression::as_number;
 use crate::input::{Input, NumPyArray, SUBSCRIPT_NAMES};
 use anyhow::Result;
-use loopsmith_engine::{Error, Interface, Role, Steers, Type, Values, refuse};
+use loopsmith_engine::{ArrayUse, Error, Interface, Role, Steers, Type, Values, refuse};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
@@ -56,13 +57,14 @@ impl Workload {
     /// For each array that is read, random data over the range that it has here, unless it is all one value.
     pub(super) fn ranges(&self, interface: &Interface) -> Inputs {
         let range = |array: &ArrayData| {
-            let numbers = array
-                .shape
-                .numbers()
-                .map(|(place, ty)| memory::read(&array.input[place..], ty))
-                .filter(|number| number.is_finite());
-            let (low, high) =
-                numbers.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), it| (low.min(it), high.max(it)));
+            let (mut low, mut high, mut room) = (f64::INFINITY, f64::NEG_INFINITY, [0.0; STRETCH]);
+            for lane in array.shape.lanes() {
+                for stretch in lane.stretches() {
+                    for number in lane.read(&array.input, &stretch, &mut room).iter().filter(|it| it.is_finite()) {
+                        (low, high) = (low.min(*number), high.max(*number));
+                    }
+                }
+            }
             (low < high || (low == high && array.shape.lower.is_empty())).then_some(Input::Range(low, high))
         };
         let read = self.arrays.iter().filter(|(name, _)| interface.arrays[*name].is_input);
@@ -106,6 +108,29 @@ impl Maker<'_> {
         if !usage.is_input {
             return Ok(bytes);
         }
+        match (&shape.lanes()[..], input) {
+            ([lane], Some(Input::Range(low, high))) => self.fill(*lane, *low, *high, &mut bytes),
+            ([lane], _) if !lane.ty.is_integer() => self.fill(*lane, -1.0, 1.0, &mut bytes),
+            _ => self.fill_one_by_one(usage, shape, input, &mut bytes),
+        }
+        match input {
+            None | Some(Input::Range(..)) => {}
+            Some(input) => self.structure(shape, input, &mut bytes)?,
+        }
+        Ok(bytes)
+    }
+
+    /// The same numbers as [`Maker::fill_one_by_one`] gives an array of one type, but faster.
+    fn fill(&mut self, lane: Lane, low: f64, high: f64, bytes: &mut [u8]) {
+        let mut room = [0.0; STRETCH];
+        for stretch in lane.stretches() {
+            let numbers = &mut room[..stretch.len()];
+            numbers.fill_with(|| self.between(low, high, lane.ty));
+            lane.write(bytes, &stretch, numbers);
+        }
+    }
+
+    fn fill_one_by_one(&mut self, usage: &ArrayUse, shape: &Shape, input: Option<&Input>, bytes: &mut [u8]) {
         let smallest =
             self.interface.loop_sizes.iter().filter_map(|size| self.sizes.get(size)).copied().min().unwrap_or(1).max(1);
         let mut running_total = 0.0;
@@ -127,11 +152,6 @@ impl Maker<'_> {
             };
             memory::write(&mut bytes[place..], ty, value);
         }
-        match input {
-            None | Some(Input::Range(..)) => {}
-            Some(input) => self.structure(shape, input, &mut bytes)?,
-        }
-        Ok(bytes)
     }
 
     /// Overwrites the random `bytes` with what `input` asks for.

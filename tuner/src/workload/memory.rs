@@ -78,14 +78,23 @@ pub fn write(bytes: &mut [u8], ty: Type, value: f64) {
 
 /// Fills `numbers` with those that lie `step` bytes apart.
 pub fn read_all(bytes: &[u8], step: usize, ty: Type, numbers: &mut [f64]) {
-    for_type!(ty, Native => for (number, own) in numbers.iter_mut().zip(bytes.chunks(step)) {
-        *number = own.first_chunk().map_or(0.0, |own| AsPrimitive::as_(Native::from_ne_bytes(*own)));
+    for_type!(ty, Native => if step == size_of::<Native>() {
+        // With a constant step the compiler uses vectors.
+        for (number, own) in numbers.iter_mut().zip(bytes.as_chunks().0) {
+            *number = AsPrimitive::as_(Native::from_ne_bytes(*own));
+        }
+    } else {
+        numbers.iter_mut().zip(bytes.chunks(step)).for_each(|(number, own)| *number = read(own, ty));
     })
 }
 
 pub fn write_all(bytes: &mut [u8], step: usize, ty: Type, numbers: &[f64]) {
-    for_type!(ty, Native => for (number, own) in numbers.iter().zip(bytes.chunks_mut(step)) {
-        own[..size_of::<Native>()].copy_from_slice(&AsPrimitive::<Native>::as_(*number).to_ne_bytes());
+    for_type!(ty, Native => if step == size_of::<Native>() {
+        for (number, own) in numbers.iter().zip(bytes.as_chunks_mut().0) {
+            *own = AsPrimitive::<Native>::as_(*number).to_ne_bytes();
+        }
+    } else {
+        numbers.iter().zip(bytes.chunks_mut(step)).for_each(|(number, own)| write(own, ty, *number));
     })
 }
 

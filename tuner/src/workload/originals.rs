@@ -10,13 +10,12 @@ use crate::machine::cores;
 use anyhow::Result;
 use loopsmith_engine::syntax::Language;
 use loopsmith_engine::{Action, Interface, Plan, Program, Recipe, Role, Step, Target, Values};
-use loopsmith_engine::{original_source, shaken_math};
+use loopsmith_engine::{UNFUSED, original_source, shaken_math};
 use rayon::prelude::*;
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-/// Optimising the probe of a region that runs fewer statement instances would take longer than it saves.
-const LITTLE_WORK: f64 = 1e6;
 /// Fewer originals than this are compiled one by one.
 const WORTH_A_BATCH: usize = 4;
 
@@ -25,6 +24,8 @@ pub enum Reference {
     Original,
     /// A conservative plan, with the rounding of the original.
     StandIn,
+    /// The probe of that, which is compiled only when it is needed.
+    StandInProbe,
 }
 
 /// The C for one library and for its probe.
@@ -32,8 +33,6 @@ struct Source {
     plain: String,
     probed: String,
     exact: bool,
-    /// The statement instances at full size.
-    work: f64,
 }
 
 impl Reference {
@@ -42,6 +41,7 @@ impl Reference {
         let name = match self {
             Reference::Original => "original",
             Reference::StandIn => "stand-in",
+            Reference::StandInProbe => "probed-stand-in",
         };
         [format!("{name}.so"), format!("{name}-probe.so")].map(|file| path(job, region, &file))
     }
@@ -58,21 +58,20 @@ impl Reference {
         let probe = Probe::find(probing, region, job.by_hand.is_none() || job.processor == Processor::Cpu)?;
         Ok((Entry::find(plain, region)?, has_tolerances(job, region).then_some(probe)))
     }
+}
 
-    fn compile(self, job: &Job, region: &Interface, source: &Source) -> Result<()> {
-        let [plain, probe] = self.files(job, region);
-        // The stand-in is tiled and has its vectors already.
-        let level = if matches!(self, Reference::Original) { "-O3" } else { "-O2" };
+impl Source {
+    /// Compiles it as the original of `region`.
+    fn compile(&self, job: &Job, region: &Interface) -> Result<()> {
+        let [plain, probe] = Reference::Original.files(job, region);
         let shaking = shaken_math(region);
         let compile_probe = || {
-            if !has_tolerances(job, region) || job.by_hand.is_some() || (source.exact && shaking.is_empty()) {
+            if !has_tolerances(job, region) || job.by_hand.is_some() || (self.exact && shaking.is_empty()) {
                 return Ok(());
             }
-            let level = if source.work < LITTLE_WORK { "-Og" } else { level };
-            job.toolchain().compile_generated(&format!("{shaking}{}", source.probed), true, &[level, "-shared"], &probe)
+            job.toolchain().compile_generated(&format!("{shaking}{}", self.probed), true, &["-O3", "-shared"], &probe)
         };
-        let compile_plain =
-            || job.toolchain().compile_generated(&source.plain, source.exact, &[level, "-shared"], &plain);
+        let compile_plain = || job.toolchain().compile_generated(&self.plain, self.exact, &["-O3", "-shared"], &plain);
         let (first, second) = rayon::join(compile_plain, compile_probe);
         let compiled = first.and(second);
         if compiled.is_err() {
@@ -131,9 +130,7 @@ fn constants(interface: &Interface, sizes: &Values) -> Values {
 /// Compiles the original for the full `sizes`. Returns whether the engine's translation has to stand for its text.
 pub fn compile_original(job: &Job, program: &Program, region: usize, sizes: &Values) -> Result<bool> {
     let interface = &job.regions[region];
-    let compile = |plain: String, probed: String, exact: bool| {
-        Reference::Original.compile(job, interface, &Source { plain, probed, exact, work: interface.work(sizes) })
-    };
+    let compile = |plain: String, probed: String, exact: bool| Source { plain, probed, exact }.compile(job, interface);
     let sequential = || variant_source(job, program, Vec::new(), true);
     if let Some(text) = own_text(job, program, region, sizes) {
         // Shaking renames the math functions, which the headers of C++ cannot bear.
@@ -153,18 +150,36 @@ pub fn compile_original(job: &Job, program: &Program, region: usize, sizes: &Val
     Ok(true)
 }
 
-pub fn compile_stand_in(job: &Job, program: &Program, region: &Interface) -> Result<()> {
-    let plan = Step { action: Action::Plan(Box::new(Plan::conservative())), within: vec![region.name.clone()] };
-    let text = variant_source(job, program, vec![plan], true)?;
-    let source = Source { plain: text.clone(), probed: text, exact: true, work: f64::INFINITY };
-    Reference::StandIn.compile(job, region, &source)
+/// Compiles the stand-in or its probe, unless that has been done. `program` is called only for the first of the two.
+pub fn compile_stand_in<P: Borrow<Program>>(
+    which: Reference,
+    job: &Job,
+    region: &Interface,
+    program: impl FnOnce() -> Result<P>,
+) -> Result<()> {
+    if which.is_compiled(job, region) {
+        return Ok(());
+    }
+    let kept = path(job, region, "stand-in.txt");
+    if !kept.exists() {
+        let plan = Step { action: Action::Plan(Box::new(Plan::conservative())), within: vec![region.name.clone()] };
+        std::fs::write(&kept, variant_source(job, program()?.borrow(), vec![plan], true)?)?;
+    }
+    let (unfused, [library, _]) = (std::fs::read_to_string(kept)?, which.files(job, region));
+    let (text, exact) = match which {
+        Reference::StandInProbe => (shaken_math(region) + &unfused, true),
+        _ if job.blank.exact => (unfused, true),
+        // It fuses as the original does, so that its probe shows what fusing can change.
+        _ => (unfused.replace(UNFUSED, ""), false),
+    };
+    job.toolchain().compile_generated(&text, exact, &["-shared"], &library)
 }
 
 /// Compiles the originals of many `regions`, each given with its full sizes, in a few files, since starting the compiler
 /// takes longer than a small nest. Returns those for which that has worked.
 pub fn compile_in_batches(job: &Job, program: &Program, regions: &[(usize, Values)]) -> Vec<usize> {
     // Those that need the same declarations can share a file.
-    let mut kinds: BTreeMap<&str, Vec<(usize, String, f64)>> = BTreeMap::new();
+    let mut kinds: BTreeMap<&str, Vec<(usize, String)>> = BTreeMap::new();
     for (at, sizes) in regions {
         let interface = &job.regions[*at];
         if let Some(original) = &program.regions[*at].original
@@ -172,16 +187,15 @@ pub fn compile_in_batches(job: &Job, program: &Program, regions: &[(usize, Value
             && let Some(functions) = text.strip_prefix(&original.declarations)
             && !interface.calls_inexact_math()
         {
-            kinds.entry(&original.declarations).or_default().push((*at, functions.to_owned(), interface.work(sizes)));
+            kinds.entry(&original.declarations).or_default().push((*at, functions.to_owned()));
         }
     }
     let mut batches = Vec::new();
     for (declarations, members) in kinds.iter().filter(|(_, members)| members.len() >= WORTH_A_BATCH) {
         for batch in members.chunks(members.len().div_ceil(cores()).max(WORTH_A_BATCH)) {
-            let text = batch.iter().fold(declarations.to_string(), |text, (_, functions, _)| text + functions);
-            let work = batch.iter().map(|(.., work)| *work).fold(0.0, f64::max);
-            let source = Source { plain: text.clone(), probed: text, exact: job.blank.exact, work };
-            batches.push((Vec::from_iter(batch.iter().map(|(at, ..)| *at)), source));
+            let text = batch.iter().fold(declarations.to_string(), |text, (_, functions)| text + functions);
+            let source = Source { plain: text.clone(), probed: text, exact: job.blank.exact };
+            batches.push((Vec::from_iter(batch.iter().map(|(at, _)| *at)), source));
         }
     }
     let compiled = batches.into_par_iter().filter(|(regions, source)| compile_batch(job, regions, source).is_ok());
@@ -192,7 +206,7 @@ pub fn compile_in_batches(job: &Job, program: &Program, regions: &[(usize, Value
 fn compile_batch(job: &Job, regions: &[usize], source: &Source) -> Result<()> {
     let files = |at: &usize| Reference::Original.files(job, &job.regions[*at]);
     regions.iter().flat_map(files).for_each(|file| _ = std::fs::remove_file(file));
-    Reference::Original.compile(job, &job.regions[regions[0]], source)?;
+    source.compile(job, &job.regions[regions[0]])?;
     for (shared, own) in regions[1..].iter().flat_map(|at| files(&regions[0]).into_iter().zip(files(at))) {
         if shared.exists() {
             std::os::unix::fs::symlink(shared.canonicalize()?, own)?;

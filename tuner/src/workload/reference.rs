@@ -39,7 +39,8 @@ const SLOW_SECONDS: f64 = 0.5;
 const LEAST_UNDERESTIMATE: f64 = 2.0;
 const MOST_UNDERESTIMATE: f64 = 32.0;
 
-/// The files of a region's workload at full size, and of the seconds of a call while that awaits its probing.
+/// The files of a region's workload at full size, and, while that awaits its probing, of the seconds of a call and
+/// whether that was the stand-in's.
 const FULL: &str = "full";
 const UNPROBED: &str = "unprobed.json";
 
@@ -174,16 +175,25 @@ impl<'a> Workloads<'a> {
         Ok(seconds * self.interface.work(&self.full_sizes) / self.interface.work(&small.sizes))
     }
 
-    /// `None` unless it can be built, and passes at a small size.
-    fn stand_in(&mut self, program: &Program) -> Option<(Entry, Option<Probe>)> {
+    /// Whether `entry` gives the original's results at a small size.
+    fn passes_when_small(&mut self, entry: Entry) -> bool {
+        let Ok(Some(small)) = self.small(&self.sample_spans(), false).map(|it| it.cloned()) else { return false };
+        self.result_of(entry, &small).is_ok_and(|(call, _)| small.fault_in(self.interface, &call, 1.0).is_none())
+    }
+
+    /// `None` unless it can be built, and passes.
+    fn stand_in(&mut self, program: &Program) -> Option<Entry> {
+        compile_stand_in(Reference::StandIn, self.job, self.interface, || Ok(program)).ok()?;
+        let (entry, _) = Reference::StandIn.load(self.job, self.interface).ok()?;
+        self.passes_when_small(entry).then_some(entry)
+    }
+
+    /// Likewise. Its math functions are shaken, so it need not pass again what the stand-in has.
+    fn probe_of_stand_in(&mut self, has_passed: bool) -> Option<Probe> {
         let (job, interface) = (self.job, self.interface);
-        let small = self.small(&self.sample_spans(), false).ok()??.clone();
-        if !Reference::StandIn.is_compiled(job, interface) {
-            compile_stand_in(job, program, interface).ok()?;
-        }
-        let (entry, probe) = Reference::StandIn.load(job, interface).ok()?;
-        let (call, _) = self.result_of(entry, &small).ok()?;
-        small.fault_in(interface, &call, 1.0).is_none().then_some((entry, probe))
+        compile_stand_in(Reference::StandInProbe, job, interface, || job.kernel.load()).ok()?;
+        let (entry, probe) = Reference::StandInProbe.load(job, interface).ok()?;
+        if has_passed || self.passes_when_small(entry) { probe } else { None }
     }
 
     /// The original's result and its time, unless that is over the job's patience.
@@ -202,7 +212,7 @@ impl<'a> Workloads<'a> {
     fn solve_full(&mut self, program: &Program, workload: &mut Workload, prepared: &mut Prepared) -> Result<()> {
         let (job, interface) = (self.job, self.interface);
         let in_time = self.result_in_time(workload)?;
-        let instead = if in_time.is_none() { self.stand_in(program).map(|(entry, _)| entry) } else { None };
+        let instead = if in_time.is_none() { self.stand_in(program) } else { None };
         let (call, seconds) = match in_time {
             Some(result) => result,
             None => self.result_of(instead.unwrap_or(self.original), workload)?,
@@ -238,9 +248,10 @@ impl<'a> Workloads<'a> {
         let is_costly = seconds > PROBED_AT_ONCE_SECONDS || instead.is_some();
         if is_costly && self.probe.is_some() && job.by_hand.is_none() && sizes::has_plain_subscripts(interface) {
             Moves::new(interface, job.blank.precision, workload).settle_strictly(workload);
-            std::fs::write(path(job, interface, UNPROBED), serde_json::to_vec(&seconds)?)?;
+            std::fs::write(path(job, interface, UNPROBED), serde_json::to_vec(&(seconds, instead.is_some()))?)?;
         } else {
-            prepared.notes.extend(self.probe_at_full_size(self.probe, workload, seconds)?);
+            let probe = if instead.is_some() && self.probe.is_some() { self.probe_of_stand_in(true) } else { None };
+            prepared.notes.extend(self.probe_at_full_size(probe.or(self.probe), workload, seconds)?);
         }
         Ok(())
     }
@@ -273,12 +284,11 @@ impl<'a> Workloads<'a> {
     pub fn probe_late(&mut self) -> Result<Option<String>> {
         let (job, interface) = (self.job, self.interface);
         let marker = path(job, interface, UNPROBED);
-        let seconds: f64 = read_json(&marker).context("the tolerances are not the strict ones")?;
+        let (seconds, is_of_stand_in): (f64, bool) =
+            read_json(&marker).context("the tolerances are not the strict ones")?;
         let mut probe = self.probe;
-        if (seconds > SLOW_SECONDS || Reference::StandIn.is_compiled(job, interface))
-            && let Some((_, own)) = self.stand_in(&job.kernel.load()?)
-        {
-            probe = own;
+        if seconds > SLOW_SECONDS || is_of_stand_in {
+            probe = self.probe_of_stand_in(is_of_stand_in).or(probe);
         }
         let mut workload = self.full.take().context("there is no workload at full size")?;
         let note = self.probe_at_full_size(probe, &mut workload, seconds)?;

@@ -125,7 +125,11 @@ impl<'a> Moves<'a> {
 
     /// Sets tolerances that no run is needed for, and that runs could only widen: each number's own roundings.
     pub fn settle_strictly(self, workload: &mut Workload) {
-        self.set_tolerances(workload, 1.0);
+        for (name, array) in &mut workload.arrays {
+            for own in self.outputs.get(name).into_iter().flatten() {
+                own.append_strict_tolerances(&array.expected, &mut array.tolerances);
+            }
+        }
     }
 
     /// Sets the workload's tolerances. Returns their sum as a share of that of the results, for the loosest lane.
@@ -134,10 +138,6 @@ impl<'a> Moves<'a> {
         // sample, and so is the number itself.
         let numbers: usize = self.outputs.values().flatten().map(|own| own.lane.count).sum();
         let borrowing = ((numbers as f64 / RISK).powf(1.0 / (self.runs / 2 + 1) as f64) / EXCESS).max(1.0);
-        self.set_tolerances(workload, borrowing)
-    }
-
-    fn set_tolerances(self, workload: &mut Workload, borrowing: f64) -> f64 {
         let mut loosest = 0f64;
         for (name, array) in &mut workload.arrays {
             array.tolerances.clear();
@@ -190,6 +190,15 @@ impl LaneMoves {
             last
         };
         (0..groups.len()).map(around).collect()
+    }
+
+    fn append_strict_tolerances(&self, expected: &[u8], all: &mut Vec<Distance>) {
+        let (least, mut room) = (underflow(self.lane.ty), [0.0; STRETCH]);
+        let of = |number: &f64| if number.is_finite() { pack(least.max(self.rounding * number.abs())) } else { 0 };
+        all.reserve_exact(self.lane.count);
+        for stretch in self.lane.stretches() {
+            all.extend(self.lane.read(expected, &stretch, &mut room).iter().map(of));
+        }
     }
 
     /// Returns their sum as a share of that of the results.
