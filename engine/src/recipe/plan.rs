@@ -89,10 +89,9 @@ impl Plan {
         serde_json::from_value(keys).map_err(|error| Error::misread("in `plan`", &error))
     }
 
-    /// One that keeps close to the original loops: no blocks, no tiles over time and no transposes.
+    /// One that keeps close to the original loops: no blocks and no tiles over time.
     pub fn conservative() -> Plan {
-        let keys =
-            serde_json::json!({"block_side": 0, "diamond": 0, "transpose": 0, "stream": 1, "rows": 4, "columns": 2});
+        let keys = serde_json::json!({"block_side": 0, "diamond": 0, "stream": 1, "rows": 4, "columns": 2});
         Plan::read(keys).expect("the keys are declared")
     }
 
