@@ -122,6 +122,7 @@ fn the_first_guess_for_a_product_is_coalesced_and_free_of_bank_conflicts_at_a_si
         .map(|name| estimate["kernels"][0][name].as_f64().unwrap());
     assert_eq!(figures, [256.0, 1.0, 1.0, 0.0]);
     assert!(code.contains("loopsmith_copy_async<4>(LS_a_shared") && code.contains("], LS_b_shared["));
+    assert_eq!(code.matches("for (int ls_00run_of_").count(), 1, "full and partial blocks share the long product");
 }
 
 #[test]

@@ -106,3 +106,13 @@ fn an_original_that_outlasts_the_patience_is_stopped_and_a_stand_in_still_catche
     assert_eq!(outcomes, ["correct", "wrong"]);
     assert!(summary["baseline_seconds"].is_null() && summary["notes"].to_string().contains("too slow"), "{summary}");
 }
+
+#[test]
+fn the_originals_of_many_functions_are_compiled_together_and_each_keeps_its_own_results() {
+    let function = |at| format!("void f{at}(int n, double *a) {{ for (int i = 0; i < n; i++) a[i] += {at}; }}\n");
+    let folder =
+        with_compiler(&[("f.c", &String::from_iter((1..=4).map(function)))], "*original.c) echo >> originals;;");
+    folder.run("tune f.c --size n=50 --target cpu --cc ./cc --check-only --trials 1 --out run");
+    assert_eq!(folder.outcomes("run"), ["correct"]);
+    assert_eq!(folder.read("originals").lines().count(), 1);
+}
