@@ -26,6 +26,9 @@ pub fn rewrite(model: &Model) -> Option<Model> {
 }
 
 fn cut(model: &Model, each: &Loop) -> Option<Model> {
+    if has_only_bounds(model, each) {
+        return None;
+    }
     let (first, last) = ends(model, each)?;
     let deepest = each.body(model).iter().map(|it| it.counters.len()).max()?;
     let (mut low, mut high) = (0, 0);
@@ -50,7 +53,21 @@ fn cut(model: &Model, each: &Loop) -> Option<Model> {
             statements.push(statement);
         }
     }
-    Some(copier.finish(statements))
+    // A cut that sets nothing apart would be made again and again.
+    let result = copier.finish(statements);
+    let has_more =
+        result.statements.len() > model.statements.len() || loops::all(&result).len() > loops::all(model).len();
+    if has_more { Some(result) } else { None }
+}
+
+/// Whether all that turns with the counter is the same two bounds in each statement. Most loops then need no isl.
+fn has_only_bounds(model: &Model, each: &Loop) -> bool {
+    let own = |statement: &Statement| {
+        let values = turns(statement).into_iter().map(|(Turn::NonNegative(it) | Turn::Zero(it) | Turn::Tie(it))| it);
+        Vec::from_iter(values.filter(|value| value.mentions(&each.counter)))
+    };
+    let first = own(&each.body(model)[0]);
+    first.len() <= 2 && each.body(model).iter().all(|statement| own(statement) == first)
 }
 
 /// Within an edge, only the row of one statement is, which can then go on vectors. Anything else is too little work to

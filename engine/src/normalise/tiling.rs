@@ -7,7 +7,7 @@ use super::loops::{self, Loop};
 use super::simplify::condition_for;
 use crate::ir::{Expr, Storage, for_each_access};
 use crate::isl::Set;
-use crate::math::{Cond, Index, Name, Substitution};
+use crate::math::{Cond, Index, Name, Substitution, fresh_name};
 use crate::model::{Model, Statement};
 use crate::schedule::{Leaf, Schedule};
 
@@ -56,7 +56,7 @@ fn remove(model: &Model, tile: &Loop) -> Option<Model> {
         if !has_point || statement.body.iter().any(|stmt| stmt.mentions(&tile.counter)) {
             return None;
         }
-        statement.domain = without_tiles(&statement.domain, tile, &point);
+        statement.domain = without_tiles(&mut result, &statement.domain, tile, &point);
         statement.remove_loop(tile.depth);
         let mut leaf = Leaf::plain(at, &statement.name, &statement.counters, &statement.serials);
         leaf.counters.extend(counters);
@@ -73,7 +73,7 @@ fn remove(model: &Model, tile: &Loop) -> Option<Model> {
 }
 
 /// The points that are in `domain` for some tile, in the plainest terms that can be found.
-fn without_tiles(domain: &Cond, tile: &Loop, point: &str) -> Cond {
+fn without_tiles(model: &mut Model, domain: &Cond, tile: &Loop, point: &str) -> Cond {
     let points = Set::new(domain).exists([&tile.counter]);
     let plain = condition_for(&points);
     let (own, others): (Vec<Cond>, Vec<Cond>) =
@@ -84,9 +84,26 @@ fn without_tiles(domain: &Cond, tile: &Loop, point: &str) -> Cond {
     let ([first], [last], [start], [end]) = (&lower[..], &upper[..], &starts[..], &ends[..]) else { return plain };
     // Where the last tile is whole, isl would say so by dividing the counter.
     let (start, end) = (start.substitute(&tile.at(first.clone())), end.substitute(&tile.at(last.clone())));
-    let whole = Cond::all(others) & Cond::between(start, Index::var(point), end);
+    let up_to = |end: Index| Cond::all(others.clone()) & Cond::between(start.clone(), Index::var(point), end);
     let is_plain = plain.operands().iter().all(|it| it.is_linear());
-    if !is_plain && points.implies(&whole) && Set::new(&whole).is_subset(&points) { whole } else { plain }
+    if is_plain || !points.implies(&up_to(end.clone())) || !Set::new(&up_to(end.clone())).is_subset(&points) {
+        return plain;
+    }
+    up_to(as_size(model, end + 1) - 1)
+}
+
+/// `value` as a size of its own if it divides others. Plans tell full tiles from partial ones by linear bounds.
+fn as_size(model: &mut Model, value: Index) -> Index {
+    if value.is_linear() || value.any_var(&|name| !model.arguments.iter().any(|it| it.name == *name)) {
+        return value;
+    }
+    if let Some((name, _)) = model.derived.iter().find(|(_, known)| *known == value) {
+        return Index::var(name);
+    }
+    let is_counter = |name: &str| model.statements.iter().flat_map(|it| &it.counters).any(|it| it == name);
+    let name = fresh_name("tiled_size", |name| model.is_size(name) || is_counter(name));
+    model.derived.push((name.clone(), value));
+    Index::var(&name)
 }
 
 fn untiled(model: &Model, statement: &Statement, tile: &Loop) -> Option<Untiled> {

@@ -20,7 +20,7 @@ fn add_version(model: &Model, nest: &Loop) -> Option<Model> {
     let excess = strides.iter().map(|name| Index::var(name) - 1).sum::<Index>();
     let (are_units, are_others) = (Cond::at_most(excess.clone(), 0), Cond::less(0, excess));
     let may_run = |test: &Cond| !Set::new(&nest.body(model)[0].domain).and(&are_positive).and(test).is_empty();
-    if !may_run(&are_units) || !may_run(&are_others) {
+    if strides.is_empty() || !may_run(&are_units) || !may_run(&are_others) {
         return None;
     }
     let units: Substitution = strides.iter().map(|name| (name.clone(), 1.into())).collect();
