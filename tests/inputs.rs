@@ -94,3 +94,9 @@ fn a_slow_program_is_awaited_only_if_generated_data_of_known_sizes_will_not_do()
         assert_eq!(said.contains("tuned on generated data"), is_generated, "{kernel} at {size}: {said}");
     }
 }
+
+#[test]
+fn inputs_for_a_loop_that_divides_its_counter_are_no_larger_than_it_needs() {
+    let source = "void f(int n, const double *a, double *b) {\n  for (int at = 0; at < n * n; at++) b[at] = a[at % n * n + at / n];\n}\n";
+    assert_eq!(Folder::with(&[("f.c", source)]).check("f.c --size n=1500 --target cpu --trials 1"), 1);
+}

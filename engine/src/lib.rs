@@ -122,7 +122,9 @@ impl Program {
     pub fn interfaces(&self) -> Result<Vec<Interface>> {
         self.regions
             .iter()
-            .map(|region| isl::stage("finding the inputs", &region.place, || Ok(Interface::of(region))))
+            .map(|region| {
+                isl::stage("finding the inputs", &region.place, || Ok(Interface::of(&region.with_known_reach().region)))
+            })
             .collect()
     }
 

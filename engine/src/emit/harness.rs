@@ -117,9 +117,10 @@ pub fn peer_source(regions: &[(&Region, Values, BTreeMap<Name, f64>)]) -> Option
 /// guard that fails goes to `REGION.refused`.
 pub fn capture_source(program: &Program) -> Vec<u8> {
     let name = |region: &Region| format!("{}_capture", stem(region));
-    let functions: String = program.regions.iter().map(|region| capture_function(region, &name(region))).collect();
+    let forms = Vec::from_iter(program.regions.iter().map(Region::with_known_reach));
+    let functions: String = forms.iter().map(|form| capture_function(&form.region, &name(&form.region))).collect();
     let mut support = Support::default();
-    program.regions.iter().for_each(|region| guard::add_support(&mut support, &region.model));
+    forms.iter().for_each(|form| guard::add_support(&mut support, &form.region.model));
     let functions = with_support(
         &cpp::with_c_linkage(program.language, &format!("{}{functions}", include_str!("capture.h"))),
         &support,

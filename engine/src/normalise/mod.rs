@@ -144,6 +144,12 @@ impl Region {
         self.rewritten(&Vec::from_iter(ORDER.iter().filter(is_wanted).cloned()))
     }
 
+    /// The form that inputs are made and captured for. Where the text divides a counter, only this one tells how far the
+    /// subscripts reach without running them.
+    pub(crate) fn with_known_reach(&self) -> Rc<NormalForm> {
+        self.rewritten(if self.model.inspector.is_some() { &[Rewrite::FlatLoops, Rewrite::Wraps] } else { &[] })
+    }
+
     /// The region after each of `asked` in turn.
     pub(crate) fn rewritten(&self, asked: &[Rewrite]) -> Rc<NormalForm> {
         if let Some(known) = self.normal_forms.0.borrow().get(asked) {
