@@ -8,7 +8,6 @@ gets the region's own text with constant sizes and restricted arrays. One that i
 import argparse
 import json
 import os
-import re
 import shlex
 import shutil
 import statistics
@@ -80,12 +79,9 @@ def tune(binary: str, program: list[str], budget: str, run: Path) -> Summary:
     return summary
 
 
-def first_guess(binary: str, program: list[str], run: Path) -> float:
-    """The time at the first value of each parameter or, if the search never got that far, of its first timed trial."""
-    space = subprocess.run([binary, "space", *program, "--target", "cpu"], capture_output=True, text=True, check=True)
-    firsts = dict(re.findall(r"^  (\w+): \[(\w+)", space.stdout, re.MULTILINE))
+def first_guess(run: Path) -> float:
+    """The time of the first timed trial, which is the first guess unless that failed."""
     trials = [json.loads(line) for line in (run / "journal.jsonl").read_text().splitlines()]
-    trials.sort(key=lambda it: any(str(value).lower() != firsts[name] for name, value in it["parameters"].items()))
     return float(next(trial["seconds"] for trial in trials if trial["seconds"]))
 
 
@@ -127,7 +123,7 @@ def main() -> None:
             except subprocess.CalledProcessError as failure:
                 print(f"| {name} | {failure.stderr.splitlines()[-1]} |", flush=True)
                 continue
-            first = first_guess(arguments.tune, program, run)
+            first = first_guess(run)
             ratios.append(report(name, summary, first))
     if not ratios:
         raise SystemExit("no kernel could be tuned")

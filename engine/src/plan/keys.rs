@@ -130,8 +130,13 @@ impl Keys {
 
     /// The value of a key, which the search is then offered.
     pub fn read<T: DeserializeOwned>(&self, key: &Key) -> T {
-        self.offer(key, key.choices(&self.machine, self.element));
+        self.offer_all(key);
         self.peek(key)
+    }
+
+    /// Offers the search a key whose value has turned out to count.
+    pub fn offer_all(&self, key: &Key) {
+        self.offer(key, key.choices(&self.machine, self.element));
     }
 
     /// The value of a key that picks one of `count` things by its position.

@@ -2,7 +2,6 @@
 
 use super::keys::{Key, Values};
 use super::planner::{Nest, Planner};
-use super::register_tile::take_copies;
 use super::shape::Shape;
 use crate::ir::{Access, LoopKind, Type};
 use crate::recipe::{Action, Memory};
@@ -60,7 +59,16 @@ pub fn place_arrays(planner: &mut Planner, nest: &Nest) {
             copies.push(copy);
         }
     }
-    take_copies(planner, nest, copies);
+    for copy in copies {
+        let is_by_reuse = match &copy {
+            Action::Copy { into: Memory::Registers, .. } => !options.reduces,
+            Action::Copy { into, .. } => *into == Memory::Shared,
+            _ => false,
+        };
+        if planner.take_with_storage(nest, vec![copy]) && is_by_reuse {
+            planner.keys.offer_all(&PACK);
+        }
+    }
 }
 
 fn is_tile(each: &Loop) -> bool {
@@ -71,7 +79,7 @@ fn is_tile(each: &Loop) -> bool {
 fn memory_for_result(planner: &Planner, access: &Access, inside: &[Loop]) -> Memory {
     let is_shared_sum = inside[0].block_options().is_some_and(|options| options.reduces);
     let is_summed = inside[1..].iter().any(|each| !access.mentions(&each.name) && each.extent != Some(1));
-    if is_shared_sum || (is_summed && planner.keys.switch(&PACK)) { Memory::Registers } else { Memory::Global }
+    if is_shared_sum || (is_summed && planner.keys.allows(&PACK)) { Memory::Registers } else { Memory::Global }
 }
 
 /// For the access at `at`, which is only read.
@@ -95,7 +103,7 @@ fn memory_for_operand(planner: &Planner, shape: &Shape, at: usize, inside: &[Loo
     let shares_neighbours = shape.has_neighbours(&access.array) && !takes_rows;
     let is_shared_in_sum = threads.iter().any(|each| !access.mentions(&each.name)) && inside.iter().any(is_tile);
     let gains = !access.subscripts.is_empty() && (!is_coalesced || shares_neighbours || is_shared_in_sum);
-    if gains && planner.keys.switch(&PACK) { Memory::Shared } else { Memory::Global }
+    if gains && planner.keys.allows(&PACK) { Memory::Shared } else { Memory::Global }
 }
 
 /// What keeps the eight rows of a matrix, or the four that a wider operand reads at once, in different banks.

@@ -7,6 +7,7 @@ use super::product::PACK;
 use crate::math::Index;
 use crate::plan::cpu::plan_nest;
 use crate::plan::description::Description;
+use crate::plan::distribution::DISTRIBUTE;
 use crate::plan::keys::{Key, Values};
 use crate::plan::planner::{Carries, Fit, Nest, Planner, Unfit, require};
 use crate::plan::scheme::{Rank, Scheme};
@@ -55,6 +56,8 @@ fn plan(planner: &mut Planner, nest: &Nest, about: &Description) -> Fit {
     let waits = planner.carries(&nest.inside(1), &blocks[1..], &blocks[1]) == Carries::Dependences;
     require(waits, "its panels are independent, and need no blocks of steps")?;
     let is_threaded = nest.is_threaded || wavefront(planner, nest, &blocks);
+    // The sweeps of a step are always better apart, so that is not searched.
+    planner.keys.fix(&DISTRIBUTE, planner.keys.allows(&DISTRIBUTE));
     planner.each(planner.inner_nests(&nest.inside(2).threaded(is_threaded)), plan_nest);
     // In place, the prefetchers of threads on neighbouring panels would take lines from each other.
     for (access, _) in shape.accesses.iter().filter(|(it, _)| shape.loops[1..].iter().all(|name| it.mentions(name))) {
