@@ -1,6 +1,6 @@
-// cpu: [{plan: {diamond: 4, tile_outer: 2, rows: 2}, in: R0}] => ls_i_tile2
+// cpu: [{plan: {diamond: 4, tile_outer: 2, stream: 2}, in: R0}] => ls_i_tile2
 // cpu: [{plan: {diamond: 1}, in: R1}] => ls_t_tile
-// cpu: [{plan: {diamond: 4, tile_outer: 2, tile_inner: 8, rows: 1}, in: R2}] => ls_j_tile
+// cpu: [{plan: {diamond: 4, tile_outer: 2, tile_inner: 8, stream: 1}, in: R2}] => ls_j_tile
 // cpu: [{plan: {diamond: 12, tile_outer: 2, tile_other: 4}, in: R3}] => ls_y_tile
 /* The rows wrap around, so their axis is folded in half. */
 void cylinder(int steps, int n, float u[2][n][n]) {

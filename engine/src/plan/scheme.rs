@@ -111,6 +111,7 @@ fn try_all(planner: &mut Planner, nest: Nest, schemes: &[&'static Scheme], other
     if !has_general {
         let outer = Rc::make_mut(&mut notes).begin_unless(statement, &special, first_guess.is_some());
         planner.notes = Some(notes);
+        planner.enter(&nest);
         otherwise(planner, nest);
         notes = planner.notes.take().unwrap_or_default();
         Rc::make_mut(&mut notes).end_unless(outer);

@@ -4,10 +4,12 @@ use super::planner::Nest;
 use crate::ir::{Access, Array, Storage, Type};
 use crate::isl::Set;
 use crate::math::{Cond, Index, Name, Names};
-use crate::model::{Model, primed, priming};
+use crate::model::{Model, Statement, primed, priming};
 use crate::schedule::{Leaf, Schedule};
+use std::cmp::Reverse;
 
-/// The main statement is the deepest; of those, one with a reduction, and then the one with most references.
+/// The main statement is the deepest; of those, one with a reduction, one in the interior and not at an edge,
+/// and then the one with most references.
 pub struct Shape {
     /// Its loops inside the nest, outermost first.
     pub loops: Vec<Name>,
@@ -25,12 +27,22 @@ pub struct Shape {
     arrays: Vec<Array>,
 }
 
+/// Whether the bounds of `statement` plainly leave this counter one or two values.
+fn is_at_edge(statement: &Statement, counter: &Name) -> bool {
+    let (lower, upper, _) = statement.domain.bounds_on(counter);
+    let is_near =
+        |low: &Index| upper.iter().any(|high| (high.clone() - low.clone()).as_constant().is_some_and(|it| it < 2));
+    lower.iter().any(is_near)
+}
+
 impl Shape {
     pub fn of(model: &Model, schedule: &Schedule, nest: &Nest) -> Shape {
         let leaves = &schedule.leaves[nest.leaves.clone()];
         let weight = |leaf: &&Leaf| {
-            let references = model.statements[leaf.statement].references();
-            (leaf.loops.len(), references.iter().any(|it| it.reduction.is_some()), references.len())
+            let (statement, depth) = (&model.statements[leaf.statement], leaf.loops.len());
+            let references = statement.references();
+            let edges = statement.counters.iter().filter(|counter| is_at_edge(statement, counter)).count();
+            (depth, references.iter().any(|it| it.reduction.is_some()), Reverse(edges), references.len())
         };
         let main = leaves.iter().rev().max_by_key(weight).expect("a nest has a leaf");
         let (mut accesses, mut accumulators): (Vec<(Access, bool)>, Vec<Access>) = (Vec::new(), Vec::new());

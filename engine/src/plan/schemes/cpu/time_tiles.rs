@@ -51,12 +51,12 @@ static TILE_INNER: Key = Key {
     values: Values::Guessed(longest_row, &[256, 1024, 8192]),
 };
 static ROWS: Key = Key {
-    name: "rows",
+    name: "stream",
     meaning: "With two axes, how many rows are computed together, sharing their loads.",
     values: Values::Numbers(&[4, 1, 2, 8]),
 };
 static PLANES: Key = Key {
-    name: "rows",
+    name: "stream",
     meaning: "With three axes, how many planes are computed together.",
     values: Values::Numbers(&[2, 1, 4]),
 };

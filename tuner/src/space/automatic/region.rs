@@ -1,132 +1,29 @@
-//! The space that is searched when the user gives none. For each region it has the schemes of its nests with their
-//! parameters, isl's scheduler under its options, and for a given sparse matrix the formats.
+//! Adds the parameters, steps and starts of one region to the automatic space.
 
-use super::Space;
-use crate::yaml::{Node, flow};
-use loopsmith_engine::{Cause, Machine, NO_SPECIAL_SCHEME, NestSurvey, Offer, Place, Program, Recipe, Region, Result};
-use loopsmith_engine::{Parameter, Survey};
+use super::{Automatic, Entry, region_prefix, scheduler_options, upper_case};
+use loopsmith_engine::{NO_SPECIAL_SCHEME, NestSurvey, Offer, Parameter, Program, Region, Survey};
 use serde_json::{Map, Value, json};
 
 /// isl's scheduler takes too long on regions with more statements.
 const MAX_STATEMENTS_TO_RESCHEDULE: usize = 30;
 
-/// Each option of isl's scheduler that is searched, with its meaning and its values.
-fn scheduler_options() -> [(&'static str, &'static str, Value); 5] {
-    [
-        ("schedule-algorithm", "The algorithm of isl's scheduler.", json!(["isl", "feautrier"])),
-        ("schedule-serialize-sccs", "isl fuses no statements that it can keep apart.", json!([false, true])),
-        ("schedule-outer-coincidence", "isl makes the outermost loop of each band parallel.", json!([false, true])),
-        ("schedule-maximize-band-depth", "isl prefers deep bands to fusion.", json!([true, false])),
-        ("schedule-max-coefficient", "The greatest factor by which isl may skew a loop.", json!([4, 1])),
-    ]
-}
-
-/// The key of a `plan`, or the option of isl, as the name of a parameter.
-fn upper_case(key: &str) -> String {
-    key.trim_start_matches("schedule-").replace('-', "_").to_uppercase()
-}
-
-/// What the names of a region's own parameters start with.
-fn region_prefix(program: &Program, region: &Region) -> String {
-    if program.regions.len() > 1 { format!("{}_", region.name) } else { String::new() }
-}
-
-#[derive(Default)]
-pub struct Automatic {
-    parameters: Vec<Entry>,
-    steps: Vec<Value>,
-    /// By their place in line. Those of all regions are tried together.
-    starts: Vec<Map<String, Value>>,
-}
-
-struct Entry {
-    name: String,
-    /// The region or the nest, for the reader.
-    owner: String,
-    meaning: String,
-    values: Vec<Value>,
-}
+/// The groups of the starts after the first guess, in the order in which they are tried.
+const OTHER_SCHEMES: usize = 0;
+const NO_THREADS: usize = 1;
+const OTHER_LOOPS: usize = 2;
 
 /// The steps that are being added for one region.
-struct RegionPart<'a> {
+pub struct RegionPart<'a> {
     space: &'a mut Automatic,
     region: &'a Region,
     prefix: String,
     owner: String,
-    /// The starts after the first guess, in three groups: other schemes, changes to all nests, and other loops.
+    /// The starts after the first guess, by group.
     starts: [Vec<Map<String, Value>>; 3],
 }
 
-impl Automatic {
-    /// `blank` has the target and the other settings. With `has_matrix`, sparse formats are searched too.
-    pub fn of(program: &Program, blank: &Recipe, machine: Machine, has_matrix: bool) -> Result<Automatic> {
-        let sparse = program.regions.iter().position(|region| has_matrix && region.matrix_names().is_some());
-        let surveys = program.regions.iter().map(|region| match region.survey(blank, machine, true) {
-            // Analysis that is too slow for a survey may still give a plan, or else its trials say why not.
-            Err(error) if error.cause != Cause::Internal => Ok(None),
-            result => result.map(Some),
-        });
-        let surveys: Vec<Option<Survey>> = surveys.collect::<Result<_>>()?;
-        let has_one_nest = surveys.iter().flatten().map(|survey| searched_nests(survey).len()).sum::<usize>() == 1;
-        let mut space = Automatic { starts: vec![Map::new()], ..Automatic::default() };
-        for (at, (region, survey)) in program.regions.iter().zip(&surveys).enumerate() {
-            let owner = format!("{}: {} at line {}", region.name, region.function, region.place.line);
-            let prefix = region_prefix(program, region);
-            let mut part = RegionPart { space: &mut space, region, prefix, owner, starts: Default::default() };
-            match survey {
-                _ if Some(at) == sparse => part.add_formats(&region.sparse_parameters(blank, machine)?),
-                Some(survey) => part.add_survey(survey, has_one_nest),
-                None => part.add_step("plan", json!({}), &[]),
-            }
-            part.merge_starts();
-        }
-        Ok(space)
-    }
-
-    pub fn node(&self) -> Node {
-        let parameters: Map<String, Value> =
-            self.parameters.iter().map(|it| (it.name.clone(), json!(it.values))).collect();
-        let whole = json!({"parameters": parameters, "recipe": self.steps, "start": self.starts});
-        Node::of(whole, &Place { file: "the automatic space".to_owned(), line: 1 })
-    }
-
-    /// `data` has the sizes, inputs and constraints, if the user has given any.
-    pub fn read(&self, data: Option<&Node>, blank: &Recipe) -> Result<Space> {
-        let root = self.node();
-        let mut space = Space::read(&root, data.unwrap_or(&root), blank.target)?;
-        space.meanings = self.parameters.iter().map(|it| (it.name.clone(), it.meaning.clone())).collect();
-        space.is_automatic = true;
-        Ok(space)
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.parameters.iter().any(|entry| entry.name == name)
-    }
-}
-
-/// As YAML to edit, with the meaning of each parameter.
-impl std::fmt::Display for Automatic {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        writeln!(out, "parameters:")?;
-        for entries in self.parameters.chunk_by(|first, second| first.owner == second.owner) {
-            writeln!(out, "  # {}", entries[0].owner.replace(char::is_control, " "))?;
-            for Entry { name, meaning, values, .. } in entries {
-                writeln!(out, "  {:<48} # {meaning}", format!("{name}: {}", flow(&json!(values))))?;
-            }
-        }
-        writeln!(out, "recipe:")?;
-        for step in self.steps.iter().filter_map(Value::as_object) {
-            for (at, (key, value)) in step.iter().enumerate() {
-                writeln!(out, "  {} {key}: {}", if at == 0 { '-' } else { ' ' }, flow(value))?;
-            }
-        }
-        writeln!(out, "# Tried first. A parameter that is left out takes its first value.\nstart:")?;
-        self.starts.iter().try_for_each(|start| writeln!(out, "  - {}", flow(&json!(start))))
-    }
-}
-
 /// Those whose time may count. A nest that is much less deep than another, or only fills an array, keeps its first guess.
-fn searched_nests(survey: &Survey) -> Vec<&NestSurvey> {
+pub fn searched_nests(survey: &Survey) -> Vec<&NestSurvey> {
     let deepest = survey.nests.iter().map(|nest| nest.long_loops).max().unwrap_or(0);
     let may_count =
         |nest: &&NestSurvey| nest.long_loops == deepest || (nest.long_loops + 1 == deepest && !nest.only_fills);
@@ -150,7 +47,12 @@ fn schemes_of(nest: &NestSurvey) -> Vec<&'static str> {
     schemes
 }
 
-impl RegionPart<'_> {
+impl<'a> RegionPart<'a> {
+    pub fn new(space: &'a mut Automatic, program: &Program, region: &'a Region) -> Self {
+        let owner = format!("{}: {} at line {}", region.name, region.function, region.place.line);
+        RegionPart { space, region, prefix: region_prefix(program, region), owner, starts: Default::default() }
+    }
+
     /// Returns its name, which is also the text of a hole for it.
     fn add_parameter(&mut self, name: String, meaning: &str, values: Vec<Value>) -> String {
         let (owner, meaning) = (self.owner.clone(), meaning.to_owned());
@@ -163,7 +65,7 @@ impl RegionPart<'_> {
         self.add_parameter(format!("{}{}", self.prefix, upper_case(key)), meaning, values)
     }
 
-    fn add_step(&mut self, name: &str, arguments: Value, conditions: &[String]) {
+    pub fn add_step(&mut self, name: &str, arguments: Value, conditions: &[String]) {
         let mut step = json!({name: arguments, "in": self.region.name});
         if !conditions.is_empty() {
             step["when"] = conditions.join(" and ").into();
@@ -178,21 +80,21 @@ impl RegionPart<'_> {
         starts[place].insert(name.to_owned(), value.into());
     }
 
-    fn merge_starts(self) {
+    pub fn merge_starts(self) {
         for (place, start) in (1..).zip(self.starts.concat()) {
             self.space.starts.resize(self.space.starts.len().max(place + 1), Map::new());
             self.space.starts[place].extend(start);
         }
     }
 
-    fn add_survey(&mut self, survey: &Survey, has_one_nest: bool) {
+    pub fn add_survey(&mut self, survey: &Survey, has_one_nest: bool) {
         let mut conditions = Vec::new();
         if !survey.rewrites.is_empty() {
             let meaning = "Rewrite the statements into the spelling that schemes know best.";
             let switch = self.add_own_parameter("normalise", meaning, json!([true, false]));
             self.add_step("normalise", json!(survey.rewrites), std::slice::from_ref(&switch));
             self.add_step("normalise", json!([]), &[format!("not {switch}")]);
-            self.set_start(2, 0, &switch, false);
+            self.set_start(OTHER_LOOPS, 0, &switch, false);
             conditions.push(switch);
         }
         if survey.statement_count <= MAX_STATEMENTS_TO_RESCHEDULE {
@@ -214,8 +116,8 @@ impl RegionPart<'_> {
     fn add_scheduler(&mut self, statement_count: usize) {
         let meaning = "Have isl's scheduler replace the loops before they are planned.";
         let switch = self.add_own_parameter("reschedule", meaning, json!([false, true]));
-        let place = self.starts[2].len();
-        self.set_start(2, place, &switch, true);
+        let place = self.starts[OTHER_LOOPS].len();
+        self.set_start(OTHER_LOOPS, place, &switch, true);
         let mut options = Map::new();
         for (option, meaning, values) in scheduler_options() {
             let is_about_fusion = matches!(option, "schedule-serialize-sccs" | "schedule-maximize-band-depth");
@@ -224,8 +126,8 @@ impl RegionPart<'_> {
             }
         }
         if let Some(Value::String(apart)) = options.get("schedule-serialize-sccs") {
-            self.set_start(2, place + 1, &switch, true);
-            self.set_start(2, place + 1, apart, true);
+            self.set_start(OTHER_LOOPS, place + 1, &switch, true);
+            self.set_start(OTHER_LOOPS, place + 1, apart, true);
         }
         self.add_step("schedule", json!({"isl": options}), &[switch]);
     }
@@ -245,7 +147,7 @@ impl RegionPart<'_> {
             let name =
                 self.add_parameter(format!("{prefix}SCHEME"), meaning, schemes.iter().map(|it| json!(it)).collect());
             for (place, scheme) in schemes[1..].iter().enumerate() {
-                self.set_start(0, place, &name, *scheme);
+                self.set_start(OTHER_SCHEMES, place, &name, *scheme);
             }
             self.add_step("choose", json!({"nest": nest.name, "scheme": name}), &conditions_of(first, false));
         }
@@ -276,13 +178,13 @@ impl RegionPart<'_> {
             self.add_parameter(name.clone(), parameter.meaning, parameter.values.clone());
         }
         if parameter.key == "parallel" {
-            self.set_start(1, 0, &name, false);
+            self.set_start(NO_THREADS, 0, &name, false);
         }
         name
     }
 
     /// Each format has nests of its own, so the keys are those of the whole `plan`.
-    fn add_formats(&mut self, parameters: &[Parameter]) {
+    pub fn add_formats(&mut self, parameters: &[Parameter]) {
         let format =
             self.add_own_parameter("format", "How the matrix is stored.", json!(["none", "csr", "bcsr", "ell", "dia"]));
         let sides = json!([1, 2, 3, 4, 6, 8]);
@@ -304,46 +206,15 @@ impl RegionPart<'_> {
 
         let starts = [("bcsr", 3), ("bcsr", 2), ("bcsr", 4), ("bcsr", 6), ("csr", 1), ("ell", 1), ("dia", 1)];
         for (place, (name, side)) in starts.into_iter().enumerate() {
-            self.set_start(0, place, &format, name);
-            self.set_start(0, place, &rows, side);
-            self.set_start(0, place, &columns, side);
+            self.set_start(OTHER_SCHEMES, place, &format, name);
+            self.set_start(OTHER_SCHEMES, place, &rows, side);
+            self.set_start(OTHER_SCHEMES, place, &columns, side);
             // Rows are much work each, so their tiles are short.
             for (key, value) in [("vectorize", json!(false)), ("tile_inner", json!(32))] {
                 if let Some(parameter) = keys[key].as_str().filter(|_| name.ends_with("csr")) {
-                    self.set_start(0, place, parameter, value);
+                    self.set_start(OTHER_SCHEMES, place, parameter, value);
                 }
             }
         }
     }
-}
-
-/// The steps of a trial in the automatic space of release 0.1.0, which had one `plan` for each region. Its parameters
-/// were the keys of that, the options of isl and the sparse format, in capitals.
-pub fn released_steps(program: &Program, trial: &Map<String, Value>) -> Vec<Value> {
-    let mut steps = Vec::new();
-    for region in &program.regions {
-        let prefix = region_prefix(program, region);
-        let own =
-            trial.iter().filter_map(|(name, value)| Some((name.strip_prefix(&prefix)?.to_lowercase(), value.clone())));
-        let mut keys: Map<String, Value> = own.collect();
-        let [format, rows, columns] = ["format", "block_rows", "block_columns"].map(|key| keys.shift_remove(key));
-        if let Some(format) = format.filter(|format| format != "none") {
-            let block = if format == "bcsr" { json!([rows, columns]) } else { json!([1, 1]) };
-            steps.push(json!({"sparse": {"format": format, "block": block, "only_kept": true}, "in": region.name}));
-        }
-        let mut options = Map::new();
-        for (option, ..) in scheduler_options() {
-            options
-                .extend(keys.shift_remove(&upper_case(option).to_lowercase()).map(|value| (option.to_owned(), value)));
-        }
-        if keys.shift_remove("reschedule") == Some(json!(true)) {
-            steps.push(json!({"schedule": {"isl": options}, "in": region.name}));
-        }
-        // The space left out the keys of these schemes where it had no use for them, and they were then off.
-        for key in ["diamond", "block_side", "transpose"] {
-            keys.entry(key).or_insert(json!(0));
-        }
-        steps.push(json!({"plan": keys, "in": region.name}));
-    }
-    steps
 }
