@@ -269,7 +269,7 @@ fn general_versions_are_checked_for_a_trial_that_leads_or_launches_them_and_at_a
 
 #[test]
 fn a_candidate_that_spills_runs_and_loses_and_one_that_needs_too_much_shared_memory_is_dropped() {
-    let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], tensor_cores: false, stages: 1, placement: {b: shared}}]";
+    let space = "parameters: {R: [32, 2], K: [8, 512]}\nrecipe: [plan: {block: [32, 32], tile: [32 * R / 2, 128, K], tensor_cores: false, placement: {b: shared}}]";
     let folder = Folder::with(&[("space.yaml", space)]);
     let sizes = "--size m=40 --size n=40 --size p=40";
     folder.check(&format!(

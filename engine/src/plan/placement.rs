@@ -14,7 +14,7 @@ pub static PACK: Key = Key {
 };
 pub static STAGES: Key = Key {
     name: "stages",
-    meaning: "The tiles that are in shared memory or on their way at once.",
+    meaning: "The tiles that are in shared memory or on their way at once. With a `tile` list it is 1 unless you give it.",
     values: Values::Numbers(&[3, 1, 2, 4]),
 };
 pub static BROADCAST: Key = Key {
@@ -27,6 +27,10 @@ pub static BROADCAST: Key = Key {
 pub fn place_arrays(planner: &mut Planner, nest: &Nest) {
     let (shape, model) = (planner.shape(nest), planner.rules.model);
     let Some(last_thread) = shape.leaf.loops.iter().rposition(Loop::is_thread) else { return };
+    // Tiles that the user has sized to fit shared memory would not fit several times.
+    if planner.keys.has_tile_list() && !planner.keys.given().values.contains_key(STAGES.name) {
+        planner.keys.fix(&STAGES, 1);
+    }
     let inside = &shape.leaf.loops[last_thread..];
     let options = inside[0].block_options().unwrap_or_default();
     let mut accesses = shape.accesses.clone();
