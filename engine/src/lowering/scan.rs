@@ -145,12 +145,19 @@ impl<'a> Scanner<'a> {
 
     /// A superset of the values of this loop and those around it at which some statement of `body` runs.
     fn reach(&self, header: &Loop, body: &'a [Node], is_uniform: bool) -> Set {
+        self.reach_of(header, body, is_uniform, |_| true)
+    }
+
+    /// The same, for the statements whose purpose `counts`.
+    fn reach_of(&self, header: &Loop, body: &'a [Node], is_uniform: bool, counts: fn(Purpose) -> bool) -> Set {
         let threads = self.outer.iter().copied().chain([header]).filter(|each| is_uniform && each.is_thread());
         let threads: Vec<&Name> = threads.map(|each| &each.name).collect();
         let mut domains: Vec<(&Cond, Vec<&Name>)> = Vec::new();
         for_each_leaf(body, &mut Vec::new(), &mut |leaf, path| {
             let own = (&leaf.domain, path.iter().rev().map(|each| &each.name).chain(threads.iter().copied()).collect());
-            domains.extend((!domains.contains(&own)).then_some(own));
+            if counts(leaf.purpose) && !domains.contains(&own) {
+                domains.push(own);
+            }
         });
         let reached = domains
             .into_iter()
@@ -178,9 +185,12 @@ impl<'a> Scanner<'a> {
         };
         inside.outer.push(header);
         if lower.is_empty() || upper.is_empty() {
-            // The statements have no bound in common, as with `i < n` beside `i < m`.
+            // The statements have no bound in common, as with `i < n` beside `i < m`. A copy runs in the hull of those
+            // that use it, which then has no bound at all, so only they count.
+            let computing = self.reach_of(header, body, has_barrier, |purpose| purpose == Purpose::Compute);
+            let needed = if computing.is_empty() { &reach } else { &computing };
             let pieces: Vec<_> =
-                reach.shadow([]).to_cond().disjuncts().iter().map(|piece| piece.bounds_on(var)).collect();
+                needed.shadow([]).to_cond().disjuncts().iter().map(|piece| piece.bounds_on(var)).collect();
             if pieces.iter().any(|(low, high, _)| low.is_empty() || high.is_empty()) {
                 return Err(Error::internal(format!("the loop `{var}` has no bound")));
             }
