@@ -143,17 +143,21 @@ fn sums_along_rows_are_spread_over_threads_and_rank_above_a_thread_for_each_row(
 }
 
 #[test]
-fn a_sign_and_a_scale_keep_16_bit_operands_on_tensor_cores() {
+fn a_sign_keeps_16_bit_operands_on_tensor_cores_and_a_scale_does_if_the_space_allows() {
     let source = "void f(int n, float alpha, const _Float16 a[n][n], const _Float16 b[n][n], float c[n][n]) {
       for (int i = 0; i < n; i++)
         for (int k = 0; k < n; k++) {
           const float factor = alpha * a[i][k];
           for (int j = 0; j < n; j++) c[i][j] -= factor * b[k][j];
         }\n}\n";
-    let folder =
-        Folder::with(&[("f.c", source), ("plan.yaml", "recipe: [plan: {rows: 2, columns: 4, block: [8, 4]}]")]);
-    assert_eq!(folder.check("f.c --size n=40 --target cuda --space plan.yaml"), 1);
-    assert!(folder.read("checked/best.cu").contains("mma<10>("));
+    let unscaled = source.replace("alpha * ", "");
+    for (source, precision, is_taken) in [(source, "precision: tf32", true), (source, "", false), (&unscaled, "", true)]
+    {
+        let space = format!("{precision}\nrecipe: [plan: {{rows: 2, columns: 4, block: [8, 4]}}]");
+        let folder = Folder::with(&[("f.c", source), ("plan.yaml", &space)]);
+        assert_eq!(folder.check("f.c --size n=40 --target cuda --space plan.yaml"), 1);
+        assert_eq!(folder.read("checked/best.cu").contains("mma<10>("), is_taken, "{source} {precision}");
+    }
 }
 
 #[test]

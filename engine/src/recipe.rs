@@ -239,6 +239,8 @@ pub enum Rewrite {
     UnsignedTests,
     /// Makes loops of the terms of a filter that are written out.
     WrittenOut,
+    /// Applies the sign of a product of 16-bit matrices after its sum.
+    Signs,
     /// Applies the sign and the scale of a product of 16-bit matrices after its sum.
     Scales,
     /// Writes out the loops over the neighbours of a point in a stencil with a time loop.
@@ -282,7 +284,7 @@ pub enum Rewrite {
 impl Rewrite {
     /// Whether it may change how a sum is rounded, or the sign of one that is zero.
     pub fn changes_sums(&self) -> bool {
-        matches!(self, Rewrite::PartialSums | Rewrite::WrittenOut | Rewrite::Scales | Rewrite::Padding)
+        matches!(self, Rewrite::PartialSums | Rewrite::WrittenOut | Rewrite::Signs | Rewrite::Scales | Rewrite::Padding)
     }
 }
 

@@ -28,7 +28,7 @@ impl Region {
     /// its steps may be incomplete.
     pub fn survey(&self, blank: &Recipe, machine: Machine, is_sketch: bool) -> Result<Survey> {
         isl::stage("choosing the schemes", &self.place, || {
-            let form = self.normalised(blank.target, blank.exact);
+            let form = self.normalised(blank);
             let (nests, steps) = plan_of(&form.region.model, blank, machine, is_sketch);
             Ok(Survey { rewrites: form.rewrites.clone(), nests, steps, statement_count: form.region.statement_count() })
         })

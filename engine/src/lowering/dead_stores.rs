@@ -12,12 +12,12 @@ use crate::schedule::Loop;
 
 impl Stager<'_> {
     pub(super) fn drop_dead_write_backs(&self, nodes: &mut [Node]) {
-        for at in 0..nodes.len() {
-            let Node::Loop { header, .. } = &nodes[at] else { continue };
+        for node in nodes {
+            let Node::Loop { header, .. } = &node else { continue };
             if header.kind != LoopKind::Sequential {
                 continue;
             }
-            let time = std::slice::from_mut(&mut nodes[at]);
+            let time = std::slice::from_mut(node);
             let all = uses(time, &|array| self.arrays[array].is_outside());
             let read: Names =
                 all.iter().filter(|it| !it.reference.writes).map(|it| it.access().array.clone()).collect();

@@ -36,7 +36,7 @@ mod written_out;
 use crate::frontend::Region;
 use crate::legality::Rules;
 use crate::model::Model;
-use crate::recipe::{Rewrite, Target};
+use crate::recipe::{Recipe, Rewrite, Target};
 use crate::schedule::Schedule;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -61,6 +61,7 @@ const ORDER: &[Rewrite] = &[
     Rewrite::Accumulators,
     Rewrite::Unrolling,
     Rewrite::Tiling,
+    Rewrite::Signs,
     Rewrite::Scales,
     Rewrite::Matrices,
     Rewrite::Padding,
@@ -103,7 +104,8 @@ impl Rewrite {
             Rewrite::Padding => padding::rewrite(model),
             Rewrite::UnsignedTests => unsigned_tests::rewrite(model),
             Rewrite::WrittenOut => written_out::rewrite(model),
-            Rewrite::Scales => scales::rewrite(model),
+            Rewrite::Signs => scales::rewrite(model, false),
+            Rewrite::Scales => scales::rewrite(model, true),
             Rewrite::ShortLoops => short_loops::rewrite(model),
             Rewrite::Parity => parity::rewrite(model),
             Rewrite::CopyBack => copy_back::rewrite(model),
@@ -126,12 +128,15 @@ impl Rewrite {
         result
     }
 
-    fn suits(&self, target: Target) -> bool {
+    fn suits(&self, recipe: &Recipe) -> bool {
+        let target = recipe.target;
         match self {
             // A test costs a GPU's thread less than more kernels would, and a GPU has no plan in blocks.
             Rewrite::Edges | Rewrite::Padding | Rewrite::UnitStrides => target == Target::Cpu,
             Rewrite::Matrices | Rewrite::RowSwaps | Rewrite::Snapshots => target == Target::Cpu,
-            Rewrite::Scales => target == Target::Cuda,
+            Rewrite::Signs => target == Target::Cuda,
+            // It rounds in another way than any order of the sum does, so the user must have asked for less precision.
+            Rewrite::Scales => target == Target::Cuda && recipe.precision.is_some(),
             _ => true,
         }
     }
@@ -139,8 +144,9 @@ impl Rewrite {
 
 impl Region {
     /// What a `plan` works on if it is the region's first step. Without any rewrites, that is the region as written.
-    pub fn normalised(&self, target: Target, exact: bool) -> Rc<NormalForm> {
-        let is_wanted = |rewrite: &&Rewrite| rewrite.suits(target) && !(exact && rewrite.changes_sums());
+    /// The steps of `recipe` do not count.
+    pub fn normalised(&self, recipe: &Recipe) -> Rc<NormalForm> {
+        let is_wanted = |rewrite: &&Rewrite| rewrite.suits(recipe) && !(recipe.exact && rewrite.changes_sums());
         self.rewritten(&Vec::from_iter(ORDER.iter().filter(is_wanted).cloned()))
     }
 

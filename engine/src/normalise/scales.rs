@@ -10,8 +10,9 @@ use crate::isl::Set;
 use crate::math::Index;
 use crate::model::{Model, Statement};
 
-pub fn rewrite(model: &Model) -> Option<Model> {
-    (0..model.statements.len()).find_map(|at| sum_first(model, at))
+/// Unless it `may_scale`, it takes only products that are subtracted or negated, since a sign is exact.
+pub fn rewrite(model: &Model, may_scale: bool) -> Option<Model> {
+    (0..model.statements.len()).find_map(|at| sum_first(model, at, may_scale))
 }
 
 /// Adds the factors of `product` to `found`, a negation as -1.
@@ -26,13 +27,17 @@ fn add_factors(product: &Expr, found: &mut Vec<Expr>) {
     }
 }
 
-fn sum_first(model: &Model, at: usize) -> Option<Model> {
+fn sum_first(model: &Model, at: usize, may_scale: bool) -> Option<Model> {
     let statement = &model.statements[at];
     let ((total, _), (op, term), mut factors) = (statement.assignment()?, as_update(statement)?, Vec::new());
     add_factors(term, &mut factors);
     let (operands, scales): (Vec<Expr>, Vec<Expr>) = factors.into_iter().partition(Expr::reads_memory);
     let is_half = |it: &Expr| matches!(it.uncast(), Expr::Load(own) if own.ty.is_half() && !model.writes(&own.array));
-    let is_fixed = |it: &Expr| matches!(it.uncast(), Expr::Input(..) | Expr::Float(..) | Expr::Int(..));
+    let is_fixed = |it: &Expr| match it.uncast() {
+        Expr::Int(1 | -1, _) => true,
+        Expr::Input(..) | Expr::Float(..) | Expr::Int(..) => may_scale,
+        _ => false,
+    };
     let [left, right] = <[Expr; 2]>::try_from(operands).ok()?;
     let is_plain = op == BinaryOp::Add && scales.is_empty();
     if is_plain || total.ty != Type::F32 || !is_half(&left) || !is_half(&right) || !scales.iter().all(is_fixed) {

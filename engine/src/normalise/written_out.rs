@@ -30,7 +30,7 @@ fn in_loops(model: &Model, at: usize) -> Option<Model> {
     }
     let is_taken = |name: &str| model.is_size(name) || statement.counters.iter().any(|it| it == name);
     let names = ["tap_row", "tap"].map(|wanted| fresh_name(wanted, is_taken));
-    let mut widths = (2..=all.len()).rev().filter(|width| all.len() % width == 0);
+    let mut widths = (2..=all.len()).rev().filter(|width| all.len().is_multiple_of(*width));
     let (width, term) = widths.find_map(|width| Some((width, general_term(&all, width, &names)?)))?;
 
     let mut result = model.for_other_statements();

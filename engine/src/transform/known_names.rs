@@ -62,7 +62,7 @@ impl Transformation<'_> {
         };
         let mut known: Vec<Name> = Vec::new();
         for (at, _) in self.selected(step) {
-            let normal = self.program.regions[at].normalised(self.recipe.target, self.recipe.exact);
+            let normal = self.program.regions[at].normalised(&self.recipe);
             let statements = [self.region(at), &normal.region].into_iter().flat_map(|it| &it.model.statements);
             known.extend(statements.map(|statement| statement.name.clone()));
         }

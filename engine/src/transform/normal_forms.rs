@@ -39,7 +39,7 @@ impl Transformation<'_> {
             if self.is_touched(at) || !later.all(suits_any_loops) {
                 continue;
             }
-            let rewrites = region.normalised(self.recipe.target, self.recipe.exact).rewrites.clone();
+            let rewrites = region.normalised(&self.recipe).rewrites.clone();
             if !rewrites.is_empty() {
                 self.apply(number, Step { action: Action::Normalise(rewrites), within: vec![region.name.clone()] })?;
             }
