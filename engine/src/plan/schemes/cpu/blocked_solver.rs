@@ -51,11 +51,14 @@ fn plan(planner: &mut Planner, nest: &Nest, about: &Description) -> Fit {
     let needs_wavefront = !nest.is_threaded
         && !planner.attempt(|planner| thread_columns(planner, nest, &blocks))
         && !thread(planner, nest, &blocks.loops[..1], true);
-    let count = planner.schedule.leaves.len();
+    // A wavefront depends only on the order of the blocks, which is far quicker to check before they are in pieces.
+    let mut whole = planner.clone();
+    let has_wavefront = needs_wavefront && wavefront(&mut whole, nest, &blocks.loops);
+    let wavefront_steps = if has_wavefront { whole.steps.split_off(planner.steps.len()) } else { Vec::new() };
     plan_block(planner, &nest.inside(2).threaded(true), &blocks, Some(width.max(4)))?;
-    if needs_wavefront {
-        let pieces = nest.leaves.start..nest.leaves.end + planner.schedule.leaves.len() - count;
-        wavefront(planner, &nest.with_leaves(pieces), &blocks.loops);
+    let pieces = nest.leaves.start..nest.leaves.end + planner.schedule.leaves.len() - whole.schedule.leaves.len();
+    for step in wavefront_steps {
+        planner.apply(pieces.clone(), step.action)?;
     }
     Ok(())
 }
