@@ -10,7 +10,8 @@ use serde_json::json;
 pub fn run(source: &Source, as_json: bool, target: TargetChoice, machine: Machine) -> Result<()> {
     let program = load(&source.kernel()?)?;
     let blank = Recipe { target: target.fixed().map_or_else(super::automatic_target, Ok)?, ..Recipe::default() };
-    let surveys = program.regions.iter().map(|region| region.survey(&blank, machine, false));
+    // Only JSON shows the steps.
+    let surveys = program.regions.iter().map(|region| region.survey(&blank, machine, !as_json));
     let regions: Vec<_> = program.inspect()?.into_iter().zip(surveys).collect();
     if !as_json {
         let whole = |(region, survey): &(Inspection, loopsmith_engine::Result<Survey>)| match survey {

@@ -33,6 +33,8 @@ static BLOCK_SIDE: Key = Key {
 };
 
 const MAX_STATEMENTS: usize = 8;
+/// With a loop no longer than this, as within one panel of a larger solver, few terms would come from other blocks.
+const THIN: i64 = 48;
 
 /// The loops over the rows and the columns of blocks. Each counts up with the subscript, times its sign.
 struct Blocks {
@@ -44,6 +46,8 @@ struct Blocks {
 fn plan(planner: &mut Planner, nest: &Nest, about: &Description) -> Fit {
     require(about.shape.loops.len() == 3 && about.sum.is_some(), "it is no sum in three loops")?;
     require(about.feeds_itself, "its terms need none of its results")?;
+    let is_thin = about.shape.loops.iter().any(|name| about.shape.has_at_most(name, THIN));
+    require(!is_thin, "one of its loops is too short for blocks")?;
     require(nest.leaves.len() <= MAX_STATEMENTS, "it has too many statements")?;
     require(!planner.keys.is_zero(&BLOCK_SIDE), "`block_side` is 0")?;
     let width = planner.width(&about.shape);
