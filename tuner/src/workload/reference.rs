@@ -5,7 +5,7 @@ use super::data::Inputs;
 use super::experiment::Experiment;
 use super::originals::{Reference, compile_original, compile_stand_in, has_tolerances};
 use super::probe::Probe;
-use super::tolerance::Moves;
+use super::tolerance::{MOSTLY_NOISE, Moves};
 use super::{Call, Entry, Workload, path, sizes};
 use crate::files::read_json;
 use crate::input::Input;
@@ -150,7 +150,7 @@ impl<'a> Workloads<'a> {
 
     /// Sets the tolerances of a solved workload, and returns them as a share of the results. Without a `probe`, they
     /// come from the results alone.
-    fn calibrate(&self, probe: Option<Probe>, workload: &mut Workload, seconds: f64) -> Result<f64> {
+    fn calibrate(&self, probe: Option<Probe>, workload: &mut Workload, seconds: f64, is_full: bool) -> Result<f64> {
         if !has_tolerances(self.job, self.interface) {
             return Ok(0.0);
         }
@@ -158,7 +158,7 @@ impl<'a> Workloads<'a> {
         if let Some(probe) = probe.filter(|_| !moves.is_empty()) {
             probe.survey(workload, &mut moves, seconds)?;
         }
-        Ok(moves.settle(workload))
+        Ok(moves.settle(workload, is_full && self.small.values().any(Option::is_some)))
     }
 
     /// The sizes of the small workload by which the original's time is estimated, and a stand-in is checked.
@@ -267,12 +267,12 @@ impl<'a> Workloads<'a> {
         let allowed = PROBING_SECONDS.max(PROBING_SHARE * job.patience_seconds);
         let limit = EXPERIMENT_SECONDS + 4.0 * job.patience_seconds + TIMES_THE_ORIGINAL * seconds;
         let looseness =
-            match Experiment::Probing.run(job, interface, limit, || self.calibrate(probe, workload, allowed))? {
+            match Experiment::Probing.run(job, interface, limit, || self.calibrate(probe, workload, allowed, true))? {
                 Some(looseness) => looseness,
-                None => self.calibrate(None, workload, allowed)?,
+                None => self.calibrate(None, workload, allowed, true)?,
             };
         let note = "on these inputs the result is mostly rounding error, so the check at full size is weak; --exact compares bit for bit";
-        Ok((looseness > 0.1).then(|| format!("{}: {note}", interface.place)))
+        Ok((looseness > MOSTLY_NOISE).then(|| format!("{}: {note}", interface.place)))
     }
 
     /// Whether the tolerances at full size are still the strict ones.
@@ -366,7 +366,7 @@ impl<'a> Workloads<'a> {
             if workload.non_finite_output().is_some() || workload.fault_in(interface, &call, 1.0).is_some() {
                 continue;
             }
-            let looseness = self.calibrate(self.probe, &mut workload, PROBING_SECONDS)?;
+            let looseness = self.calibrate(self.probe, &mut workload, PROBING_SECONDS, false)?;
             best = best.filter(|(known, _)| *known <= looseness).or(Some((looseness, (workload, inputs))));
             if looseness < enough {
                 break;

@@ -16,6 +16,9 @@ const MARGIN_FOR_NOISE: f64 = 16.0;
 /// An array has lost them if its tolerances, as a share of it, are this many times the root of its least share.
 const HALF_OF_THE_DIGITS: f64 = 8.0;
 
+/// Tolerances that add up to more than this share of the results say that those are mostly rounding error.
+pub const MOSTLY_NOISE: f64 = 0.1;
+
 /// What a number may be off by even if it never moves: these roundings, and one for so many terms of a sum.
 const ROUNDINGS: f64 = 16.0;
 const TERMS_PER_ROUNDING: f64 = 8.0;
@@ -133,7 +136,11 @@ impl<'a> Moves<'a> {
     }
 
     /// Sets the workload's tolerances. Returns their sum as a share of that of the results, for the loosest lane.
-    pub fn settle(self, workload: &mut Workload) -> f64 {
+    ///
+    /// Where that is over [`MOSTLY_NOISE`], other numbers are computed from noise, and no few runs show how far another
+    /// order of a sum can take them. If the workload `has_small_twin`, whose data is better conditioned, then that
+    /// checks those numbers, and here they need only be of the right magnitude.
+    pub fn settle(self, workload: &mut Workload, has_small_twin: bool) -> f64 {
         // The chance that one sample is under a share of its usual size is about that share. Each pair of runs is a
         // sample, and so is the number itself.
         let numbers: usize = self.outputs.values().flatten().map(|own| own.lane.count).sum();
@@ -144,6 +151,14 @@ impl<'a> Moves<'a> {
             for own in self.outputs.get(name).into_iter().flatten() {
                 let looseness = own.append_tolerances(&array.expected, self.runs > 0, borrowing, &mut array.tolerances);
                 loosest = loosest.max(looseness);
+            }
+        }
+        if has_small_twin && loosest > MOSTLY_NOISE {
+            for (name, array) in &mut workload.arrays {
+                let mut tolerances = array.tolerances.iter_mut();
+                for own in self.outputs.get(name).into_iter().flatten() {
+                    own.free_what_noise_reaches(&array.expected, &mut tolerances);
+                }
             }
         }
         loosest
@@ -190,6 +205,19 @@ impl LaneMoves {
             last
         };
         (0..groups.len()).map(around).collect()
+    }
+
+    /// Lets each number that has lost half of its digits be anywhere in the range of the lane.
+    fn free_what_noise_reaches<'t>(&self, expected: &[u8], tolerances: &mut impl Iterator<Item = &'t mut Distance>) {
+        let (whole_range, mut room) = (pack(2.0 * self.largest), [0.0; STRETCH]);
+        for stretch in self.lane.stretches() {
+            let numbers = self.lane.read(expected, &stretch, &mut room).iter().zip(stretch);
+            for ((number, at), tolerance) in numbers.zip(&mut *tolerances) {
+                if self.own_tolerance(*number, at) > self.rounding.sqrt() * number.abs() {
+                    *tolerance = whole_range.max(*tolerance);
+                }
+            }
+        }
     }
 
     fn append_strict_tolerances(&self, expected: &[u8], all: &mut Vec<Distance>) {
