@@ -41,6 +41,11 @@ impl Shape {
 }
 
 impl Lane {
+    #[cfg(test)]
+    pub fn of_doubles(count: usize) -> Lane {
+        Lane { ty: Type::F64, count, start: 0, step: 8 }
+    }
+
     /// The positions of all its numbers.
     pub fn stretches(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         let count = self.count;

@@ -261,3 +261,23 @@ impl LaneMoves {
         looseness
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn noise_frees_only_the_numbers_that_have_lost_half_of_their_digits() {
+        let expected: Vec<u8> = [100.0f64, 3.0, 3.0].iter().flat_map(|number| number.to_ne_bytes()).collect();
+        let moves = LaneMoves {
+            lane: Lane::of_doubles(3),
+            furthest: vec![STILL, pack(1e-12), pack(1e-2)],
+            largest: 100.0,
+            rounding: ROUNDINGS * f64::EPSILON,
+            is_long_sum: false,
+        };
+        let mut tolerances = [pack(1e-9); 3];
+        moves.free_what_noise_reaches(&expected, &mut tolerances.iter_mut());
+        assert_eq!(tolerances, [pack(1e-9), pack(1e-9), pack(200.0)]);
+    }
+}
