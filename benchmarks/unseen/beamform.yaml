@@ -1,0 +1,1 @@
+sizes: {beams: 128, antennas: 256, samples: 4096}

@@ -1,0 +1,1 @@
+sizes: {options: 64, steps: 1500}

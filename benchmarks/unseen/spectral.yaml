@@ -1,0 +1,1 @@
+sizes: {elements: 4000}
